@@ -1,0 +1,26 @@
+PYTHON ?= python3
+BIN := .venv/bin
+SOURCE := __init__.py __main__.py cli.py annotate baseline core dataset demo notes schemas
+
+.PHONY: install demo test lint
+
+install: .venv/installed
+
+.venv/installed: setup.cfg constraints.txt
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bert,speech,dev]"
+	touch $@
+
+demo: install
+	$(BIN)/mieds demo
+
+test: install
+	$(BIN)/pytest
+
+# The package's root is the repository's, so mypy is shown the source under the package's name.
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	mkdir -p build/typed/mieds
+	ln -sf $(addprefix $(CURDIR)/,$(SOURCE)) build/typed/mieds
+	MYPYPATH=build/typed $(BIN)/mypy -p mieds

@@ -1,0 +1,3 @@
+from mieds.cli import main
+
+main(prog_name="mieds")

@@ -1,0 +1,1 @@
+"""Assignment, Label Studio, agreement, adjudication and live suggestions."""

@@ -1,0 +1,1 @@
+"""Running an annotation campaign on Label Studio Community."""

@@ -1,0 +1,1 @@
+"""Extractors: training, prediction, scoring and explanation."""

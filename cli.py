@@ -1,0 +1,98 @@
+"""The root command. It imports a folder's `commands.py` only when one of its commands is called."""
+
+import io
+import sys
+from importlib import import_module
+from typing import Any
+
+import click
+
+from mieds import __version__
+
+# stage -> command -> (the folder whose commands.py defines it, its summary)
+STAGES = {
+    "Start": {
+        "demo": ("demo", "Run the whole chain on fictional consultations."),
+        "ontology": ("schemas", "Write an ontology file to edit, or check one."),
+    },
+    "Prepare": {
+        "transcribe": ("notes", "Turn recordings into dialogue files."),
+        "segment": ("dataset.raw", "Cut raw consultations into cleaned, masked windows."),
+        "import-mie": ("dataset", "Read a corpus in the published MIE format."),
+        "select": ("baseline", "Pick the dialogues most worth labelling next."),
+    },
+    "Annotate": {
+        "serve-labelstudio": ("annotate.labelstudio", "Install and start a private Label Studio."),
+        "export-labelstudio": ("annotate.labelstudio", "Assign windows and push them to Label Studio."),
+        "assist": ("annotate.labelstudio", "Fill each form from the previous answer and a model."),
+        "status": ("annotate.labelstudio", "Show each annotator's progress."),
+        "pull-labelstudio": ("annotate.labelstudio", "Fetch the annotations and check them."),
+    },
+    "Build the dataset": {
+        "agreement": ("annotate", "Measure how well annotators agree."),
+        "adjudicate": ("annotate", "Settle on one label set per window."),
+        "audit": ("dataset", "Find repeats, likely label errors and leftover personal details."),
+        "build-splits": ("dataset", "Split by dialogue into train, dev and test."),
+        "export-mie": ("dataset", "Write a table or splits in the published MIE format."),
+    },
+    "Extract": {
+        "train-baseline": ("baseline", "Train an extractor."),
+        "predict": ("baseline", "Label dialogues with an extractor."),
+        "evaluate": ("baseline", "Score an extractor or its predictions."),
+        "cross-validate": ("baseline", "Score a kind of extractor by cross-validation."),
+        "learning-curve": ("baseline", "Plot F1 against the number of dialogues labelled."),
+        "explain": ("baseline", "Show the text behind each predicted label."),
+    },
+    "Draft notes": {
+        "train-notes": ("notes", "Train a note writer."),
+        "write-notes": ("notes", "Draft a clinical note for each dialogue."),
+        "evaluate-notes": ("notes", "Score notes against references."),
+    },
+}
+FOLDERS = {name: folder for commands in STAGES.values() for name, (folder, _) in commands.items()}
+
+
+class StagedGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(FOLDERS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in FOLDERS:
+            return None
+        module = import_module(f"mieds.{FOLDERS[cmd_name]}.commands")
+        return next(c for c in vars(module).values() if isinstance(c, click.Command) and c.name == cmd_name)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        width = max(map(len, FOLDERS))
+        for stage, commands in STAGES.items():
+            with formatter.section(stage):
+                formatter.write_dl([(name.ljust(width), summary) for name, (_, summary) in commands.items()])
+
+    def invoke(self, ctx: click.Context) -> Any:
+        from mieds.core.errors import MiedsError
+
+        # A console that cannot show a character should not stop the work.
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        try:
+            return super().invoke(ctx)
+        except MiedsError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            message = f"{error.filename}: {error.strerror}." if error.filename else str(error)
+            raise click.ClickException(message) from error
+
+
+@click.group(
+    cls=StagedGroup,
+    context_settings={"help_option_names": ["-h", "--help"], "show_default": True, "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="mieds")
+@click.pass_context
+def main(ctx: click.Context) -> None:
+    """Turn doctor-patient consultations into a labelled dataset, an extractor and draft notes."""
+    from mieds.core.progress import messages_shown
+
+    ctx.with_resource(messages_shown())

@@ -1,0 +1,1 @@
+"""What every folder shares: errors, files, progress, console output and report pages."""

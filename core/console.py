@@ -1,0 +1,63 @@
+"""What the commands share: common options and the way they print."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+from unicodedata import east_asian_width
+
+import click
+
+from mieds.core.writing import to_json
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+DEFAULT_SEED = 0
+
+ANY_PATH = click.Path(path_type=Path)
+EXISTING_PATH = click.Path(exists=True, path_type=Path)
+
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as one JSON object.")
+seed_option = click.option(
+    "--seed", type=click.IntRange(0, 2**31 - 1), default=DEFAULT_SEED, help="Seed for everything random."
+)
+report_option = click.option("--report", type=ANY_PATH, help="Also write a self-contained HTML page here.")
+ontology_option = click.option(
+    "--ontology", type=EXISTING_PATH, help="Your own ontology file, in place of the built-in cardiology one."
+)
+
+
+def output_option(default: str | None, help: str = "Where to write.") -> Callable[[F], F]:
+    return click.option("-o", "--output", type=ANY_PATH, default=default, help=help)
+
+
+def say(message: str) -> None:
+    click.echo(message, err=True)
+
+
+def finish(wrote: str, next_command: str | None = None) -> None:
+    """End a command by saying what it wrote and what comes next."""
+    say(f"Wrote {wrote}." + (f"\nNext: {next_command}" if next_command else ""))
+
+
+def print_json(result: object) -> None:
+    # As bytes, so that programs get UTF-8 whatever the console's code page.
+    click.echo(to_json(result))
+
+
+def percent(fraction: float | None) -> str:
+    return "undefined" if fraction is None or fraction != fraction else f"{100 * fraction:.1f}"
+
+
+def _width(text: str) -> int:
+    return sum(2 if east_asian_width(character) in "WF" else 1 for character in text)
+
+
+def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], text_columns: int = 1) -> None:
+    """Print aligned columns: the first `text_columns` to the left, the figures after them to the right."""
+    lines = [[f"{c:,}" if type(c) is int else str(c) for c in row] for row in (header, *rows)]
+    widths = [max(map(_width, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        gaps = [" " * (width - _width(cell)) for cell, width in zip(line, widths, strict=True)]
+        cells = [c + gaps[i] if i < text_columns else gaps[i] + c for i, c in enumerate(line)]
+        click.echo("  ".join(cells).rstrip())
+    click.echo()

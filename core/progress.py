@@ -1,0 +1,36 @@
+"""Messages and progress bars. Both are silent until the `mieds` logger is set to INFO, as the CLI does."""
+
+import logging
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
+
+log = logging.getLogger("mieds")
+log.addHandler(logging.NullHandler())
+
+
+@contextmanager
+def messages_shown() -> Iterator[None]:
+    """Send messages and progress to standard error for the length of the block."""
+    earlier = log.handlers, log.level, log.propagate
+    log.handlers, log.propagate = [logging.StreamHandler()], False
+    log.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        log.handlers, level, log.propagate = earlier
+        log.setLevel(level)
+
+
+def track(steps: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:
+    """Show a bar on standard error once the work has lasted two seconds."""
+    if not log.isEnabledFor(logging.INFO):
+        return steps
+    from tqdm import tqdm
+
+    # A log file gets a line now and then, not ten a second.
+    interval = 0.2 if sys.stderr.isatty() else 30
+    return tqdm(steps, description, total, leave=False, delay=max(2, interval), mininterval=interval)

@@ -1,0 +1,126 @@
+"""Writing output so that it is either whole or absent."""
+
+import csv
+import os
+import re
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+import orjson
+
+from mieds.core.errors import MiedsError
+
+# What a spreadsheet would run as a formula. A plain negative number is safe.
+_FORMULA = re.compile(r"(?!-[\d.]+$)[=+\-@\t\r]")
+
+
+def _beside(path: Path, suffix: str) -> Path:
+    path = path.resolve()
+    return path.with_name(f".{path.name}.{os.getpid()}.{suffix}")
+
+
+@contextmanager
+def _naming_failures(path: Path) -> Iterator[None]:
+    """Report a failed write under the output's name, which the user knows, not the temporary one."""
+    try:
+        yield
+    except OSError as error:
+        if error.filename and ".partial" not in str(error.filename) and Path(error.filename) != path.parent:
+            raise
+        cause = os.strerror(error.errno) if error.errno else error
+        raise MiedsError(
+            f"{path}: could not be written ({cause}). Nothing was changed; "
+            "free some space or choose another place with -o."
+        ) from error
+
+
+@contextmanager
+def atomic_file(path: Path) -> Iterator[Path]:
+    """Yield a temporary path that replaces `path` when the block ends without an error."""
+    partial = _beside(path, "partial")
+    with _naming_failures(path):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        try:
+            yield partial
+            with partial.open("rb+") as file:
+                os.fsync(file.fileno())
+            if path.is_file():
+                shutil.copymode(path, partial)
+            partial.replace(path.resolve())
+        finally:
+            if partial.exists():
+                partial.unlink()
+
+
+def check_replaceable(folder: Path, marker: str) -> None:
+    """Refuse a folder that holds something other than an earlier output, known by its `marker` file."""
+    if folder.exists() and (folder.is_file() or (any(folder.iterdir()) and not (folder / marker).exists())):
+        raise MiedsError(f"{folder}: holds other files, which will not be replaced. Choose another with -o.")
+
+
+@contextmanager
+def atomic_folder(folder: Path, marker: str, stale: Sequence[str] = ()) -> Iterator[Path]:
+    """Yield a temporary folder that replaces `folder` when the block ends without an error.
+
+    Files that the user added to the earlier output are kept. `stale` holds glob patterns of our own files,
+    which go even if this run does not write them again.
+    """
+    check_replaceable(folder, marker)
+    target, partial, earlier = folder.resolve(), _beside(folder, "partial"), _beside(folder, "earlier")
+    with _naming_failures(folder):
+        folder.parent.mkdir(parents=True, exist_ok=True)
+        partial.mkdir()
+        try:
+            yield partial
+            if target.exists():
+                ours = shutil.ignore_patterns(*stale, *(entry.name for entry in partial.iterdir()))
+                shutil.copytree(
+                    target,
+                    partial,
+                    symlinks=True,
+                    ignore=lambda where, names: ours(where, names) if Path(where) == target else (),
+                    dirs_exist_ok=True,
+                )
+                target.rename(earlier)
+            partial.rename(target)
+            shutil.rmtree(earlier, ignore_errors=True)
+        finally:
+            shutil.rmtree(partial, ignore_errors=True)
+
+
+def to_json(value: object, indent: bool = False) -> bytes:
+    """UTF-8 JSON with readable characters. NaN becomes null; dataclasses and NumPy values are accepted."""
+    options = orjson.OPT_SERIALIZE_NUMPY | (orjson.OPT_INDENT_2 if indent else 0)
+    return orjson.dumps(value, default=_plain, option=options)
+
+
+def _plain(value: object) -> object:
+    if isinstance(value, Path):
+        return str(value)
+    if isinstance(value, tuple) and hasattr(value, "_asdict"):
+        return value._asdict()
+    raise TypeError(type(value))
+
+
+def write_bytes(path: Path, data: bytes) -> None:
+    with atomic_file(path) as partial:
+        partial.write_bytes(data)
+
+
+def write_json(path: Path, value: object, indent: bool = True) -> None:
+    write_bytes(path, to_json(value, indent) + b"\n")
+
+
+def write_json_lines(path: Path, records: Iterable[object]) -> None:
+    with atomic_file(path) as partial, partial.open("wb") as file:
+        file.writelines(to_json(record) + b"\n" for record in records)
+
+
+def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write a CSV in which no cell runs as a formula, with a BOM where Excel needs one to show Chinese."""
+    cells = [[f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in row] for row in rows]
+    encoding = "utf-8" if all(str(cell).isascii() for row in cells for cell in row) else "utf-8-sig"
+    with atomic_file(path) as partial, partial.open("w", encoding=encoding, newline="") as file:
+        csv.writer(file).writerows([header, *cells])

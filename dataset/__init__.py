@@ -1,0 +1,1 @@
+"""From raw consultations to windows, and from labelled windows to splits."""

@@ -1,0 +1,1 @@
+"""Reading, cleaning and masking consultations as people have them."""

@@ -1,0 +1,1 @@
+"""The whole chain on a bundled sample of fictional consultations."""

@@ -1,0 +1,1 @@
+"""From dialogue to a draft clinical note."""

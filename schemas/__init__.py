@@ -1,0 +1,1 @@
+"""The ontology, labels, windows and the Parquet tables that hold them."""

@@ -1,0 +1,105 @@
+# The built-in ontology. Copy it with `mieds ontology -o mine.yaml`, edit it, and pass --ontology mine.yaml.
+# Item and status names are those of the MIE corpus (Zhang et al., ACL 2020), so labels can be exchanged.
+name: cardiology
+
+# What each status asserts, which decides how a dialogue's labels merge. These five names have their roles
+# by default; list any status that you add or rename.
+roles:
+  阳性: patient-positive
+  阴性: patient-negative
+  医生阳性: doctor-positive
+  医生阴性: doctor-negative
+  未知: unknown
+
+categories:
+  症状:
+    gloss: symptom
+    # The statuses that this category allows, each with the words that annotators see.
+    statuses: {阳性: 患者有, 阴性: 患者没有, 医生阳性: 医生诊断, 医生阴性: 医生排除, 未知: 提到但未确定}
+    items:
+      行动不便: {gloss: limited mobility, synonyms: [走不动, 走路困难, 活动受限, 动不了, 不能动, 偏瘫]}
+      战栗抽搐: {gloss: tremor or convulsion, synonyms: [抽搐, 发抖, 哆嗦, 手抖, 颤抖, 寒战, 抽筋]}
+      心慌: {gloss: palpitations, synonyms: [心悸, 心里发慌, 心发慌]}
+      背痛: {gloss: back pain, synonyms: [背疼, 背部疼, 背部痛, 背酸, 后心疼, 肩胛骨疼]}
+      头晕: {gloss: dizziness, synonyms: [头昏, 眩晕, 晕乎乎, 发晕, 天旋地转]}
+      呃逆: {gloss: hiccups or belching, synonyms: [打嗝, 嗳气]}
+      腹部不适: {gloss: abdominal discomfort, synonyms: [腹痛, 腹胀, 腹泻, 拉肚子, 肚子疼, 肚子痛, 肚子胀, 肚子不舒服]}
+      高血压: {gloss: hypertension, synonyms: [血压高, 血压偏高, 血压升高, 血压有点高]}
+      高血糖: {gloss: high blood sugar, synonyms: [血糖高, 血糖偏高, 血糖升高]}
+      呼吸困难: {gloss: shortness of breath, synonyms: [气短, 气促, 气急, 气喘, 憋气, 喘不过气, 喘不上气, 上不来气, 呼吸不畅, 呼吸急促]}
+      胸闷: {gloss: chest tightness, synonyms: [胸口闷, 胸口发闷, 心口闷, 憋闷, 胸口发紧]}
+      高血脂: {gloss: high blood lipids, synonyms: [血脂高, 血脂偏高, 高脂血症, 胆固醇高, 甘油三酯高]}
+      恶心: {gloss: nausea, synonyms: [想吐, 反胃, 干呕, 作呕]}
+      呕吐: {gloss: vomiting, synonyms: [吐了, 吐过]}
+      胸痛: {gloss: chest pain, synonyms: [胸疼, 胸口疼, 胸口痛, 胸部疼痛, 胸口刺痛, 心前区疼痛]}
+      乏力: {gloss: fatigue, synonyms: [无力, 没力气, 没劲, 疲劳, 疲乏, 发软]}
+      出汗: {gloss: sweating, synonyms: [冒汗, 冷汗, 虚汗, 盗汗, 多汗, 大汗]}
+      发热: {gloss: fever, synonyms: [发烧, 低烧, 高烧, 低热, 高热]}
+      休克: {gloss: shock}
+      晕厥: {gloss: fainting, synonyms: [晕倒, 昏倒, 昏厥, 晕过去, 失去意识, 昏迷]}
+      感冒: {gloss: common cold, synonyms: [伤风, 上呼吸道感染]}
+      咳嗽: {gloss: cough, synonyms: [干咳, 咳痰]}
+      流涕: {gloss: runny nose, synonyms: [鼻涕]}
+      头痛: {gloss: headache, synonyms: [头疼, 脑袋疼, 头胀痛]}
+      胃部不适: {gloss: stomach discomfort, synonyms: [胃疼, 胃痛, 胃胀, 胃不舒服, 反酸, 烧心, 消化不良]}
+      僵硬: {gloss: stiffness or numbness, synonyms: [发僵, 麻木, 发麻, 手麻]}
+      发绀: {gloss: cyanosis, synonyms: [紫绀, 发紫, 青紫]}
+      糖尿病: {gloss: diabetes}
+      贫血: {gloss: anaemia, synonyms: [血红蛋白低, 血色素低]}
+      水肿: {gloss: oedema, synonyms: [浮肿, 腿肿, 脚肿, 肿胀]}
+      心绞痛: {gloss: angina, synonyms: [心脏疼, 心脏痛, 心口疼, 心口痛, 心痛]}
+      甲亢: {gloss: hyperthyroidism, synonyms: [甲状腺功能亢进]}
+      早搏: {gloss: premature beats, synonyms: [室早, 房早, 期前收缩]}
+      心律不齐: {gloss: arrhythmia, synonyms: [心律失常, 心率不齐, 心动过速, 心动过缓, 心跳快, 心跳慢, 心跳加速, 心率快, 心率慢]}
+      房间隔缺损: {gloss: atrial septal defect, synonyms: [房缺]}
+      房颤: {gloss: atrial fibrillation, synonyms: [心房颤动, 心房纤颤]}
+      心衰: {gloss: heart failure, synonyms: [心力衰竭, 心功能不全, 心脏衰竭]}
+      心肌梗死: {gloss: myocardial infarction, synonyms: [心梗, 心肌梗塞]}
+      先天性心脏病: {gloss: congenital heart disease, synonyms: [先心病, 先心]}
+      心肌缺血: {gloss: myocardial ischaemia, synonyms: [心脏缺血, 供血不足, 缺血性心脏病]}
+      室间隔缺损: {gloss: ventricular septal defect, synonyms: [室缺]}
+      心肌炎: {gloss: myocarditis}
+      冠心病: {gloss: coronary heart disease, synonyms: [冠状动脉狭窄, 冠脉狭窄, 冠状动脉粥样硬化]}
+      心肌病: {gloss: cardiomyopathy, synonyms: [扩心病]}
+      心脏肥大: {gloss: enlarged heart, synonyms: [心脏扩大, 心脏增大, 心肌肥厚, 心室肥大, 心室肥厚, 心影增大]}
+
+  检查:
+    gloss: test
+    statuses: {阳性: 已做, 阴性: 未做, 医生阳性: 医生建议, 医生阴性: 医生不建议, 未知: 提到但未确定}
+    items:
+      心电图: {gloss: electrocardiogram, synonyms: [动态心电, ecg, holter]}
+      彩超: {gloss: colour Doppler ultrasound, synonyms: [心彩, 彩色多普勒]}
+      心肌酶: {gloss: cardiac enzymes, synonyms: [肌钙蛋白, 肌酸激酶]}
+      体检: {gloss: check-up, synonyms: [查体, 体格检查]}
+      造影: {gloss: angiography, synonyms: [冠造]}
+      超声: {gloss: echocardiogram, synonyms: [心超, 心动图]}
+      ct: {gloss: CT scan}
+      血常规: {gloss: blood count, synonyms: [验血, 查血, 血象, 抽血]}
+      甲状腺功能: {gloss: thyroid function, synonyms: [甲功]}
+      胸片: {gloss: chest X-ray, synonyms: [胸透, x光, x线]}
+      b超: {gloss: B-mode ultrasound}
+      肾功能: {gloss: kidney function, synonyms: [肾功, 肌酐]}
+      平板: {gloss: treadmill test, synonyms: [运动试验, 运动负荷试验]}
+      cta: {gloss: CT angiography, synonyms: [冠脉ct, 冠状动脉ct]}
+      测血压: {gloss: blood pressure reading, synonyms: [量血压, 测量血压, 动态血压, 血压监测]}
+      核磁共振: {gloss: MRI, synonyms: [核磁, 磁共振, mri]}
+
+  手术:
+    gloss: surgery
+    statuses: {阳性: 已做, 阴性: 未做, 医生阳性: 医生建议, 医生阴性: 医生不建议, 未知: 提到但未确定}
+    items:
+      介入: {gloss: catheter intervention, synonyms: [封堵, pci]}
+      射频消融: {gloss: radiofrequency ablation, synonyms: [消融, 射频]}
+      搭桥: {gloss: bypass graft, synonyms: [旁路移植]}
+      支架: {gloss: stent}
+
+  一般信息:
+    gloss: other information
+    statuses: {阳性: 正常, 阴性: 异常, 未知: 提到但未确定}
+    items:
+      睡眠: {gloss: sleep, synonyms: [失眠, 睡不着, 睡不好, 睡得, 熬夜, 入睡]}
+      饮食: {gloss: diet and appetite, synonyms: [食欲, 胃口, 吃饭, 吃不下]}
+      精神状态: {gloss: mental state, synonyms: [精神]}
+      大小便: {gloss: bowels and urine, synonyms: [大便, 小便, 便秘, 二便, 尿频]}
+      吸烟: {gloss: smoking, synonyms: [抽烟, 烟龄]}
+      饮酒: {gloss: drinking, synonyms: [喝酒, 酗酒]}

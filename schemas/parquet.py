@@ -1,0 +1,193 @@
+"""Reading and writing tables as versioned Parquet files."""
+
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
+from mieds.core.errors import MiedsError
+from mieds.core.writing import atomic_file, to_json
+from mieds.schemas.columns import SCHEMAS, WINDOW_COLUMNS, Kind, Outcome
+from mieds.schemas.ontology import Ontology
+from mieds.schemas.ontology_file import cardiology, ontology_from_data, ontology_to_data
+from mieds.schemas.table import Table
+
+FORMAT_VERSION = 1
+SPLITS = ("train", "dev", "test")
+BATCH_ROWS = 32_768
+
+_METADATA_KEY = b"mieds"
+_MADE_BY = {
+    Kind.WINDOWS: "segment",
+    Kind.ANNOTATIONS: "pull-labelstudio",
+    Kind.LABELLED: "adjudicate",
+    Kind.PREDICTIONS: "predict",
+}
+# The kinds with one row per window.
+WINDOW_KINDS = (Kind.WINDOWS, Kind.LABELLED, Kind.PREDICTIONS)
+
+
+def check_version(found: object, newest: int, path: Path) -> None:
+    if not isinstance(found, int) or found > newest:
+        raise MiedsError(
+            f"{path}: has format version {found}; this mieds reads up to {newest}. Upgrade mieds."
+        )
+
+
+def is_table(path: Path) -> bool:
+    """Whether the file is meant as one of our tables, as against raw consultations or a CSV."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        if file.read(4) != b"PAR1":
+            return False
+    with _opened(path) as parquet:
+        return "window_index" in parquet.schema_arrow.names
+
+
+def read_table(path: str | Path, *kinds: Kind) -> Table:
+    """Read a whole table. If `kinds` are given, any other kind is refused."""
+    path = Path(path)
+    with _opened(path) as file:
+        table = _filled(_header(file, path, kinds), file.read(), path)
+    keys = ["dialogue_id", "window_index"]
+    if table.kind != Kind.ANNOTATIONS and len(table.rows.group_by(keys).aggregate([])) < len(table):
+        raise MiedsError(f"{path}: some windows stand twice. Give each dialogue its own dialogue_id.")
+    return table
+
+
+def read_header(path: str | Path, *kinds: Kind) -> Table:
+    """A table's kind, ontology and options, with no rows."""
+    with _opened(Path(path)) as file:
+        return _header(file, Path(path), kinds)
+
+
+def stream_table(path: str | Path, *kinds: Kind, rows: int = BATCH_ROWS) -> Iterator[Table]:
+    """Read a table in parts of about `rows` rows. A run of one dialogue's rows is never cut."""
+    path = Path(path)
+    with _opened(path) as file:
+        header = _header(file, path, kinds)
+        held = header.rows
+        for batch in file.iter_batches(rows):
+            held = pa.concat_tables([held, _filled(header, pa.table(batch), path).rows])
+            ids = held["dialogue_id"]
+            others = pc.indices_nonzero(pc.not_equal(ids, ids[-1]))
+            if len(others):
+                cut = others[-1].as_py() + 1
+                yield replace(header, rows=held.slice(0, cut))
+                held = held.slice(cut)
+        if len(held):
+            yield replace(header, rows=held)
+
+
+def split_path(folder: str | Path, split: str) -> Path:
+    path = Path(folder) / f"{split}.parquet"
+    if not path.is_file():
+        raise MiedsError(f"{folder}: holds no {path.name}. `mieds build-splits` makes a folder of splits.")
+    return path
+
+
+def read_split(folder: str | Path, split: str) -> Table:
+    return read_table(split_path(folder, split), *WINDOW_KINDS)
+
+
+def write_table(table: Table, path: str | Path) -> None:
+    with table_writer(path, table.kind, table.ontology, table.options) as write:
+        write(table.rows)
+
+
+@contextmanager
+def table_writer(
+    path: str | Path, kind: Kind, ontology: Ontology, options: Mapping[str, Any]
+) -> Iterator[Callable[[pa.Table], None]]:
+    """Yield a function that appends rows. The file appears, whole, when the block ends."""
+    path = Path(path)
+    check_overwrite(path, kind)
+    header = {"version": FORMAT_VERSION, "kind": kind, "ontology": ontology_to_data(ontology)}
+    schema = SCHEMAS[kind].with_metadata({_METADATA_KEY: to_json(header | {"options": dict(options)})})
+    with (
+        atomic_file(path) as partial,
+        partial.open("wb") as file,
+        pq.ParquetWriter(file, schema, compression="zstd") as writer,
+    ):
+        yield lambda rows: writer.write_table(rows.cast(schema), BATCH_ROWS)
+
+
+def check_overwrite(path: Path, kind: Kind) -> None:
+    """Only a table of the same kind may be replaced: anything else may be somebody's work."""
+    if path.exists() and (path.is_dir() or path.stat().st_size):
+        found = read_header(path).kind if is_table(path) else None
+        if found != kind:
+            what = f"a table of kind '{found}'" if found else "something else"
+            raise MiedsError(f"{path}: already holds {what}, which would be lost. Choose another with -o.")
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[pq.ParquetFile]:
+    if not path.is_file():
+        raise MiedsError(
+            f"{path}: {'a folder, where a table is needed' if path.exists() else 'no such file'}."
+        )
+    # Python opens the file, since Arrow mishandles some non-ASCII paths on Windows.
+    with path.open("rb") as file:
+        try:
+            yield pq.ParquetFile(file)
+        except (pa.ArrowException, OSError) as error:
+            raise MiedsError(
+                f"{path}: not a whole Parquet file ({str(error).splitlines()[0]}). Copy or make it again."
+            ) from error
+
+
+def _header(file: pq.ParquetFile, path: Path, kinds: tuple[Kind, ...]) -> Table:
+    schema = file.schema_arrow
+    if missing := [name for name, _ in WINDOW_COLUMNS if name not in schema.names]:
+        raise MiedsError(
+            f"{path}: not a mieds table: it lacks {', '.join(missing)}. Run `mieds segment` on it."
+        )
+    if stored := (schema.metadata or {}).get(_METADATA_KEY):
+        header = orjson.loads(stored)
+        check_version(header.get("version"), FORMAT_VERSION, path)
+        kind, options = Kind(header["kind"]), header["options"]
+        ontology = ontology_from_data(header["ontology"], path)
+    else:
+        # pandas drops the metadata when it saves a table again.
+        marks = {"annotator": Kind.ANNOTATIONS, "probabilities": Kind.PREDICTIONS, "decision": Kind.LABELLED}
+        plain = next((wanted for wanted in kinds if wanted != Kind.ANNOTATIONS), Kind.LABELLED)
+        kind = next((marks[name] for name in marks if name in schema.names), plain)
+        ontology, options = cardiology(), {}
+    if kinds and kind not in kinds:
+        raise MiedsError(
+            f"{path}: a table of kind '{kind}', where '{kinds[0]}' is needed. "
+            f"`mieds {_MADE_BY[kinds[0]]}` makes one."
+        )
+    return Table(kind, SCHEMAS[kind].empty_table(), ontology, options)
+
+
+def _filled(header: Table, rows: pa.Table, path: Path) -> Table:
+    columns = {}
+    for column in header.rows.schema:
+        values = rows[column.name] if column.name in rows.column_names else pa.nulls(len(rows))
+        try:
+            columns[column.name] = values.cast(column.type)
+        except pa.ArrowException as error:
+            raise MiedsError(f"{path}: column {column.name} is {values.type}, not {column.type}.") from error
+    for name, _ in WINDOW_COLUMNS[:-1]:
+        if columns[name].null_count:
+            raise MiedsError(f"{path}: column {name} has empty cells. Fill them in or remove those rows.")
+    if header.kind == Kind.ANNOTATIONS:
+        implied = pc.if_else(pc.is_valid(columns["labels"]), Outcome.LABELLED.value, Outcome.SKIPPED.value)
+        columns["outcome"] = pc.coalesce(columns["outcome"], implied)
+        columns |= {name: columns[name].fill_null(False) for name in ("suggestion_shown", "review")}
+    table = replace(header, rows=pa.table(columns))
+    if problems := table.ontology.describe_problems(table.label_counts()):
+        raise MiedsError(
+            f"{path}: labels outside its ontology, {table.ontology.name}: {problems}. If another program "
+            "saved the file, the ontology was lost: save it with mieds.schemas.write_table."
+        )
+    return table
