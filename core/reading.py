@@ -1,38 +1,83 @@
 """Turning the files that users write into text and JSON."""
 
 import gzip
+import io
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any, TextIO
 
 import orjson
-from charset_normalizer import from_bytes
+from charset_normalizer import CharsetMatch, from_bytes
 
 from mieds.core.errors import MiedsError
 
 MAX_WHOLE_FILE_BYTES = 1 << 30
+MAX_LINE_CHARACTERS = 16_000_000
+# Real consultations unpack to 3-15 times their size. Small files are let through whatever their ratio.
+MAX_UNPACKING_RATIO = 200
+ALWAYS_UNPACKED_BYTES = 32 << 20
+BLOCK_CHARACTERS = 2_000_000
+
+_SAMPLE_BYTES = 1 << 18
+
+
+class _Unpacking(io.RawIOBase):
+    def __init__(self, packed: IO[bytes], path: Path) -> None:
+        self.packed, self.path, self.unpacked = packed, path, gzip.GzipFile(fileobj=packed)
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            count = self.unpacked.readinto(buffer)
+        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+            raise MiedsError(f"{self.path}: the gzip file is damaged ({error}). Copy it again.") from error
+        check_unpacked_size(self.unpacked.tell(), self.packed.tell(), self.path)
+        return count
+
+
+def check_unpacked_size(unpacked: int, packed: int, path: Path) -> None:
+    if unpacked > max(ALWAYS_UNPACKED_BYTES, MAX_UNPACKING_RATIO * packed):
+        raise MiedsError(
+            f"{path}: unpacks to over {MAX_UNPACKING_RATIO} times its size, which real data does not. "
+            "If it is the right file, give it as plain text."
+        )
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Open a file, unpacking it if it is gzip."""
+    with path.open("rb") as file:
+        yield io.BufferedReader(_Unpacking(file, path)) if file.peek(2).startswith(b"\x1f\x8b") else file
+
+
+def read_start(path: Path, size: int) -> bytes:
+    with open_bytes(path) as file:
+        return file.read(size)
 
 
 def read_bytes(path: Path) -> bytes:
     """The file's content, unpacked if it is gzip."""
-    with path.open("rb") as file:
-        source = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-        try:
-            data = source.read(MAX_WHOLE_FILE_BYTES + 1)
-        except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-            raise MiedsError(f"{path}: the gzip file is damaged ({error}). Copy it again.") from error
+    data = read_start(path, MAX_WHOLE_FILE_BYTES + 1)
     if len(data) > MAX_WHOLE_FILE_BYTES:
         raise MiedsError(f"{path}: more than {MAX_WHOLE_FILE_BYTES >> 20} MiB of text. Split the file.")
     return data
 
 
-def decode(data: bytes, path: Path) -> str:
+def _recognise(data: bytes, path: Path) -> CharsetMatch:
     match = from_bytes(
         data, cp_isolation=["utf_8", "gb18030", "utf_16"], threshold=1.0, language_threshold=0
     ).best()
     if match is None:
         raise MiedsError(f"{path}: not text in UTF-8, GBK or UTF-16. Save it as UTF-8.")
-    return str(match)
+    return match
+
+
+def decode(data: bytes, path: Path) -> str:
+    return str(_recognise(data, path)).removeprefix("\ufeff")
 
 
 def read_text(path: Path) -> str:
@@ -46,3 +91,38 @@ def read_json(path: Path) -> Any:
         raise MiedsError(
             f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). Fix it there."
         ) from error
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """Open a file of any size as text, with `\\n` for every kind of line break."""
+    sample = read_start(path, _SAMPLE_BYTES)
+    if len(sample) == _SAMPLE_BYTES:
+        # In all three encodings, a character ends at an even offset that follows a byte this low.
+        sample = sample[: next((end for end in range(len(sample), 0, -2) if sample[end - 1] < 0x30), None)]
+    encoding = _recognise(sample, path).encoding
+    with open_bytes(path) as file:
+        try:
+            yield io.TextIOWrapper(file, "utf_8_sig" if encoding == "utf_8" else encoding)
+        except UnicodeDecodeError as error:
+            before = error.object[max(0, error.start - 60) : error.start].decode(encoding, "ignore")
+            raise MiedsError(
+                f"{path}: starts as {encoding} text, but is damaged or in another encoding after {before!r}. "
+                "Save all of it as UTF-8."
+            ) from error
+
+
+def read_blocks(path: Path) -> Iterator[tuple[int, str]]:
+    """The file's text in runs of whole lines, each with the number of its first line."""
+    line = 1
+    with open_text(path) as text:
+        while block := text.read(BLOCK_CHARACTERS):
+            rest = text.readline(MAX_LINE_CHARACTERS)
+            breaks = block.count("\n")
+            if len(rest) == MAX_LINE_CHARACTERS:
+                raise MiedsError(
+                    f"{path}, line {line + breaks}: longer than {MAX_LINE_CHARACTERS:,} characters. "
+                    "Is it the right file?"
+                )
+            yield line, block + rest
+            line += breaks + 1
