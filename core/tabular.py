@@ -103,7 +103,9 @@ def _parsed(text: str, first: int, header: Header, path: Path) -> _Part:
             rows = pyarrow.csv.read_csv(
                 pa.py_buffer(text.encode()),
                 pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=4 * len(text) + 9),
-                pyarrow.csv.ParseOptions(header.separator, newlines_in_values=True, ignore_empty_lines=False),
+                pyarrow.csv.ParseOptions(
+                    delimiter=header.separator, newlines_in_values=True, ignore_empty_lines=False
+                ),
                 pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, pa.string())),
             )
         except ValueError:
