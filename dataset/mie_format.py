@@ -41,7 +41,8 @@ def read_mie(path: Path, ontology: Ontology, drop_unknown: bool = False) -> Tabl
     if dropped and not drop_unknown:
         raise MiedsError(
             f"{path}: {sum(dropped.values()):,} labels are outside the ontology {ontology.name}: "
-            f"{ontology.describe_problems(dropped)}. Name the right one with --ontology, or pass --drop-unknown."
+            f"{ontology.describe_problems(dropped)}. "
+            "Name the right one with --ontology, or pass --drop-unknown."
         )
     if dropped:
         windows = [w._replace(labels=tuple(x for x in w.labels or () if x not in dropped)) for w in windows]

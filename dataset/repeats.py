@@ -1,0 +1,132 @@
+"""Finding repeated and nearly repeated dialogues without comparing all pairs.
+
+Doctors paste the same advice into many consultations, so shared text alone proves little: the patient's
+words must be shared too. MinHash sketches of those words propose pairs, and the text itself decides.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mieds.core.progress import track
+from mieds.schemas.windows import PATIENT, Dialogue
+
+SHINGLE = 4  # characters
+# The share of the shorter dialogue's shingles that the other must hold: of all, and of the patient's.
+MIN_SHARED = 0.55
+MIN_SHARED_BY_PATIENT = 0.4
+# A dialogue with fewer shingles may be little more than greetings, and so lie within many others.
+SHORT = 80
+MIN_SHARED_IF_SHORT = 0.75  # of the longer dialogue
+
+_BIN_BITS = 6
+_BINS = 1 << _BIN_BITS
+_EMPTY = np.iinfo(np.uint32).max
+_MIXER = np.uint64(0x9E3779B97F4A7C15)
+_BATCH = 512
+_NOT_WORDS = re.compile(r"[\W_]+")
+
+
+class _Words(NamedTuple):
+    """What each side said, without case, spaces, punctuation or the breaks between messages."""
+
+    patient: str
+    doctor: str
+
+
+def find_repeats(dialogues: Sequence[Dialogue], near: bool = True) -> list[list[str]]:
+    """Groups of ids of dialogues that repeat each other, in the order given.
+
+    With `near`, copies that were edited, cut short or continued count too.
+    """
+    numbers: dict[_Words, int] = {}
+    text_of = [numbers.setdefault(_words(dialogue), len(numbers)) for dialogue in dialogues]
+    leaders = _join_near_repeats(list(numbers)) if near and len(numbers) > 1 else range(len(numbers))
+    groups: dict[int, list[str]] = {}
+    for dialogue, text in zip(dialogues, text_of, strict=True):
+        groups.setdefault(leaders[text], []).append(dialogue.id)
+    return [ids for ids in groups.values() if len(ids) > 1]
+
+
+def _words(dialogue: Dialogue) -> _Words:
+    patient = "".join([text for speaker, text in dialogue.utterances if speaker == PATIENT])
+    doctor = "".join([text for speaker, text in dialogue.utterances if speaker != PATIENT])
+    return _Words(*(_NOT_WORDS.sub("", text).lower() for text in (patient, doctor)))
+
+
+def _join_near_repeats(texts: Sequence[_Words]) -> list[int]:
+    """For each text, the one that stands for its group."""
+    parents = list(range(len(texts)))
+
+    def leader(text: int) -> int:
+        while parents[text] != text:
+            parents[text] = parents[parents[text]]
+            text = parents[text]
+        return text
+
+    @lru_cache(4096)
+    def shingles(text: str) -> set[str]:
+        return {text[start : start + SHINGLE] for start in range(len(text) - SHINGLE + 1)}
+
+    def repeats(one: _Words, other: _Words) -> bool:
+        patient = shingles(one.patient), shingles(other.patient)
+        shared = len(patient[0] & patient[1])
+        if shared < MIN_SHARED_BY_PATIENT * min(map(len, patient)):
+            return False
+        doctor = shingles(one.doctor), shingles(other.doctor)
+        shared += len(doctor[0] & doctor[1])
+        shorter, longer = sorted(len(p) + len(d) for p, d in zip(patient, doctor, strict=True))
+        return shared >= (MIN_SHARED * shorter if shorter >= SHORT else MIN_SHARED_IF_SHORT * longer)
+
+    for one, other in track(_likely_pairs([text.patient or text.doctor for text in texts]), "Comparing"):
+        if leader(one) != leader(other) and repeats(texts[one], texts[other]):
+            parents[leader(other)] = leader(one)
+    return [leader(text) for text in range(len(texts))]
+
+
+def _likely_pairs(texts: Sequence[str]) -> list[list[int]]:
+    sketches = np.concatenate([_sketches(texts[at : at + _BATCH]) for at in range(0, len(texts), _BATCH)])
+    filled = np.count_nonzero(sketches != _EMPTY, axis=1)
+    lengths = np.array([len(text) for text in texts])
+    found = []
+    for one, other in _neighbours(sketches):
+        mine, theirs = sketches[one], sketches[other]
+        same = np.count_nonzero((mine == theirs) & (mine != _EMPTY), axis=1)
+        jaccard = same / np.maximum(filled[one], filled[other])
+        shared = jaccard / (1 + jaccard) * (lengths[one] + lengths[other])
+        # An estimate, so the bar is lower than the one that the text must clear.
+        likely = shared >= 0.75 * MIN_SHARED_BY_PATIENT * np.minimum(lengths[one], lengths[other])
+        found.append((one * len(texts) + other)[likely])
+    return list(np.stack(np.divmod(np.unique(np.concatenate(found)), len(texts)), axis=1).tolist())
+
+
+def _sketches(texts: Sequence[str]) -> NDArray[np.uint32]:
+    """One-permutation MinHash: each shingle is hashed once, into a bin that keeps its smallest hash."""
+    codes = np.frombuffer(("".join(texts) + " " * SHINGLE).encode("utf-32-le"), np.uint32)
+    owners = np.repeat(np.arange(len(texts)), [len(text) for text in texts])
+    hashes = np.zeros(len(owners), np.uint64)
+    for offset in range(SHINGLE):
+        hashes = (hashes ^ codes[offset : offset + len(owners)]) * _MIXER
+        hashes ^= hashes >> np.uint64(32)
+    inside = np.flatnonzero(owners[: 1 - SHINGLE] == owners[SHINGLE - 1 :])
+    bins = owners[inside] * _BINS + (hashes[inside] >> np.uint64(64 - _BIN_BITS)).astype(np.intp)
+    sketches = np.full(len(texts) * _BINS, _EMPTY, np.uint32)
+    np.minimum.at(sketches, bins, hashes[inside].astype(np.uint32))
+    return sketches.reshape(-1, _BINS)
+
+
+def _neighbours(sketches: NDArray[np.uint32]) -> Iterator[tuple[NDArray[np.intp], NDArray[np.intp]]]:
+    """For each band of two bins, pairs of texts that agree on it.
+
+    A bucket yields a chain, not all its pairs, so a stock phrase cannot make the work quadratic.
+    """
+    for band in range(_BINS):
+        keys = sketches[:, band].astype(np.uint64) << np.uint64(32) | sketches[:, band - 1]
+        order = np.argsort(keys, kind="stable")
+        keys = keys[order]
+        linked = (keys[1:] == keys[:-1]) & (keys[1:] != np.iinfo(np.uint64).max)
+        yield order[:-1][linked], order[1:][linked]

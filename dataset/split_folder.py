@@ -1,0 +1,72 @@
+"""A folder of splits: reading it, and writing it ready to publish."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+
+import pyarrow as pa
+
+from mieds.core.errors import MiedsError
+from mieds.core.progress import log
+from mieds.core.writing import atomic_folder, write_bytes, write_json
+from mieds.dataset.card import Description, croissant, dataset_card, public_options
+from mieds.dataset.statistics import Counts, count
+from mieds.schemas.ontology_file import save_ontology
+from mieds.schemas.parquet import SPLITS, read_split, write_table
+from mieds.schemas.table import Table
+
+UNUSED = "unused"
+CARD = "README.md"
+CHECKSUMS = "SHA256SUMS"
+CROISSANT = "croissant.json"
+
+
+def read_splits(folder: Path) -> dict[str, Table]:
+    """Train, dev and test, and the dialogues left over if there are any."""
+    names = [*SPLITS, UNUSED] if (folder / f"{UNUSED}.parquet").is_file() else SPLITS
+    splits = {name: read_split(folder, name) for name in names}
+    for name, table in splits.items():
+        if table.ontology.labels != splits["train"].ontology.labels:
+            raise MiedsError(f"{folder}: {name} and train have different ontologies. Build the splits again.")
+    return splits
+
+
+def join_splits(splits: Mapping[str, Table]) -> Table:
+    first = next(iter(splits.values()))
+    return replace(first, rows=pa.concat_tables([table.rows for table in splits.values()]))
+
+
+def write_splits(splits: Mapping[str, Table], folder: Path, description: Description) -> dict[str, Counts]:
+    """Write the tables with their card, ontology, Croissant metadata and checksums."""
+    splits = {name: replace(table, options=public_options(table.options)) for name, table in splits.items()}
+    counts = {name: count(table) for name, table in splits.items()}
+    with atomic_folder(folder, CROISSANT, stale=[f"{UNUSED}.parquet"]) as partial:
+        for name, table in splits.items():
+            write_table(table, partial / f"{name}.parquet")
+        digests = {name: _sha256(partial / f"{name}.parquet") for name in SPLITS if len(splits[name])}
+        save_ontology(splits["train"].ontology, partial / "ontology.yaml")
+        write_bytes(partial / CARD, dataset_card(description, splits, counts).encode())
+        write_json(partial / CROISSANT, croissant(description, digests))
+        write_checksums(partial)
+        _rescue_edited_card(folder, partial)
+    return counts
+
+
+def write_checksums(folder: Path) -> None:
+    """List the folder's files in the form that `sha256sum -c` checks."""
+    names = sorted(path.name for path in folder.iterdir())
+    write_bytes(folder / CHECKSUMS, "".join(f"{_sha256(folder / name)}  {name}\n" for name in names).encode())
+
+
+def _sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _rescue_edited_card(folder: Path, partial: Path) -> None:
+    card, checksums = folder / CARD, folder / CHECKSUMS
+    if card.is_file() and not (checksums.is_file() and _sha256(card).encode() in checksums.read_bytes()):
+        name = f"README.edited-{_sha256(card)[:8]}.md"
+        write_bytes(partial / name, card.read_bytes())
+        log.warning(f"{card} was edited. Your version is kept beside the new one, as {name}.")

@@ -1,0 +1,105 @@
+"""Dealing groups of dialogues into parts of given sizes, with every item spread in proportion."""
+
+import random
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+FREE = -1
+
+_ROUNDS = 6000
+_PATIENCE = 1200  # rounds without a gain
+_SAMPLE = 192  # groups drawn from each of two parts; the best swap among them is made
+# Rarer items are weighed as if they stood in this many dialogues, or they would decide everything.
+_RAREST = 10
+
+Numbers = NDArray[np.int64]
+
+
+def pack(members: Numbers, fixed: Numbers, sizes: Sequence[int], rng: random.Random) -> Numbers:
+    """A random part for each group whose `fixed` part is FREE. The sizes are met if a way is found.
+
+    `members` counts each group's dialogues.
+    """
+    free = np.flatnonzero(fixed == FREE).tolist()
+    counts = members.tolist()
+    vacant = [size - int(members[fixed == part].sum()) for part, size in enumerate(sizes)]
+    best, least_missed = fixed, None
+    for _ in range(min(500, 3 + 200_000 // max(len(free), 1))):
+        rng.shuffle(free)
+        parts, room = fixed.copy(), vacant.copy()
+        for group in sorted(free, key=counts.__getitem__, reverse=True):
+            fitting = [left if left >= counts[group] else 0 for left in room]
+            part = rng.choices(range(len(room)), fitting)[0] if any(fitting) else room.index(max(room))
+            parts[group] = part
+            room[part] -= counts[group]
+        missed = sum(map(abs, room))
+        if least_missed is None or missed < least_missed:
+            best, least_missed = parts, missed
+        if all(left >= min(0, before) for left, before in zip(room, vacant, strict=True)):
+            break
+    return best
+
+
+def balance(
+    start: Numbers,
+    members: Numbers,
+    movable: NDArray[np.bool_],
+    items: NDArray[np.int32],
+    importance: Sequence[int],
+    rng: random.Random,
+) -> Numbers:
+    """Swap groups of equal size between parts until each part holds its share of each item.
+
+    `items` counts, for each group and item, the dialogues that hold the item. The cost is the gap between
+    a part's share of an item and its share of all dialogues, times the part's `importance`.
+    """
+    parts = start.copy()
+    totals = items.sum(axis=0)
+    held = np.stack([items[parts == part].sum(axis=0) for part in range(len(importance))])
+    ideal = np.outer(np.bincount(parts, members, len(importance)) / members.sum(), totals)
+    weights = np.outer(importance, 1e6 / np.maximum(totals, _RAREST))
+
+    def cost(pair: list[int], moved: Numbers | int) -> NDArray[np.float64]:
+        """Each item's cost once `moved` of its dialogues go from the pair's first part to its second."""
+        gaps = np.abs(held[pair] + np.array([[-1], [1]]) * moved - ideal[pair])
+        # Whole numbers add up the same in any order, so every machine makes the same swaps.
+        return np.asarray(np.rint(gaps * weights[pair]).sum(axis=0))
+
+    pools = {
+        (size, part): pool
+        for size in np.unique(members).tolist()
+        for part in range(len(importance))
+        if len(pool := np.flatnonzero(movable & (members == size) & (parts == part)))
+    }
+    exchanges = [(a, b) for a in pools for b in pools if a[0] == b[0] and a[1] < b[1]]
+    chances = [min(len(pools[a]), len(pools[b])) for a, b in exchanges]
+    present = items > 0
+    # NumPy promises this generator's stream for all releases.
+    draws = np.random.RandomState(rng.getrandbits(32))
+    last_gain = 0
+    for round_ in range(_ROUNDS if exchanges else 0):
+        first, second = rng.choices(exchanges, chances)[0]
+        size, pair = first[0], [first[1], second[1]]
+        here, there = pools[first], pools[second]
+        rows, columns = (draws.randint(len(pool), size=min(_SAMPLE, len(pool))) for pool in (here, there))
+        now = cost(pair, 0)
+        leaving, arriving = cost(pair, size) - now, cost(pair, -size) - now
+        out, back = present[here[rows]].astype(np.float64), present[there[columns]].astype(np.float64)
+        # An item that both groups hold does not move.
+        change = (out @ leaving)[:, None] + back @ arriving - (out * (leaving + arriving)) @ back.T
+        row, column = divmod(int(change.argmin()), len(columns))
+        i, j = rows[row], columns[column]
+        moved = (items[here[i]] - items[there[j]]).astype(np.int64)
+        gain = (now - cost(pair, moved)).sum()
+        # Swaps that gain nothing are made too: they lead off plateaus.
+        if gain >= 0:
+            held[pair] += np.outer([-1, 1], moved)
+            parts[there[j]], parts[here[i]] = pair
+            here[i], there[j] = there[j], here[i]
+        if gain > 0:
+            last_gain = round_
+        elif round_ - last_gain > min(_PATIENCE, 10 * len(parts)):
+            break
+    return parts
