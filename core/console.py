@@ -34,9 +34,12 @@ def say(message: str) -> None:
     click.echo(message, err=True)
 
 
-def finish(wrote: str, next_command: str | None = None) -> None:
-    """End a command by saying what it wrote and what comes next."""
-    say(f"Wrote {wrote}." + (f"\nNext: {next_command}" if next_command else ""))
+def finish(wrote: str | Path | None, next_command: str | None = None) -> None:
+    """End a command by saying what it wrote, if anything, and what comes next."""
+    if wrote:
+        say(f"Wrote {wrote}.")
+    if next_command:
+        say(f"Next: {next_command}")
 
 
 def print_json(result: object) -> None:

@@ -52,6 +52,7 @@ SCHEMAS = {
             # One entry per label.
             ("probabilities", pa.list_(pa.float32())),
             ("evidence", pa.list_(pa.int32())),  # a position in `utterances`
+            ("trained_on", pa.bool_()),  # the model learned from this dialogue
         ]
     ),
 }

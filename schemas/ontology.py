@@ -73,6 +73,10 @@ class Ontology:
     def category(self, name: str) -> Category:
         return next(category for category in self.categories if category.name == name)
 
+    def covers(self, other: "Ontology") -> bool:
+        """Whether every label of `other` is allowed here, as after adding items or editing synonyms."""
+        return other.label_index.keys() <= self.label_index.keys()
+
     def problem_with(self, label: Label) -> str | None:
         """Why the label is not allowed, or None if it is."""
         if label in self.label_index:

@@ -102,6 +102,11 @@ class _Place:
         names = [_Place(name, self.where).text() for name, _ in pairs]
         if "" in names:
             self.refuse("a name is empty. Fill it in or remove it")
+        for name in names:
+            if "，" in name:
+                self.refuse(f"in {name}, a Chinese comma does not separate names. Type , instead")
+            if "：" in name:
+                self.refuse(f"in {name}, a Chinese colon does not end a name. Type : and a space instead")
         if twice := [name for name, count in Counter(names).items() if count > 1]:
             self.refuse(f"{twice[0]} stands twice. Remove one")
         return {n: _Place(value, f"{self.where} > {n}") for n, (_, value) in zip(names, pairs, strict=True)}
@@ -134,8 +139,6 @@ def _category(name: str, place: _Place) -> Category:
 
 
 def _item(name: str, place: _Place) -> Item:
-    if "，" in name:
-        place.refuse("a Chinese comma does not separate items. Use , or put each on its own line")
     if not isinstance(place.value, dict):
         return Item(name, synonyms=place.words())
     fields = place.fields("gloss", "synonyms")

@@ -53,7 +53,7 @@ class Window(NamedTuple):
         return tuple(Utterance(*turn) for turn in zip(self.speakers, self.utterances, strict=True) if turn[0])
 
 
-def fingerprint(utterances: Iterable[Utterance]) -> str:
+def fingerprint(utterances: Iterable[tuple[str, str]]) -> str:
     """A short digest of who said what, to recognise text without storing it."""
     text = "\x1e".join(f"{speaker}\x1f{text}" for speaker, text in utterances)
     return blake2b(text.encode(), digest_size=8).hexdigest()
@@ -83,7 +83,7 @@ def rebuild_dialogue(windows: Sequence[Window], step: int = 1) -> tuple[Dialogue
             fresh = min(fresh, (window.window_index - windows[position - 1].window_index) * step)
             if step > 1 and position == len(windows) - 1:
                 # A dialogue's last window may advance by less than a step.
-                advances = range(fresh, 0, -1)
+                advances = range(1, fresh)
                 fresh = next((n for n in advances if _ends_with(utterances, turns[:-n])), fresh)
         utterances.extend(turns[len(turns) - fresh :])
         newest.append(len(utterances) - 1)

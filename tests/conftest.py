@@ -8,6 +8,7 @@ from hypothesis import settings
 
 from mieds.cli import main
 from mieds.dataset.mie_format import read_mie
+from mieds.demo.sample import labelled_sample
 from mieds.schemas.ontology_file import cardiology
 
 SHARED = Path(__file__).resolve().parents[2] / "shared"
@@ -32,6 +33,11 @@ def shared(unavailable):
 @pytest.fixture(scope="session")
 def chunyu(shared):
     return read_mie(shared / "data/chunyu-mie/dialogues.json", cardiology())
+
+
+@pytest.fixture(scope="session")
+def sample():
+    return labelled_sample()
 
 
 @pytest.fixture(scope="session")

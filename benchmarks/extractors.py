@@ -1,0 +1,151 @@
+"""Scores, training time, prediction rate and memory of the extractors, beside the paper's figures.
+
+    python benchmarks/extractors.py                                 every row
+    python benchmarks/extractors.py --corpus cmdd --models quick    some rows
+    python benchmarks/extractors.py --show                          the rows measured so far
+
+Each row runs in its own process and is kept in build/benchmarks. Times are CPU times summed over threads.
+"""
+
+import argparse
+import json
+import resource
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import corpora
+import pyarrow as pa
+
+from mieds.baseline.alignment import Candidate
+from mieds.baseline.crossval import fit_on, make_folds
+from mieds.baseline.evaluation import score_predictions
+from mieds.baseline.extractor import PUBLISHED, TrainingJob
+from mieds.baseline.model import fit
+from mieds.baseline.prediction import predict_table
+from mieds.core.console import percent, print_table
+from mieds.core.progress import messages_shown
+from mieds.core.writing import write_json
+from mieds.schemas.columns import Kind
+from mieds.schemas.parquet import write_table
+from mieds.schemas.table import Table
+
+RESULTS = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
+ROWS = {"chunyu": ["lexicon", "quick", "bert", *PUBLISHED], "cmdd": ["lexicon", "quick", "mie-multi"]}
+# Window and dialogue F1 from Zhang et al., ACL 2020, with 800 training dialogues.
+PAPER = dict(
+    zip(PUBLISHED, ["50.7 / 56.1", "62.9 / 61.8", "64.6 / 64.0", "65.2 / 67.3", "66.4 / 69.3"], strict=True)
+)
+
+
+def runs(corpus, name, epochs):
+    """Yield a function that trains a model, the number of dialogues that it learns from, and its test."""
+    if corpus == "chunyu" and name not in PUBLISHED:
+        table = corpora.chunyu()
+        for train, held_out in make_folds(table, 5, seed=0):
+            test = table.of_dialogues({window.dialogue_id for window in held_out})
+            yield lambda train=train: fit_on(name, table.ontology, train, 0, epochs), len(train), test
+    else:
+        train, dev, test = corpora.chunyu_split() if corpus == "chunyu" else corpora.cmdd_split()
+        job = TrainingJob(name, train.ontology, train.windows, dev.windows, epochs=epochs)
+        yield lambda: fit(job), len(train.dialogues()), test
+
+
+def measure(corpus, name, epochs):
+    training, predicting, golds, predictions = [], 0, [], []
+    for train, dialogues, test in runs(corpus, name, epochs):  # noqa: B007
+        started = time.process_time()
+        model = train()
+        trained = time.process_time()
+        predictions.append(predict_table(model, test).rows)
+        predicting += time.process_time() - trained
+        training.append(trained - started)
+        golds.append(test.rows)
+        del model
+    gold = Table(Kind.LABELLED, pa.concat_tables(golds), test.ontology)
+    predicted = Table(Kind.PREDICTIONS, pa.concat_tables(predictions), test.ontology)
+    write_table(predicted, RESULTS / f"{corpus}-{name}.parquet")
+
+    pairs = zip(predicted.column("dialogue_id"), predicted.column("trained_on"), strict=True)
+    unseen = {dialogue for dialogue, seen in pairs if not seen}
+    parts = {"all": unseen}
+    if corpus == "chunyu":
+        parts["test split"] = unseen & set(corpora.chunyu_split()[2].column("dialogue_id"))
+        parts["unstudied half"] = unseen & set(corpora.chunyu_halves()[1].column("dialogue_id"))
+    scores = {}
+    for part, ids in parts.items():
+        result = score_predictions(
+            Candidate(name, predicted.of_dialogues(ids)), gold.of_dialogues(ids), 1000, 0
+        )
+        scores[part] = {scope: getattr(result, scope)["full"] for scope in ("window", "dialogue")}
+        scores[part] |= {"dialogues": result.dialogues, "calibration_error": result.calibration_error}
+    return {
+        "method": "5-fold" if len(training) > 1 else "split",
+        "dialogues": dialogues,
+        "epochs": epochs,
+        "scores": scores,
+        "train_seconds": sum(training) / len(training),
+        "windows_per_second": len(gold) / predicting,
+        "megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
+    }
+
+
+def with_interval(score):
+    return f"{percent(score['f1'])} ({percent(score['ci'][0])}-{percent(score['ci'][1])})"
+
+
+def both(scores):
+    return f"{percent(scores['window']['f1'])} / {percent(scores['dialogue']['f1'])}" if scores else ""
+
+
+def show(corpus):
+    rows = []
+    for name in ROWS[corpus]:
+        path = RESULTS / f"{corpus}-{name}.json"
+        if path.exists():
+            row = json.loads(path.read_bytes())
+            scores = row["scores"]
+            rows.append(
+                [
+                    name,
+                    row["method"] + (f", {row['epochs']} epochs" if row["epochs"] else ""),
+                    row["dialogues"],
+                    with_interval(scores["all"]["window"]),
+                    with_interval(scores["all"]["dialogue"]),
+                    both(scores.get("unstudied half") if row["method"] == "5-fold" else None),
+                    both(scores.get("test split")),
+                    PAPER.get(name, "") if corpus == "chunyu" else "",
+                    f"{row['train_seconds']:.1f}",
+                    round(row["windows_per_second"]),
+                    row["megabytes"],
+                ]
+            )
+    header = [corpus, "method", "trained on", "window F1", "dialogue F1", "unstudied half", "test split"]
+    print_table([*header, "paper, on 800", "train CPU s", "windows/CPU s", "MB"], rows, text_columns=2)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--corpus", choices=ROWS)
+    parser.add_argument("--models", nargs="+")
+    parser.add_argument("--epochs", type=int)
+    parser.add_argument("--show", action="store_true")
+    options = parser.parse_args()
+    corpus_names = [options.corpus] if options.corpus else list(ROWS)
+    wanted = [] if options.show else [(c, name) for c in corpus_names for name in options.models or ROWS[c]]
+    for corpus, name in wanted:
+        if len(wanted) == 1:
+            with messages_shown():
+                write_json(RESULTS / f"{corpus}-{name}.json", measure(corpus, name, options.epochs))
+        else:
+            row = ["--corpus", corpus, "--models", name] + [f"--epochs={options.epochs}"] * bool(
+                options.epochs
+            )
+            subprocess.run([sys.executable, __file__, *row], check=True, stdout=subprocess.DEVNULL)
+    for corpus in corpus_names:
+        show(corpus)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,64 @@
+"""The bundled sample: fictional consultations with model-made labels."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from mieds.schemas.columns import Kind
+from mieds.schemas.ontology_file import cardiology
+from mieds.schemas.table import Table
+from mieds.schemas.windows import CHINESE_SPEAKERS, DOCTOR, PADDING, PATIENT, Label, Window
+
+_SIZE = 5
+_SPEAKERS = {"P": PATIENT, "D": DOCTOR}
+_STATUSES = {"+": "阳性", "-": "阴性", "++": "医生阳性", "--": "医生阴性", "?": "未知"}
+_MARK = re.compile(r"(\^?)(\w+)([-+?]+)")
+
+
+@dataclass(frozen=True)
+class _Turn:
+    speaker: str
+    messages: list[str]
+    labels: list[Label]
+    answers: list[Label]  # labels that need the turn before
+
+
+def raw_consultations() -> list[dict[str, object]]:
+    """The sample as `segment` reads it."""
+    return [
+        {
+            "id": dialogue_id,
+            "messages": [
+                {"speaker": CHINESE_SPEAKERS[t.speaker], "text": m} for t in turns for m in t.messages
+            ],
+        }
+        for dialogue_id, turns in _dialogues().items()
+    ]
+
+
+def labelled_sample() -> Table:
+    """The sample's windows with their labels. The text is as written, neither cleaned nor masked."""
+    windows = []
+    for dialogue_id, turns in _dialogues().items():
+        for index in range(len(turns)):
+            shown = turns[max(0, index + 1 - _SIZE) : index + 1]
+            padding = (PADDING,) * (_SIZE - len(shown))
+            labels = cardiology().merge([shown[0].labels, *(t.labels + t.answers for t in shown[1:])])
+            speakers = padding + tuple(turn.speaker for turn in shown)
+            utterances = padding + tuple("，".join(turn.messages) for turn in shown)
+            windows.append(Window(dialogue_id, index, speakers, utterances, tuple(labels)))
+    return Table.from_windows(Kind.LABELLED, windows, cardiology(), decision=["imported"] * len(windows))
+
+
+def _dialogues() -> dict[str, list[_Turn]]:
+    _, *blocks = Path(__file__).with_name("sample.txt").read_text(encoding="utf-8").split("\n\n")
+    return {f"fictional-{n:02}": list(map(_turn, block.splitlines())) for n, block in enumerate(blocks, 1)}
+
+
+def _turn(line: str) -> _Turn:
+    text, _, marks = line[2:].partition(" # ")
+    category_of = {item: category for category, item in cardiology().items}
+    turn = _Turn(_SPEAKERS[line[0]], text.split("|"), [], [])
+    for answers, item, status in _MARK.findall(marks):
+        (turn.answers if answers else turn.labels).append(Label(category_of[item], item, _STATUSES[status]))
+    return turn

@@ -1,0 +1,50 @@
+"""Which folder may import which, and which libraries load late."""
+
+import ast
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from mieds.cli import FOLDERS
+
+ROOT = Path(__file__).resolve().parents[1]
+MAY_IMPORT = {
+    "core": set(),
+    "schemas": {"core"},
+    "dataset": {"core", "schemas"},
+    "annotate": {"core", "schemas", "dataset"},
+    "baseline": {"core", "schemas", "dataset"},
+    "notes": {"core", "schemas", "dataset", "baseline"},
+}
+HEAVY = {"torch", "label_studio_sdk", "statsmodels", "jieba", "sklearn", "lightgbm", "gensim", "transformers"}
+
+
+def imported_folders(path):
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            prefix = f"{node.module}." if isinstance(node, ast.ImportFrom) else ""
+            names = [(prefix + alias.name).split(".") for alias in node.names]
+            yield from (name[1] for name in names if name[0] == "mieds" and name[1] != "__version__")
+
+
+@pytest.mark.parametrize("folder", MAY_IMPORT)
+def test_imports_run_one_way(folder):
+    for path in (ROOT / folder).rglob("*.py"):
+        if path.name != "commands.py":
+            assert set(imported_folders(path)) <= MAY_IMPORT[folder] | {folder}, path
+
+
+def loaded_by(code):
+    script = f"import sys\n{code}\nprint(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
+def test_help_loads_no_library_but_click():
+    loaded = loaded_by("from mieds.cli import main\nmain(['--help'], standalone_mode=False)")
+    assert not loaded & (HEAVY | {"numpy", "pyarrow", "mieds.schemas"})
+
+
+def test_commands_load_heavy_libraries_only_when_they_run():
+    assert not loaded_by("\n".join(f"import mieds.{folder}.commands" for folder in FOLDERS.values())) & HEAVY
