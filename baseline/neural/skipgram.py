@@ -80,7 +80,8 @@ def _entries(file: BufferedIOBase, wanted: set[bytes], path: Path) -> Iterator[t
     promised, size = map(int, header.groups()) if header else (0, len(first.split()) - 1)
     if not 1 <= size <= MAX_SIZE or b"\0" in first:
         raise MiedsError(
-            f"{path}, line 1: expected two counts, or a token and up to {MAX_SIZE:,} numbers, in UTF-8. {_WAY_OUT}"
+            f"{path}, line 1: expected two counts, or a token and up to {MAX_SIZE:,} numbers, in UTF-8. "
+            + _WAY_OUT
         )
     start = file.tell()
     after_word = file.read(_MAX_LINE_BYTES).partition(b" ")[2][: 2 * size]
