@@ -43,6 +43,8 @@ SCHEMAS = {
             ("review", pa.bool_()),  # a reviewer's final decision
             ("updated_at", pa.timestamp("us", "UTC")),
             ("problem", pa.string()),  # why the outcome is `invalid`
+            ("task_id", pa.int64()),  # in Label Studio
+            ("source", pa.string()),  # tells a later pull that it has met this annotation before
         ]
     ),
     Kind.LABELLED: pa.schema([*WINDOW_COLUMNS, ("decision", pa.string())]),

@@ -1,0 +1,146 @@
+"""A campaign: the projects, on a server or in files, that belong to one folder's annotation work."""
+
+import re
+import secrets
+import zlib
+from base64 import b32decode, b32encode
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+import orjson
+
+from mieds.core.errors import MiedsError
+from mieds.core.reading import read_json
+from mieds.core.writing import to_json, write_json
+from mieds.schemas.ontology import Ontology
+from mieds.schemas.ontology_file import load_ontology, ontology_from_data, ontology_to_data
+from mieds.schemas.parquet import check_version, is_table, read_header
+from mieds.schemas.table import Table
+from mieds.schemas.windows import Label
+
+CAMPAIGN_FILE = "campaign.json"
+FORMAT_VERSION = 1
+
+_STAMP = re.compile(r"mieds:([A-Z2-7]+=*)")
+_MAX_STAMP_BYTES = 1 << 24
+_ANNOTATOR = re.compile(r"\w(?:[\w .@+-]{0,58}\w)?")
+
+
+@dataclass(frozen=True)
+class Campaign:
+    name: str
+    ontology: Ontology
+    options: Mapping[str, Any] = field(default_factory=dict)  # those of the windows table
+    retired: tuple[Label, ...] = ()  # allowed by an earlier ontology, so finished work may hold them
+    rules: str = ""  # the project lead's own text, shown at the top of the guidelines
+    outgrown: tuple[int, ...] = ()  # checksums of earlier ontologies
+
+    def with_ontology(self, ontology: Ontology) -> Self:
+        earlier = dict.fromkeys((*self.retired, *self.ontology.labels))
+        retired = tuple(label for label in earlier if label not in ontology.label_index)
+        outgrown = self.outgrown if ontology == self.ontology else (*self.outgrown, _checksum(self.ontology))
+        return replace(self, ontology=ontology, retired=retired, outgrown=outgrown)
+
+    def has_outgrown(self, ontology: Ontology) -> bool:
+        return _checksum(ontology) in self.outgrown
+
+    def shows_the_same(self, other: Self) -> bool:
+        return (self.ontology, self.rules, {*self.retired}) == (other.ontology, other.rules, {*other.retired})
+
+    def to_data(self) -> dict[str, Any]:
+        return {
+            "version": FORMAT_VERSION,
+            "name": self.name,
+            "ontology": ontology_to_data(self.ontology),
+            "options": dict(self.options),
+            "retired": [list(label) for label in self.retired],
+            "rules": self.rules,
+            "outgrown": self.outgrown,
+        }
+
+    @cached_property
+    def stamp(self) -> str:
+        """The campaign as one word that XML and Label Studio leave alone, for forms and tasks to carry."""
+        return "mieds:" + b32encode(zlib.compress(to_json(self.to_data()))).decode()
+
+
+def _checksum(ontology: Ontology) -> int:
+    return zlib.crc32(to_json(ontology_to_data(ontology)))
+
+
+def _from_data(data: Any, source: Path) -> Campaign:
+    try:
+        check_version(data["version"], FORMAT_VERSION, source)
+        retired = tuple(Label(*label) for label in data["retired"])
+        ontology = ontology_from_data(data["ontology"], source)
+        return Campaign(
+            data["name"], ontology, data["options"], retired, data["rules"], tuple(data["outgrown"])
+        )
+    except (KeyError, TypeError) as error:
+        raise MiedsError(
+            f"{source}: does not describe a campaign. Move it away, and name the campaign with --campaign."
+        ) from error
+
+
+def read_stamp(text: str, source: str) -> Campaign | None:
+    """The campaign whose stamp stands in the text, if any."""
+    match = _STAMP.search(text)
+    if not match:
+        return None
+    try:
+        data = orjson.loads(zlib.decompressobj().decompress(b32decode(match[1]), _MAX_STAMP_BYTES))
+    except (ValueError, zlib.error):
+        return None
+    return _from_data(data, Path(source))
+
+
+def load_campaign(folder: Path) -> Campaign | None:
+    path = folder / CAMPAIGN_FILE
+    return _from_data(read_json(path), path) if path.exists() else None
+
+
+def campaign_name(folder: Path, given: str | None = None) -> str | None:
+    return given or (campaign.name if (campaign := load_campaign(folder)) else None)
+
+
+def save_campaign(campaign: Campaign, folder: Path) -> None:
+    """Make it the folder's campaign, unless the folder has another."""
+    if campaign_name(folder) in (None, campaign.name):
+        write_json(folder / CAMPAIGN_FILE, campaign.to_data())
+
+
+def folder_campaign(folder: Path, table: Table, name: str | None = None) -> Campaign:
+    """The folder's campaign, or a new one for `table`. `name` continues one that began elsewhere."""
+    campaign = load_campaign(folder)
+    if campaign and name in (None, campaign.name):
+        return campaign
+    # Two teams' folders may well be called the same.
+    words = re.sub(r"[^\w-]", "", folder.resolve().name).strip("-")[:14] or "mieds"
+    return Campaign(check_name(name or f"{words}-{secrets.token_hex(3)}"), table.ontology, table.options)
+
+
+def given_ontology(path: str | Path) -> Ontology:
+    """From an ontology file, or from a table."""
+    return read_header(path).ontology if is_table(Path(path)) else load_ontology(path)
+
+
+def check_name(name: str) -> str:
+    """Names of people and campaigns become file names and project titles."""
+    if not _ANNOTATOR.fullmatch(name):
+        raise MiedsError(
+            f"{name!r} cannot be a name. Use up to 60 letters, digits or Chinese characters, "
+            "with spaces or . @ + - between them."
+        )
+    return name
+
+
+def split_names(names: str | Sequence[str]) -> list[str]:
+    """Annotators' names, from a list or from text with commas of either width."""
+    parts = re.split("[,，、;；]", names) if isinstance(names, str) else names
+    found = [check_name(name.strip()) for name in parts if name.strip()]
+    if len({name.casefold() for name in found}) < len(found):
+        raise MiedsError(f"A name stands twice in {', '.join(found)}. Give each person one name.")
+    return found

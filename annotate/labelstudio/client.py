@@ -1,0 +1,152 @@
+"""Requests to a Label Studio server, with every failure turned into one clear message."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlsplit
+
+import orjson
+
+from mieds.annotate.labelstudio.local_server import load_local_server
+from mieds.core.errors import MiedsError
+
+if TYPE_CHECKING:
+    import httpx
+
+URL_VARIABLE = "LABEL_STUDIO_URL"
+TOKEN_VARIABLE = "LABEL_STUDIO_API_KEY"
+DEFAULT_TIMEOUT = 60.0
+
+_AGAIN = "Run the command again; nothing is lost or doubled by that."
+_NEW_TOKEN = (
+    f"Copy a token from Account & Settings in Label Studio, and set {TOKEN_VARIABLE} or pass --token."
+)
+
+
+class Refusal(MiedsError):
+    """The server understood the request and said no."""
+
+    def __init__(self, message: str, status: int) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def is_loopback(host: str | None) -> bool:
+    return host in ("localhost", "::1") or bool(re.fullmatch(r"127(\.\d+){3}", host or ""))
+
+
+class Client:
+    """The SDK's transport, which handles both kinds of token.
+
+    The SDK's typed layer is left out: loading it takes a third as long as importing 18,000 tasks. Nothing is
+    retried, since a repeated import would double its tasks.
+    """
+
+    def __init__(self, url: str, token: str, session: "httpx.Client", timeout: float) -> None:
+        from label_studio_sdk.core.client_wrapper import SyncClientWrapper
+
+        self.url, self.timeout, self._token = url, timeout, token
+        with self._explained():
+            wrapper = SyncClientWrapper(
+                api_key=token, base_url=f"{url}/", httpx_client=session, max_retries=0
+            )
+        self._transport = wrapper.httpx_client
+
+    def request(self, method: str, path: str, body: object = None, rows: int = 0, **query: object) -> Any:
+        """The reply's JSON. `rows` is the number of tasks involved, which lengthens the wait."""
+        with self._explained():
+            reply = self._transport.request(
+                f"api/{path}",
+                method=method,
+                params=query,
+                content=None if body is None else orjson.dumps(body),
+                headers={"Content-Type": "application/json"},
+                request_options={"timeout_in_seconds": self.timeout * (1 + rows / 5000)},
+            )
+            if reply.status_code >= 300:
+                raise self._failure(reply.status_code, reply.text)
+            return orjson.loads(reply.content) if reply.content else None
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        import httpx
+        from label_studio_sdk.core.api_error import ApiError
+
+        try:
+            yield
+        except ApiError as error:  # from refreshing a personal access token
+            raise self._failure(error.status_code or 401, str(error.body)) from None
+        except (httpx.ConnectError, httpx.ConnectTimeout) as error:
+            raise MiedsError(
+                f"{self.url}: no Label Studio answers ({error}). "
+                "Start one with `mieds serve-labelstudio`, or correct --url."
+            ) from None
+        except httpx.TimeoutException:
+            raise MiedsError(f"{self.url}: no reply came in time (see --timeout). {_AGAIN}") from None
+        except httpx.HTTPError as error:
+            raise MiedsError(f"{self.url}: the connection broke ({type(error).__name__}). {_AGAIN}") from None
+        except ValueError:
+            raise MiedsError(
+                f"{self.url}: the reply was cut short, or is not Label Studio's. Check --url. {_AGAIN}"
+            ) from None
+
+    def _failure(self, status: int, text: str) -> MiedsError:
+        if status == 401:
+            if "legacy" in text.lower():
+                return MiedsError(
+                    f"{self.url}: legacy tokens are disabled there. Use a personal access token. {_NEW_TOKEN}"
+                )
+            return MiedsError(f"{self.url}: the token is wrong, expired or disabled. {_NEW_TOKEN}")
+        if status >= 500 or status in (408, 429):
+            return MiedsError(f"{self.url}: the server failed with HTTP {status}. {_AGAIN}")
+        if status < 400:
+            return MiedsError(f"{self.url}: redirects elsewhere. Give the final address (https?) as --url.")
+        if not text.startswith(("{", "[")):
+            return Refusal(f"{self.url}: HTTP {status}, and not from Label Studio. Check --url.", status)
+        reply = orjson.loads(text)
+        cause = (reply.get("validation_errors") or reply.get("detail")) if isinstance(reply, dict) else None
+        detail = " ".join(str(cause or reply).replace(self._token, "***").split())[:300]
+        return Refusal(f"{self.url}: refused with HTTP {status}: {detail}", status)
+
+
+@contextmanager
+def connect(
+    url: str | None = None, token: str | None = None, timeout: float = DEFAULT_TIMEOUT
+) -> Iterator[Client]:
+    """Use the arguments, else the environment, else the server that `serve-labelstudio` set up."""
+    import httpx
+
+    url = url or os.environ.get(URL_VARIABLE)
+    token = (token or os.environ.get(TOKEN_VARIABLE) or "").strip()
+    url = _root(url) if url else None
+    local = None if url and token else load_local_server()
+    # The saved token goes to no other address.
+    if local and local.url and (url or local.url).replace("//localhost:", "//127.0.0.1:") == local.url:
+        url, token = local.url, token or local.token
+    if not url:
+        raise MiedsError(
+            "No Label Studio is running. Start one with `mieds serve-labelstudio`, or name yours with "
+            f"{URL_VARIABLE} and {TOKEN_VARIABLE} (or --url and --token)."
+        )
+    if not re.fullmatch(r"[!-~]+", token):
+        raise MiedsError(
+            f"{url}: the token is {'not one word of ASCII' if token else 'missing'}. {_NEW_TOKEN}"
+        )
+    # A system-wide proxy must not be handed text that is meant for this very machine.
+    with httpx.Client(trust_env=not is_loopback(urlsplit(url).hostname), timeout=timeout) as session:
+        yield Client(url, token, session, timeout)
+
+
+def _root(url: str) -> str:
+    """The server's own address, also from one pasted out of the browser."""
+    try:
+        parts = urlsplit(url.strip() if "://" in url else f"http://{url.strip()}")
+        usable = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0
+    except ValueError:
+        usable = False
+    if not usable or parts.username:
+        raise MiedsError("The server's address should read like http://127.0.0.1:8080. Correct --url.")
+    path = re.sub(r"/(projects|api|user|organization)(/.*)?$", "", parts.path).rstrip("/")
+    return f"{parts.scheme}://{parts.netloc}{path}"

@@ -1,0 +1,170 @@
+"""The commands that run an annotation campaign on Label Studio."""
+
+import signal
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mieds.annotate.labelstudio import printing
+from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT, TOKEN_VARIABLE, URL_VARIABLE
+from mieds.annotate.labelstudio.exporting import DEFAULT_OVERLAP, export_labelstudio
+from mieds.annotate.labelstudio.prelabels import ModelSource
+from mieds.annotate.labelstudio.pulling import pull_labelstudio
+from mieds.annotate.labelstudio.serving import DEFAULT_PORT, serve_labelstudio
+from mieds.core.console import (
+    EXISTING_PATH,
+    F,
+    finish,
+    json_option,
+    output_option,
+    print_json,
+    print_table,
+    say,
+    seed_option,
+)
+from mieds.core.errors import MiedsError
+
+_url = click.option("--url", help=f"The server; else {URL_VARIABLE}, else the one from serve-labelstudio.")
+_token = click.option("--token", help=f"A personal access or legacy token; else {TOKEN_VARIABLE}.")
+_campaign = click.option(
+    "--campaign", help="The campaign, if it is not the one in this folder's campaign.json."
+)
+_timeout = click.option(
+    "--timeout",
+    type=click.FloatRange(0, min_open=True),
+    default=DEFAULT_TIMEOUT,
+    help="Seconds to wait for a reply; large projects get longer.",
+)
+_exports = click.argument("exports", nargs=-1, type=EXISTING_PATH)
+
+
+def server_options(command: F) -> F:
+    return _url(_token(_campaign(_timeout(command))))
+
+
+def review_options(command: F) -> F:
+    """Add the parameters `review`, `url` and `token`."""
+    review = click.option("--review", metavar="REVIEWER", help="Send disputed windows to this person.")
+    return review(_url(_token(command)))
+
+
+@contextmanager
+def _until_stopped() -> Iterator[None]:
+    """Ctrl+C, `kill` and a closed terminal all end the block in good order."""
+    stops = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # `nohup` asks for SIGHUP to be ignored.
+    caught = [stop for stop in stops if signal.getsignal(stop) != signal.SIG_IGN]
+    earlier = {stop: signal.signal(stop, signal.default_int_handler) for stop in caught}
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Stopped.")
+    finally:
+        for stop, handler in earlier.items():
+            signal.signal(stop, handler)
+
+
+def _loader(model: str) -> ModelSource:
+    from mieds.baseline.model import load_model
+
+    return partial(load_model, model)
+
+
+@click.command("serve-labelstudio")
+@click.option("--annotators", default="", metavar="A,B,C", help="Make accounts for these people.")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), help=f"[default: the first free one from {DEFAULT_PORT}]"
+)
+@click.option("--host", default="127.0.0.1", help="0.0.0.0 lets other computers in, over unencrypted HTTP.")
+@json_option
+def serve_command(annotators: str, port: int | None, host: str, as_json: bool) -> None:
+    """Install and start a private Label Studio.
+
+    It runs until Ctrl+C, and the other commands find it by themselves. Run it again in another terminal to
+    add accounts. Data and passwords are kept in your user data folder, or in MIEDS_SERVER_DIR.
+
+    \b
+    Example: mieds serve-labelstudio --annotators li,wang,zhang
+    """
+    with _until_stopped(), serve_labelstudio(annotators, port, host) as serving:
+        if as_json:
+            print_json({"url": serving.url, "logins": serving.logins, "passwords": serving.passwords})
+        else:
+            print_table(["name", "logs in as"], serving.logins.items(), text_columns=2)
+        say(f"Label Studio is running at {serving.url}{'; Ctrl+C stops it' if serving.process else ''}.")
+        names = f'"{annotators}"' if " " in annotators else annotators or "A,B,C"
+        finish(f"the passwords to {serving.passwords}", f"mieds export-labelstudio --annotators {names}")
+        if serving.process and serving.process.wait():
+            raise MiedsError(f"Label Studio stopped. See server.log in {serving.passwords.parent}.")
+
+
+@click.command("export-labelstudio")
+@click.argument("windows", type=EXISTING_PATH, required=False)
+@click.option("--annotators", required=True, metavar="A,B,C", help="Who gets the new windows.")
+@click.option(
+    "--overlap", default=DEFAULT_OVERLAP, help="The share of windows that a second person labels too."
+)
+@click.option("--random-windows", is_flag=True, help="Assign single windows, as the MIE paper did.")
+@click.option(
+    "--model", metavar="DIR", help="Fill the forms with this model's labels; lexicon needs no training."
+)
+@click.option(
+    "--hand-over", default="", metavar="NAME", help="Give this person's unfinished windows to --annotators."
+)
+@click.option("--replace-changed", is_flag=True, help="Have windows whose text has changed labelled anew.")
+@click.option("--ontology", type=EXISTING_PATH, help="Change the form to this ontology.")
+@click.option(
+    "--guidelines", type=EXISTING_PATH, help="A text file of your own rules, to add to the guidelines."
+)
+@output_option(None, "Write files to upload by hand into this folder, and contact no server.")
+@server_options
+@seed_option
+@json_option
+def export_command(windows: Path | None, model: str | None, as_json: bool, **options: Any) -> None:
+    """Assign windows and push them to Label Studio.
+
+    WINDOWS is windows.parquet unless named. Each annotator gets a project with whole dialogues. Windows that
+    were pushed before stay where they are, so the command is safe to repeat.
+
+    \b
+    Example: mieds export-labelstudio --annotators li,wang,zhang
+    """
+    if windows is None and not options["hand_over"]:
+        windows = Path("windows.parquet")
+    result = export_labelstudio(windows, model=_loader(model) if model else None, **options)
+    (print_json if as_json else printing.print_push)(result)
+    printing.remark_on_push(result)
+    if folder := options["output"]:
+        steps = f"upload each file to a project with the form {folder / 'form.xml'}"
+        finish(f"{result.new:,} new tasks to {folder}", f"{steps}, then mieds pull-labelstudio EXPORT.json")
+    else:
+        finish(f"{result.new:,} new tasks", "mieds assist while people label, then mieds pull-labelstudio")
+
+
+@click.command("pull-labelstudio")
+@_exports
+@click.option(
+    "--project", "projects", type=int, multiple=True, help="Pull this project, not a whole campaign."
+)
+@click.option("--ontology", type=EXISTING_PATH, help="Check against this ontology, not the campaign's.")
+@output_option("annotations.parquet")
+@server_options
+@json_option
+def pull_command(as_json: bool, **options: Any) -> None:
+    """Fetch the annotations and check them.
+
+    Reads the server or, if given, EXPORTS: Label Studio's JSON, JSON_MIN or CSV files. What earlier pulls
+    wrote is kept. Skips and invalid answers are stored without labels.
+
+    \b
+    Example: mieds pull-labelstudio
+    """
+    result = pull_labelstudio(**options)
+    (print_json if as_json else printing.print_pull)(result)
+    printing.remark_on_pull(result)
+    wrote = f"{result.output}: {result.annotations:,} annotations"
+    finish(wrote, f"mieds {'adjudicate' if result.reviewed else 'agreement'} {result.output}")
