@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import NDArray
 
+from mieds.baseline.light.phrases import fold
 from mieds.schemas.windows import Utterance, Window
 
 Indices = NDArray[np.intp]
@@ -20,9 +21,15 @@ class Transcript:
 
     turns: list[Utterance]
     opening: Indices  # per turn: the first known turn of its dialogue
+    depth: Indices  # per turn: how many came before it in the dialogue, known or not
     start: Indices
     end: Indices
     size: Indices  # per window, with its padding
+
+    @cached_property
+    def texts(self) -> list[str]:
+        """Each turn's text, folded."""
+        return [fold(turn.text) for turn in self.turns]
 
     @cached_property
     def reply(self) -> Indices:
@@ -35,9 +42,9 @@ class Transcript:
             reply[answered] = answered + distance
         return reply
 
-    def before(self, turn: int) -> Utterance:
-        """The previous turn; blank at the start of a dialogue."""
-        return self.turns[turn - 1] if turn > self.opening[turn] else Utterance("", "")
+    def text_before(self, turn: int) -> str:
+        """The previous turn's folded text; empty at the start of a dialogue."""
+        return self.texts[turn - 1] if turn > self.opening[turn] else ""
 
 
 def stitch(windows: Sequence[Window]) -> Transcript:
@@ -53,6 +60,7 @@ def stitch(windows: Sequence[Window]) -> Transcript:
 
     turns: list[Utterance] = []
     opening: list[int] = []
+    depth: list[int] = []
     start, end = np.zeros((2, len(windows)), dtype=np.intp)
     for run in runs:
         first = len(turns)
@@ -61,10 +69,12 @@ def stitch(windows: Sequence[Window]) -> Transcript:
             overlaps = range(min(len(shown) - 1, len(turns) - first), 0, -1)
             shared = next((n for n in overlaps if turns[-n:] == shown[:n]), 0)
             turns += shown[shared:]
+            reached = max(len(turns) - first, windows[row].window_index + 1)
+            depth += range(reached - len(shown) + shared, reached)
             start[row], end[row] = len(turns) - len(shown), len(turns)
         opening += [first] * (len(turns) - first)
     size = np.array([len(window.utterances) for window in windows], dtype=np.intp)
-    return Transcript(turns, np.array(opening, dtype=np.intp), start, end, size)
+    return Transcript(turns, np.array(opening, np.intp), np.array(depth, np.intp), start, end, size)
 
 
 def spread(start: Indices, end: Indices) -> tuple[Indices, Indices]:

@@ -1,0 +1,97 @@
+"""Learning, from labels, the phrases that name or imply an item although the ontology does not list them."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from mieds.baseline.light.phrases import CLAUSE_BREAK, Phrase, PhraseBook, listed_phrases
+from mieds.baseline.light.sparse_rows import Vocabulary
+from mieds.baseline.light.transcript import Transcript, spread
+from mieds.schemas.ontology import Ontology
+from mieds.schemas.windows import Window
+
+_LONGEST = 4
+_WORTHWHILE = 0.2  # the precision at which a phrase starts to pay; later stages weed out its false alarms
+_SHORTLIST = 200
+# The labels that a phrase must explain beyond that: few if it looks like a listed one, else more than chance.
+_COST_OF_PART, _COST_OF_KIN, _COST_OF_STRANGER = 0.3, 0.9, 1.7
+
+
+class PhraseMiner:
+    """Counts once, so that phrases can then be mined from any part of the turns."""
+
+    def __init__(self, transcript: Transcript, windows: Sequence[Window], ontology: Ontology) -> None:
+        self._listed = listed_phrases(ontology)
+        vocabulary = Vocabulary()
+        self._grams = vocabulary.learn(map(_grams, transcript.texts))  # turns x grams
+        self._texts = vocabulary.names
+
+        book, items = PhraseBook(self._listed), {item: number for number, item in enumerate(ontology.items)}
+        rows = [row for row, window in enumerate(windows) if window.labels is not None]
+        owner, turn = spread(transcript.start[rows], transcript.end[rows])
+        shows = sparse.csr_array((np.ones(len(turn)), (owner, turn)), (len(rows), len(transcript.turns)))
+        named = _marks(([m.phrase.item for m in book.find(t)] for t in transcript.texts), len(items))
+        labelled = _marks(([items[label[:2]] for label in windows[r].labels or ()] for r in rows), len(items))
+        found = (shows @ named).astype(bool).astype(float)
+        self._shown = shows.sum(axis=0)  # per turn, in labelled windows
+        self._found = (shows.T @ found).tocsc()  # turns x items: those windows in which the item is named
+        self._missed = (shows.T @ (labelled - labelled.multiply(found))).tocsc()  # labelled, yet not named
+
+    def phrases(self, usable: NDArray[np.bool_]) -> list[Phrase]:
+        """The listed phrases, and those learned from the usable turns."""
+        by_gram = self._grams.tocsc()
+        learned = []
+        for item in np.flatnonzero(np.diff(self._missed.indptr)).tolist():
+            unnamed = self._shown - self._found[:, [item]].toarray()[:, 0]
+            exposure = usable * unnamed / np.maximum(self._shown, 1)
+            # The turn that implies an item has it in all its windows; a neighbour, only in some.
+            hits = exposure * (self._missed[:, [item]].toarray()[:, 0] / np.maximum(unnamed, 1)) ** 3
+            sources = np.flatnonzero(hits > 0.3)
+            grams = np.unique(self._grams[sources].indices)
+            learned += self._cover(item, grams, by_gram[:, grams].T, hits, exposure)
+        return self._listed + learned
+
+    def _cover(
+        self,
+        item: int,
+        grams: NDArray[np.int32],
+        turns: sparse.csr_array,
+        hits: NDArray[np.float64],
+        exposure: NDArray[np.float64],
+    ) -> list[Phrase]:
+        """Greedily take the gram that explains the most labels which no phrase explains yet."""
+        gain = turns @ (hits - _WORTHWHILE * exposure)
+        shortlist = np.argsort(-gain, kind="stable")[: min(_SHORTLIST, int((gain > _COST_OF_PART).sum()))]
+        names = [phrase.text for phrase in self._listed if phrase.item == item]
+        texts, turns = [self._texts[gram] for gram in grams[shortlist]], turns[shortlist]
+        costs = np.array([_cost(text, names) for text in texts])
+        phrases = []
+        while texts and (gain := turns @ (hits - _WORTHWHILE * exposure) - costs).max() > 0:
+            best = int(gain.argmax())
+            covered = turns.indices[turns.indptr[best] : turns.indptr[best + 1]]
+            precision = hits[covered].sum() / (exposure[covered].sum() + 2)
+            phrases.append(Phrase(texts[best], item, round(float(precision), 3)))
+            hits[covered] = exposure[covered] = 0
+        return phrases
+
+
+def _grams(text: str) -> list[str]:
+    clauses = CLAUSE_BREAK.split(text)
+    return [c[i : i + n] for c in clauses for n in range(1, _LONGEST + 1) for i in range(len(c) - n + 1)]
+
+
+def _marks(rows: Iterable[Sequence[int]], width: int) -> sparse.csr_array:
+    sets = [sorted(set(row)) for row in rows]
+    columns, ends = [column for row in sets for column in row], np.cumsum([0, *map(len, sets)])
+    return sparse.csr_array((np.ones(len(columns)), columns, ends), (len(sets), width))
+
+
+def _cost(text: str, names: Sequence[str]) -> float:
+    # Among grams that explain the same labels, two characters are likeliest to be a word.
+    unwordlike = 0.01 * abs(len(text) - 2.2)
+    if any(text in name for name in names):
+        return _COST_OF_PART + unwordlike
+    shared = max(len(set(text) & set(name)) for name in names)
+    return (_COST_OF_KIN if 2 * shared >= len(text) else _COST_OF_STRANGER) + unwordlike

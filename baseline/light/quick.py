@@ -1,0 +1,135 @@
+"""`quick`: find mentions, read each with a regression, and settle each window's items with boosted trees."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import lightgbm
+import numpy as np
+from safetensors.numpy import load as load_arrays
+from safetensors.numpy import save as save_arrays
+
+from mieds.baseline.extractor import Highlight, TrainingJob
+from mieds.baseline.light.decoding import decode, support
+from mieds.baseline.light.mentions import Candidates, Floats, find_mentions
+from mieds.baseline.light.mining import PhraseMiner
+from mieds.baseline.light.phrases import Phrase, PhraseBook
+from mieds.baseline.light.regression import Regression, fit_regression
+from mieds.baseline.light.situation import describe
+from mieds.baseline.light.sparse_rows import Vocabulary
+from mieds.baseline.light.transcript import Indices, Transcript, stitch
+from mieds.baseline.light.trees import Trees, fit_trees
+from mieds.core.collector import collector_paused
+from mieds.core.reading import read_json
+from mieds.core.writing import to_json
+from mieds.schemas.ontology import Ontology
+from mieds.schemas.parquet import check_version
+from mieds.schemas.scores import Scores, to_matrix
+from mieds.schemas.windows import Label, Window
+
+FOLDS = 5
+FORMAT_VERSION = 1
+SETTINGS_FILE, WEIGHTS_FILE = "quick.json", "quick.safetensors"
+
+
+@dataclass(frozen=True)
+class Quick:
+    ontology: Ontology
+    book: PhraseBook
+    regression: Regression
+    trees: Trees
+    unnamed: Floats  # per label: its probability where its item is not mentioned
+
+    def score(self, windows: Sequence[Window]) -> Scores:
+        with collector_paused():
+            candidates = self.candidates(windows)
+            views = self.regression.view_logits(candidates)
+            return decode(candidates, self.logits(candidates, views), views, self.unnamed)
+
+    def candidates(self, windows: Sequence[Window]) -> Candidates:
+        transcript = stitch(windows)
+        mentions = find_mentions(transcript, range(len(transcript.turns)), self.book, self.ontology)
+        return Candidates(transcript, mentions, self.ontology)
+
+    def logits(self, candidates: Candidates, view_logits: Floats) -> Floats:
+        pooled = candidates.pool(view_logits)
+        return self.trees.correct(pooled, describe(candidates, view_logits)) if len(pooled) else pooled
+
+    def explain(self, window: Window, label: Label) -> list[Highlight]:
+        candidates = self.candidates([window])
+        strength = support(candidates, self.regression.view_logits(candidates))
+        item, status = list(self.ontology.items).index(label[:2]), self.ontology.statuses.index(label.status)
+        weights = [[0.0] * len(text) for text in window.utterances]
+        for number, weight in zip(candidates.pair_mention, strength[:, status].tolist(), strict=True):
+            mention = candidates.mentions[number]
+            if mention.item == item:
+                start, end = mention.match[:2]
+                weights[mention.turn - len(window.turns)][start:end] = [weight] * (end - start)
+        return [Highlight("Mentions", weights)]
+
+    def save(self, folder: Path) -> None:
+        settings = {
+            "version": FORMAT_VERSION,
+            "phrases": self.book.phrases,
+            "features": self.regression.vocabulary.names,
+            "trees": [booster and booster.model_to_string() for booster in self.trees.boosters],
+        }
+        (folder / SETTINGS_FILE).write_bytes(to_json(settings))
+        arrays = {"weights": self.regression.weights, "unnamed": self.unnamed}
+        (folder / WEIGHTS_FILE).write_bytes(save_arrays(arrays))
+
+
+def train(job: TrainingJob) -> Quick:
+    with collector_paused():
+        return fit_quick(job)[0]
+
+
+def fit_quick(job: TrainingJob) -> tuple[Quick, Candidates]:
+    """The model, and the candidates that it learned from.
+
+    Each stage learns from what the stage before says of dialogues that it has not seen, as it will in use.
+    """
+    transcript = stitch(job.train)
+    fold = _folds(transcript, job.seed)
+    miner = PhraseMiner(transcript, job.train, job.ontology)
+    mentions = []
+    for number in np.unique(fold):
+        book = PhraseBook(miner.phrases(fold != number))
+        mentions += find_mentions(transcript, np.flatnonzero(fold == number).tolist(), book, job.ontology)
+    candidates = Candidates(transcript, mentions, job.ontology)
+    targets = candidates.targets(job.train)
+    view_targets = candidates.view_targets(targets)
+    regression, views = fit_regression(candidates, view_targets, fold[candidates.mention_turn])
+    trees = Trees([])
+    if len(candidates):
+        trees = fit_trees(candidates.pool(views), describe(candidates, views), targets, job.seed)
+    book = PhraseBook(miner.phrases(fold >= 0))
+    return Quick(job.ontology, book, regression, trees, _unnamed_rates(candidates, job.train)), candidates
+
+
+def _folds(transcript: Transcript, seed: int) -> Indices:
+    """Each turn's fold. A dialogue stays whole."""
+    openings, dialogue = np.unique(transcript.opening, return_inverse=True)
+    return np.random.default_rng(seed % 2**64).permutation(len(openings))[dialogue] % FOLDS
+
+
+def _unnamed_rates(candidates: Candidates, windows: Sequence[Window]) -> Floats:
+    gold = to_matrix([window.labels for window in windows], candidates.ontology)
+    allowed = candidates.columns >= 0
+    gold[candidates.window[np.nonzero(allowed)[0]], candidates.columns[allowed]] = False
+    missed, labelled = gold.sum(axis=0), sum(window.labels is not None for window in windows)
+    # Half of the estimate is the mean over labels, since most are never missed in a small sample.
+    return np.asarray((missed + missed.mean() + 0.05) / (2 * labelled + 100), dtype=np.float32)
+
+
+def load(folder: Path, ontology: Ontology) -> Quick:
+    settings = read_json(folder / SETTINGS_FILE)
+    check_version(settings["version"], FORMAT_VERSION, folder / SETTINGS_FILE)
+    arrays = load_arrays((folder / WEIGHTS_FILE).read_bytes())
+    return Quick(
+        ontology,
+        PhraseBook(Phrase(**phrase) for phrase in settings["phrases"]),
+        Regression(Vocabulary(settings["features"]), arrays["weights"]),
+        Trees([text and lightgbm.Booster(model_str=text) for text in settings["trees"]]),
+        arrays["unnamed"],
+    )
