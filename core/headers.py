@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 from mieds.core.errors import MiedsError
@@ -27,6 +28,7 @@ class Header:
     separator: str = ""
 
 
+@lru_cache(4096)
 def plain_name(name: str) -> str:
     """A header, key or speaker, less the case, spacing and punctuation in which spellings differ."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
@@ -41,8 +43,7 @@ def find_header(
         names = list(map(plain_name, cells))
         positions: dict[str, int] = {}
         for column, aliases in columns.items():
-            # A column's own name is a header too, but the order of the aliases comes first.
-            wanted = map(plain_name, aliases if column in aliases else (column, *aliases))
+            wanted = map(plain_name, (*aliases, column))
             found = (names.index(name) for name in wanted if name and name in names)
             if (at := next((i for i in found if i not in positions.values()), None)) is not None:
                 positions[column] = at

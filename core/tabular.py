@@ -21,6 +21,7 @@ from mieds.core.progress import log
 from mieds.core.reading import MAX_LINE_CHARACTERS, check_unpacked_size, read_blocks, read_bytes, read_start
 
 LINE = "#line"
+OTHER_HEADERS = b"other headers"
 BATCH_ROWS = 65_536
 
 Columns = Mapping[str, Sequence[str]]
@@ -50,7 +51,10 @@ def read_rows(
 
 
 def read_batches(path: Path, columns: Columns, required: Collection[str] = ()) -> Iterator[pa.Table]:
-    """The same rows as Arrow tables, with the line in column `LINE` and no apostrophe removed."""
+    """The same rows as Arrow tables, with the line in column `LINE` and no apostrophe removed.
+
+    The metadata lists the headers that were not asked for, under `OTHER_HEADERS`.
+    """
     start = read_start(path, 4)
     reader = _parquet if start == _PARQUET else _workbook if start in (_ZIP, _OLD_EXCEL) else _separated
     for header, lines, cells in reader(path, columns, required):
@@ -60,7 +64,12 @@ def read_batches(path: Path, columns: Columns, required: Collection[str] = ()) -
             empty = empty & np.asarray(pc.equal(values, ""))
             title = header.cells[header.positions[name]].strip()
             repeated_header = repeated_header & np.asarray(pc.equal(values, title))
-        batch = pa.table({LINE: pa.array(lines, pa.int64()), **text})
+        others = [
+            cell for at, cell in enumerate(header.cells) if cell and at not in header.positions.values()
+        ]
+        batch = pa.table(
+            {LINE: pa.array(lines, pa.int64()), **text}, metadata={OTHER_HEADERS: ", ".join(others)}
+        )
         if (unwanted := empty | repeated_header).any():
             batch = batch.filter(~unwanted)
         if len(batch):

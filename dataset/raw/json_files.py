@@ -1,0 +1,94 @@
+"""JSON and JSON Lines files, whose values are dialogues or single messages."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from mieds.core.reading import read_start
+from mieds.dataset.raw.json_records import JsonShapes, read_records
+from mieds.dataset.raw.json_values import BROKEN, parse_json, read_document, read_lines
+from mieds.dataset.raw.message_rows import group_rows
+from mieds.dataset.raw.records import BATCH_MESSAGES, Batch, Run, batch_records, text_array
+
+_OPENING = re.compile(r'\s*(?:\{|\[\s*(?:[\[{"\]]|\Z))|(?:.*\n){1,5}\{"')
+
+Values = Iterator[tuple[int, Any]]
+
+
+def is_json(start: str) -> bool:
+    return bool(_OPENING.match(start))
+
+
+def read_json_file(path: Path, start: str, run: Run) -> Iterator[Batch]:
+    if _has_a_value_per_line(start):
+        return read_values(lambda run: read_lines(path, run), path, run)
+    return read_values(lambda _: read_document(path), path, run)
+
+
+def _has_a_value_per_line(start: str) -> bool:
+    lines = list(islice(filter(str.strip, start.split("\n")), 20))
+    if len(lines) < 2 or lines[0].strip() in ("[", "{") or lines[0].rstrip().endswith((",", "[")):
+        return False
+    for line in lines:
+        try:
+            if line[0] in "[{" and parse_json(line):
+                return True
+        except ValueError:
+            continue
+    return False
+
+
+def has_nested_messages(path: Path, run: Run) -> bool:
+    """Whether this is a Parquet file with a list of messages in each row."""
+    if read_start(path, 4) != b"PAR1":
+        return False
+    with path.open("rb") as file:
+        schema = pq.read_schema(file)
+    key = JsonShapes(run).keys(dict.fromkeys(schema.names)).get("messages")
+    return key is not None and pa.types.is_nested(schema.field(key).type)
+
+
+def parquet_values(path: Path) -> Values:
+    with path.open("rb") as file:
+        batches = pq.ParquetFile(file).iter_batches(2_000)
+        yield from enumerate((row for batch in batches for row in batch.to_pylist()), 1)
+
+
+def read_values(read: Callable[[Run], Values], path: Path, run: Run) -> Iterator[Batch]:
+    values = read(run)
+    seen = []
+    for entry in values:
+        seen.append(entry)
+        if entry[1] is not BROKEN:
+            break
+    values = chain(seen, values)
+    if seen and JsonShapes(run).is_message(seen[-1][1]):
+        return group_rows(
+            lambda which: _rows(values if which is run else read(which), path, which), path, run
+        )
+    return batch_records(read_records(values, path, run), path)
+
+
+def _rows(values: Iterable[tuple[int, Any]], path: Path, run: Run) -> Iterator[pa.Table]:
+    shapes = JsonShapes(run)
+
+    def messages() -> Iterator[tuple[Any, ...]]:
+        for line, value in values:
+            try:
+                name = shapes.id_of(value) if isinstance(value, dict) else None
+                yield from (
+                    [(name or "", line, *m) for m in shapes.message(value)] if value is not BROKEN else ()
+                )
+            except ValueError as error:
+                run.reject(path, line, str(error), value)
+
+    rows = messages()
+    while part := list(islice(rows, BATCH_MESSAGES)):
+        ids, lines, *cells = zip(*part, strict=True)
+        columns = [text_array(ids), pa.array(lines, pa.int64()), *map(text_array, cells)]
+        yield pa.table(columns, ["id", "line", "speaker", "text", "order"])

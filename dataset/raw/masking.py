@@ -1,0 +1,169 @@
+"""Replacing personal details with typed placeholders."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from mieds.dataset.raw.contact_details import ACCOUNTS, ADDRESSES, EMAILS, LINKS, QQ_CUE, WECHAT_CUE
+from mieds.dataset.raw.detectors import Detector
+from mieds.dataset.raw.name_details import NAMES
+from mieds.dataset.raw.number_details import CARDS, NATIONAL_IDS, OTHER_NUMBERS, PHONES, RECORD_CUE, RECORDS
+from mieds.dataset.raw.patterns import any_of, matching
+from mieds.dataset.raw.records import Run, text_array
+from mieds.dataset.raw.turns import Turns
+
+PLACEHOLDERS = {
+    "phone": "[电话]",
+    "national id": "[证件号]",
+    "card": "[卡号]",
+    "record number": "[病历号]",
+    "number": "[号码]",
+    "email": "[邮箱]",
+    "account": "[账号]",
+    "link": "[链接]",
+    "address": "[地址]",
+    "name": "[姓名]",
+}
+# Where two overlap, the earlier one here names the kind.
+DETECTORS = [
+    *EMAILS,
+    *LINKS,
+    *NATIONAL_IDS,
+    *CARDS,
+    *RECORDS,
+    *PHONES,
+    *ACCOUNTS,
+    *OTHER_NUMBERS,
+    *ADDRESSES,
+    *NAMES,
+]
+
+# One character for one, so that positions hold in the text as typed.
+_FOLDED = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("\u3000\xa0—–", "  --")
+_ENGLISH = re.compile(r"[^\u3400-\u9fff]*")
+_WORDS = re.compile(r"[A-Za-z]{2}[,.]? [A-Za-z]")
+# A question marks its answer, which is read as though it began with the cue.
+_ASKED = r"[^，。,]{0,6}(?:多少|什么|[发给说告留报][^，。,]{0,4})[呢啊吗吧？?。 ]*$"
+_QUESTIONS = {
+    "我叫": r"(?:[你您]|孩子|宝宝|患者|病人)的?(?:叫什么|叫啥|名字|姓名|怎么称呼)[^，。,]{0,6}[？?。]?$",
+    "我姓": r"贵姓.{0,2}$",
+    "微信:": f"(?:{WECHAT_CUE}){_ASKED}",
+    "QQ:": f"(?:{QQ_CUE}){_ASKED}",
+    "电话:": f"(?:电话|手机号|联系方式){_ASKED}",
+    "住院号:": f"(?:{RECORD_CUE}){_ASKED}",
+}
+_BY_HINT: dict[str, list[tuple[int, Detector]]] = defaultdict(list)
+for _rank, _detector in enumerate(DETECTORS):
+    _BY_HINT[_detector.hint].append((_rank, _detector))
+_ANY_HINT = any_of([*_BY_HINT, *_QUESTIONS.values()])
+
+
+class Detail(NamedTuple):
+    position: int  # of the text that holds it
+    kind: str
+    text: str
+
+
+class _Found(NamedTuple):
+    start: int
+    end: int
+    rank: int
+
+    @property
+    def kind(self) -> str:
+        return DETECTORS[self.rank].kind
+
+
+def find_details(texts: Sequence[str]) -> list[Detail]:
+    """Every personal detail in the texts, in order. Pass many texts at once: each call has a fixed cost."""
+    return [
+        Detail(position, found.kind, text[found.start : found.end])
+        for position, text, details in _scan(text_array(texts))
+        for found in details
+    ]
+
+
+def mask_texts(texts: Sequence[str]) -> list[str]:
+    """The texts with their personal details replaced. Pass many at once: each call has a fixed cost."""
+    masked = list(texts)
+    for position, text, details in _scan(text_array(texts)):
+        masked[position] = _masked(text, details)
+    return masked
+
+
+def mask_turns(turns: Turns, run: Run) -> Turns:
+    changed, texts = np.zeros(len(turns), bool), []
+    for position, text, details in _scan(turns.texts, np.diff(turns.dialogue, append=-1) == 0):
+        changed[position] = True
+        texts.append(_masked(text, details))
+        for found in details:
+            run.tally.masked[found.kind] += 1
+        if run.examples.per_kind:
+            for kind in dict.fromkeys(found.kind for found in details):
+                run.examples.add(f"masked: {kind}", turns.id_at(position), text, texts[-1])
+    return (
+        replace(turns, texts=pc.replace_with_mask(turns.texts, changed, text_array(texts)))
+        if texts
+        else turns
+    )
+
+
+def _scan(
+    texts: pa.Array, answered: NDArray[np.bool_] | None = None
+) -> Iterator[tuple[int, str, list[_Found]]]:
+    """Each text that holds details. RE2 picks out the few texts on which a detector need run in Python.
+
+    `answered` says which texts are followed by their answer.
+    """
+    positions = np.flatnonzero(matching(texts, _ANY_HINT))
+    candidates = texts.take(positions)
+    typed = dict(zip(positions.tolist(), candidates.to_pylist(), strict=True))
+    found: dict[int, list[_Found]] = defaultdict(list)
+    for hint, detectors in _BY_HINT.items():
+        for position in positions[matching(candidates, hint)].tolist():
+            text = typed[position].translate(_FOLDED)
+            found[position] += [_Found(*span, rank) for rank, each in detectors for span in each.spans(text)]
+    if answered is not None:
+        for cue, question in _QUESTIONS.items():
+            for position in (positions[matching(candidates, question) & answered[positions]] + 1).tolist():
+                typed[position] = texts[position].as_py()
+                found[position] += _in_answer(cue, typed[position])
+    for position in sorted(found):
+        if found[position]:
+            yield position, typed[position], _merged(found[position])
+
+
+def _in_answer(cue: str, answer: str) -> list[_Found]:
+    text = cue + answer[:40].translate(_FOLDED)
+    spans = (
+        (start - len(cue), end - len(cue), rank)
+        for rank, d in enumerate(DETECTORS)
+        for start, end in d.spans(text)
+    )
+    return [_Found(*span) for span in spans if 0 <= span[0] <= 3]
+
+
+def _merged(details: list[_Found]) -> list[_Found]:
+    merged: list[_Found] = []
+    for found in sorted(details):
+        if merged and found.start < merged[-1].end:
+            earlier = merged.pop()
+            found = _Found(earlier.start, max(earlier.end, found.end), min(earlier.rank, found.rank))
+        merged.append(found)
+    return merged
+
+
+def _masked(text: str, details: list[_Found]) -> str:
+    english = _ENGLISH.fullmatch(text) and _WORDS.search(text)
+    pieces, done = [], 0
+    for found in details:
+        pieces += text[done : found.start], f"[{found.kind.upper()}]" if english else PLACEHOLDERS[found.kind]
+        done = found.end
+    return "".join(pieces) + text[done:]

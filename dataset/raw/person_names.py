@@ -1,0 +1,134 @@
+"""Telling a Chinese personal name from the words around it."""
+
+import re
+from functools import cache
+from importlib.util import find_spec
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from mieds.schemas.yaml_text import parse_yaml
+
+_FILE = Path(__file__).with_suffix(".yaml")
+_DATA = parse_yaml(_FILE.read_text("utf-8"), _FILE)
+
+
+def _characters(text: str) -> frozenset[str]:
+    return frozenset("".join(text.split()))
+
+
+_PLAIN, _WORDS, _NOT_ALONE = (
+    _characters(_DATA["surnames"][k]) for k in ("plain", "common_words", "not_alone")
+)
+_DOUBLE = tuple(_DATA["surnames"]["double"].split())
+_NEVER = _characters(_DATA["never"])
+_GIVEN = _characters(_DATA["given"]) - _NEVER
+
+SURNAME = f"(?:{'|'.join(_DOUBLE)}|[{''.join(sorted(_PLAIN | _WORDS))}])"
+HAN = "\u3400-\u9fff"
+
+_SURNAME = re.compile(SURNAME)
+_RUN = re.compile(f"[{HAN}]*")
+_LEAD_IN = re.compile(rf"(?:^|[^{HAN}\d]|[谢找是挂的问听给跟和请烦好叫位在让]|辛苦|预约|咨询|上次|之前)\Z")
+_FOLLOW_ON = re.compile(rf"$|[^{HAN}]|[的今是在有我想男女性年电手住来请身]")
+# jieba's dictionary tags these everyday words as names.
+_MISTAGGED = "谢谢 高烧 高热 黄痰 白痰 白天 黄疸 白带 黄水 马上 明白 高血压 白细胞 张嘴 张开 黄色 白色 周岁 周末 高度 毛病 安心 黄连 黄芪"
+
+
+@cache
+def _ordinary_words() -> frozenset[str]:
+    """The words in jieba's dictionary that are not names. Arrow reads it ten times as fast as jieba does."""
+    spec = find_spec("jieba")
+    assert spec and spec.origin
+    with Path(spec.origin).with_name("dict.txt").open("rb") as file:
+        words = pyarrow.csv.read_csv(
+            file,
+            pyarrow.csv.ReadOptions(column_names=["word", "count", "tag"]),
+            pyarrow.csv.ParseOptions(delimiter=" "),
+        )
+    is_name = pc.is_in(words["tag"], pa.array(["nr", "nrfg", "nrt"]))
+    wanted = pc.and_(pc.invert(is_name), pc.greater(words["count"], 3))
+    return frozenset([*words["word"].filter(wanted).to_pylist(), *_MISTAGGED.split()])
+
+
+def _is_word(text: str) -> bool:
+    return len(text) > 1 and text in _ordinary_words()
+
+
+def _split(name: str) -> tuple[str, str]:
+    """The surname, which is empty if the text starts with none, and the rest."""
+    found = _SURNAME.match(name)
+    return (found[0], name[found.end() :]) if found else ("", name)
+
+
+def is_name(text: str) -> bool:
+    """Whether a word is a full name even with nothing to mark it."""
+    surname, given = _split(text)
+    if not surname or not 1 <= len(given) <= 2 or not _GIVEN.issuperset(given):
+        return False
+    return not _is_word(text) and surname not in _NOT_ALONE
+
+
+def _is_plausible(text: str) -> bool:
+    """Whether a word that its context marks as a full name could be one."""
+    surname, given = _split(text)
+    if not surname or not 1 <= len(given) <= 2 or _RUN.fullmatch(given) is None or _NEVER.intersection(given):
+        return False
+    return _GIVEN.issuperset(given) or not any(map(_is_word, (text, text[:2], given)))
+
+
+def name_before(text: str, end: int) -> int | None:
+    """Where the name starts that ends at a title such as 医生, if there is one."""
+    for start in range(max(0, end - 4), end):
+        name = text[start:end]
+        surname, given = _split(name)
+        if not surname or surname in _NOT_ALONE or (given and not _is_plausible(name)):
+            continue
+        introduced = bool(_LEAD_IN.search(text, max(0, start - 2), start)) and not _in_thanks(text, start)
+        plain = surname not in _WORDS
+        if not introduced and (
+            _ends_a_word(text, start) or not (plain or (len(given) == 2 and is_name(name)))
+        ):
+            continue
+        if given and (_is_word(name) or (_is_word(name[:2]) and not (plain or introduced))):
+            continue
+        if _GIVEN.issuperset(given) or (plain and introduced):
+            return start
+    return None
+
+
+def _in_thanks(text: str, at: int) -> bool:
+    """Whether a 谢 is "thanks", as it is in 谢谢医生 and in a closing 谢医生."""
+    return text[at] == "谢" and (text[at + 1] == "谢" or text[at - 1 : at] == "谢" or len(text) - at <= 4)
+
+
+def _ends_a_word(text: str, at: int) -> bool:
+    return any(_is_word(text[start : at + 1]) for start in range(max(0, at - 2), at)) or text[at] == "谢"
+
+
+def name_after(text: str, start: int, certain: bool) -> int | None:
+    """Where the name ends that starts after a cue. A `certain` cue is one like 我叫, as against 我是."""
+    run = _RUN.match(text, start, start + 8)
+    surname, rest = _split(run[0] if run else "")
+    for length in (2, 1):
+        name, end = surname + rest[:length], start + len(surname) + length
+        if not surname or len(rest) < length or not _is_plausible(name):
+            continue
+        closed = bool(_FOLLOW_ON.match(text, end))
+        if not certain:
+            if closed and is_name(name):
+                return end
+        elif closed or (
+            _GIVEN.issuperset(rest[:length]) and not (length == 2 and _is_word(text[end - 1 : end + 1]))
+        ):
+            if not _is_word(name) or (closed and _GIVEN.issuperset(rest[:length])):
+                return end
+    # A pet name or a name from another language, which only its end gives away.
+    word = surname + rest
+    if certain and 2 <= len(word) <= 5 and not _NEVER.intersection(word):
+        pairs = (word[at : at + 2] for at in range(len(word) - 1))
+        if word[0] == word[1] in _GIVEN or not any(map(_is_word, (word, *pairs))):
+            return start + len(word)
+    return None

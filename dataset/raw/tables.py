@@ -1,0 +1,77 @@
+"""CSV, Excel and Parquet files, with a row for each message or a whole transcript in each row."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain, groupby
+from pathlib import Path
+
+import pyarrow as pa
+
+from mieds.core.errors import MiedsError
+from mieds.core.headers import MissingColumnsError, find_separated_header
+from mieds.core.tabular import LINE, OTHER_HEADERS, read_batches
+from mieds.dataset.raw.json_records import JsonShapes
+from mieds.dataset.raw.message_rows import group_rows
+from mieds.dataset.raw.options import RawOptions
+from mieds.dataset.raw.records import Batch, Record, Run, batch_records
+
+_FIELDS = ("id", "speaker", "text", "order")
+
+
+def _columns(options: RawOptions, text: str = "text") -> dict[str, tuple[str, ...]]:
+    names = {field: options.names_of(field) for field in _FIELDS}
+    names["text"] = names["text"] if "text" in options.columns else options.names_of(text)
+    return {field: headers for field, headers in names.items() if headers}
+
+
+def has_header(start: str, path: Path, options: RawOptions) -> bool:
+    """Whether a text file starts like a table, as against a transcript."""
+    header = find_separated_header(start, _columns(options), (), path)
+    if header is None:
+        return False
+    return len(header.positions) > 1 or ("text" in header.positions and header.line == 1)
+
+
+def read_table_file(path: Path, run: Run) -> Iterator[Batch]:
+    options = run.options
+    named = [field for field, header in options.columns.items() if header != "none"]
+    required = list(dict.fromkeys(["text", *named]))
+    try:
+        first = next(read_batches(path, _columns(options), required), None)
+    except MissingColumnsError as error:
+        raise MiedsError(
+            f"{error} Or name the columns with --id-column, --speaker-column and --text-column."
+        ) from error
+    if first is None:
+        return
+    if "speaker" not in first.column_names:
+        batches = read_batches(path, _columns(options, "transcript"), required)
+        yield from batch_records(_transcripts(batches, path, run), path)
+        return
+    others = first.schema.metadata[OTHER_HEADERS].decode()
+    if "id" not in first.column_names and "id" not in options.columns and others:
+        raise MiedsError(
+            f"{path}: no column is known to hold the dialogue's id (the others are {others}). "
+            "Name it with --id-column, or pass --id-column none if the file is one dialogue."
+        )
+    yield from group_rows(
+        lambda _: map(_messages, read_batches(path, _columns(options), required)), path, run
+    )
+
+
+def _messages(rows: pa.Table) -> pa.Table:
+    cells = {name: rows[name] if name in rows.column_names else pa.repeat("", len(rows)) for name in _FIELDS}
+    return pa.table({"id": cells.pop("id"), "line": rows[LINE], **cells})
+
+
+def _transcripts(batches: Iterable[pa.Table], path: Path, run: Run) -> Iterator[Record | None]:
+    """Rows that follow each other under one id are one dialogue."""
+    shapes = JsonShapes(run)
+    rows = chain.from_iterable(batch.to_pylist() for batch in batches)
+    for _, group in groupby(rows, lambda row: row.get("id") or row[LINE]):
+        first, *rest = group
+        transcript = "\n".join(row["text"] for row in (first, *rest))
+        try:
+            yield Record(first.get("id"), first[LINE], *shapes.messages(transcript))
+        except ValueError as error:
+            run.reject(path, first[LINE], str(error), {"id": first.get("id"), "transcript": transcript})
+            yield None

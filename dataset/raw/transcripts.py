@@ -1,0 +1,142 @@
+"""Transcripts: lines that start with a speaker, and lines that go on with the message above."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from pathlib import Path
+
+from mieds.core.reading import read_blocks
+from mieds.dataset.raw.records import Record, Run
+from mieds.schemas.windows import PATIENT
+
+_TIME = r"(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?日?[ T]?)?\d\d?:\d\d(?::\d\d)?(?:\.\d+)?"
+_STAMP = rf"(?:[\[(（【]?{_TIME}[\])）】]?)"
+_NAME = r"[^\W\d][\w. ]{0,23}?(?:[(（][^)）]{1,20}[)）])?|[?？]"
+_PREFIX = re.compile(
+    rf"\s*(?:{_STAMP}\s*|\d{{1,3}}[.、)）]\s*|[-*>]+ *)?"
+    rf"(?:[\[【](?P<bracketed>{_NAME})[\]】] *[:：]?"
+    rf"|(?P<name>{_NAME})\** *(?:{_STAMP} *(?:[:：]|$)|[:：]\**(?<!\d:(?=\d\d))|(?P<tab>\t)))\s*"
+)
+_PULSE = re.compile(r"\s*P\s*[:：]\s*\d+\s*(?:次|bpm)")
+_DIALOGUE_WORD = r"(?:dialogue|dialog|conversation|consultation|session|case|对话|会话|问诊|咨询|病例|案例)"
+_HEADING = re.compile(
+    r"[\s#=*\-\[【]*(?:"
+    rf"(?:{_DIALOGUE_WORD}[ _]?(?:id|编号)|id|编号)\s*[=:：\t]\s*(?P<id>[\w.-]*\w)(?P<fields>\t.*)?"
+    rf"|{_DIALOGUE_WORD}\s*[#:：]?\s*(?P<number>[a-z_-]*\d[a-z\d_-]*?|[一二三四五六七八九十百]+)[:：]?"
+    r")[\s#=*\-\]】]*|\s*(?:[-=*_#—]{3,}|#+ \S.*|(?:={3,}|-{3,}).*(?:={3,}|-{3,}))\s*",
+    re.IGNORECASE,
+)
+_OPENING = re.compile(r"\s*(?:病情描述|主诉|自述|问题描述|描述|description)\s*[:：]\s*", re.IGNORECASE)
+# HET-MC's files end each line with a tag, and each dialogue with summaries.
+_TAG = re.compile(r"(?:^|\t)\d$")
+_SUMMARY = re.compile(r"SUM\d[\w.]*\t")
+_FILLED_LINE = re.compile(r"(\n*)([^\n]+)")
+
+
+@dataclass
+class Draft:
+    """A dialogue whose lines are still being read."""
+
+    id: str | None
+    line: int
+    speakers: list[str] = field(default_factory=list)
+    parts: list[list[str]] = field(default_factory=list)
+    lines: list[int] = field(default_factory=list)
+
+    def start(self, speaker: str, text: str, line: int) -> None:
+        self.speakers.append(speaker)
+        self.parts.append([text])
+        self.lines.append(line)
+
+    def record(self) -> Record:
+        texts = ["\n".join(parts).strip() for parts in self.parts]
+        return Record(self.id, self.line, self.speakers, texts, (), self.lines)
+
+
+def filled_lines(blocks: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """The lines that are not blank, with their numbers."""
+    for line, block in blocks:
+        for breaks, text in _FILLED_LINE.findall(block.rstrip("\n")):
+            line += len(breaks)
+            if not text.isspace():
+                yield line, text.lstrip("\ufeff")
+
+
+def _prefixed(text: str, run: Run) -> tuple[str, str] | None:
+    """The speaker and what follows, if the line starts a message."""
+    if match := _PREFIX.match(text):
+        name = match["name"] or match["bracketed"]
+        if run.speakers.starts_message(name) and not _PULSE.match(text):
+            return name, text[match.end() :]
+    return None
+
+
+def has_speakers(text: str, run: Run) -> bool:
+    return any(_prefixed(line, run) for _, line in filled_lines([(1, text)]))
+
+
+def split_transcript(transcript: str, run: Run) -> tuple[list[str], list[str]]:
+    """The speakers and texts of one dialogue. Raises ValueError if it does not start with a speaker."""
+    draft = Draft(None, 1)
+    for line, text in enumerate(filter(str.strip, transcript.splitlines())):
+        if message := _prefixed(text, run):
+            draft.start(*message, line)
+        elif draft.parts:
+            draft.parts[-1].append(text.strip())
+        elif opening := _OPENING.match(text):
+            draft.start(PATIENT, text[opening.end() :], line)
+        else:
+            raise ValueError(
+                f"{text[:30]!r} has no known speaker. Start it like 患者：, name the speakers' column or key "
+                "with --speaker-column, or explain the prefix with --speaker"
+            )
+    record = draft.record()
+    return list(record.speakers), list(record.texts)
+
+
+def read_transcript(path: Path, start: str, run: Run) -> Iterator[Record]:
+    """`start` is the file's beginning, which shows how its dialogues are set apart."""
+    gap = _gap_between_dialogues(start, run)
+    draft, previous, tagged = Draft(None, 1), 0, False
+    for line, text in filled_lines(read_blocks(path)):
+        after_gap, previous = line - previous > gap, line
+        if message := _prefixed(text, run):
+            if after_gap and draft.parts:
+                yield draft.record()
+                draft = Draft(None, line)
+            draft.start(message[0], _TAG.sub("", message[1].rstrip()) if tagged else message[1], line)
+        elif heading := _HEADING.fullmatch(text):
+            name, tagged = heading["id"] or heading["number"], bool(heading["fields"])
+            if draft.parts or (draft.id and name):
+                yield draft.record()
+                draft = Draft(None, line)
+            draft.id = name or draft.id
+        elif _SUMMARY.match(text):
+            run.leave_out("summaries", text)
+        elif (opening := _OPENING.match(text)) and (after_gap or not draft.parts):
+            if draft.parts:
+                yield draft.record()
+                draft = Draft(None, line)
+            draft.start(PATIENT, text[opening.end() :], line)
+            previous += gap
+        elif tagged and "\t" in text:
+            draft.start(*_TAG.sub("", text).partition("\t")[::2], line)
+        elif draft.parts:
+            draft.parts[-1].append(text.strip())
+        else:
+            run.leave_out("lines above a dialogue", text)
+    if draft.parts or draft.id:
+        yield draft.record()
+
+
+def _gap_between_dialogues(start: str, run: Run) -> int:
+    """The most that line numbers may advance within a dialogue: blank lines part them if no heading does."""
+    lines = list(filled_lines([(1, start)]))
+    starts = [at for at, (_, text) in enumerate(lines) if _prefixed(text, run)]
+    headings = [(at, match) for at, (_, text) in enumerate(lines) if (match := _HEADING.fullmatch(text))]
+    if any(match["id"] or match["number"] or starts[0] < at < starts[-1] for at, match in headings):
+        return 1 << 40
+    # In a double-spaced file, only a wider gap starts a dialogue.
+    gaps = sorted(lines[at][0] - lines[at - 1][0] for _, at in pairwise(starts))
+    return gaps[len(gaps) // 4] if gaps else 1
