@@ -1,4 +1,4 @@
-"""What is published beside the splits: the dataset card and the Croissant metadata."""
+"""The dataset card, and which of a table's options may be published."""
 
 import re
 from collections import Counter
@@ -9,7 +9,8 @@ from typing import Any
 import yaml
 
 from mieds.core.pages import render
-from mieds.dataset.statistics import Counts, items_by_dialogue, size_table, status_table
+from mieds.dataset.item_matrices import items_by_dialogue
+from mieds.dataset.statistics import Counts, size_table, status_table
 from mieds.schemas.parquet import SPLITS
 from mieds.schemas.table import Table
 
@@ -55,7 +56,7 @@ def dataset_card(description: Description, splits: Mapping[str, Table], counts: 
         "tags": ["medical"],
         "configs": [{"config_name": "default", "data_files": files}],
     }
-    ontology = splits["train"].ontology
+    ontology, options = splits["train"].ontology, splits["train"].options
     spread = [items_by_dialogue(splits[name]).sum(axis=0).tolist() for name in SPLITS]
     items = zip(ontology.items.items(), *spread, strict=True)
     return render(
@@ -71,84 +72,22 @@ def dataset_card(description: Description, splits: Mapping[str, Table], counts: 
         decisions=Counter(
             d for table in splits.values() for d in table.column("decision") if d
         ).most_common(),
-        options=splits["train"].options,
+        options=options,
+        agreement=_agreement_rows(options.get("adjudicate", {}).get("agreement") or {}),
         text=_markdown_text,
     )
 
 
+def _agreement_rows(agreement: Mapping[str, Any]) -> list[list[str]]:
+    def shown(*values: float | None) -> str:
+        return " to ".join("undefined" if value is None else f"{value:.3f}" for value in values)
+
+    return [
+        [level, shown(f["kappa"]), shown(*f["ci"] or [None]), shown(f["alpha"]), shown(f["raw_agreement"])]
+        for level, f in agreement.items()
+        if isinstance(f, Mapping)
+    ]
+
+
 def _markdown_text(value: object) -> str:
     return f"{value:,}" if type(value) is int else _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
-
-
-def croissant(description: Description, digests: Mapping[str, str]) -> dict[str, Any]:
-    """Croissant 1.0 metadata, with a record set for each split whose SHA-256 digest is given."""
-    files = [
-        {
-            "@type": "cr:FileObject",
-            "@id": f"{split}.parquet",
-            "name": f"{split}.parquet",
-            "contentUrl": f"{split}.parquet",
-            "encodingFormat": "application/x-parquet",
-            "sha256": digest,
-        }
-        for split, digest in digests.items()
-    ]
-    return {
-        "@context": _CONTEXT,
-        "@type": "sc:Dataset",
-        "conformsTo": "http://mlcommons.org/croissant/1.0",
-        "name": description.title,
-        "description": SUMMARY,
-        **({"license": description.license} if description.license else {}),
-        "distribution": files,
-        "recordSet": list(map(_record_set, digests)),
-    }
-
-
-def _record_set(split: str) -> dict[str, Any]:
-    def field(name: str, about: str, data_type: str = "sc:Text") -> dict[str, Any]:
-        column, _, part = name.partition("/")
-        source = {"fileObject": {"@id": f"{split}.parquet"}, "extract": {"column": column}}
-        return {
-            "@type": "cr:Field",
-            "@id": f"{split}/{name}",
-            "description": about,
-            "dataType": data_type,
-            "source": source | ({"transform": {"jsonPath": part}} if part else {}),
-        }
-
-    labels = {
-        "@type": "cr:Field",
-        "@id": f"{split}/labels",
-        "description": "Empty for a window with nothing to label; null for one that is not labelled.",
-        "repeated": True,
-        "subField": [field(f"labels/{part}", f"The {part}.") for part in ("category", "item", "status")],
-    }
-    fields = [
-        field("dialogue_id", "The dialogue that the window is cut from."),
-        field("window_index", "The window's place in its dialogue, from 0.", "sc:Integer"),
-        field("speakers", "patient or doctor; empty for padding.") | {"repeated": True},
-        field("utterances", "Oldest first; empty for padding.") | {"repeated": True},
-        labels,
-        field("decision", "How the labels were settled."),
-    ]
-    return {"@type": "cr:RecordSet", "@id": split, "name": split, "field": fields}
-
-
-_CROISSANT_TERMS = (
-    "citeAs column extract field fileObject fileProperty fileSet format includes isLiveDataset jsonPath key "
-    "md5 parentField path recordSet references regex repeated replace separator source subField transform"
-)
-_CONTEXT = {
-    "@language": "en",
-    "@vocab": "https://schema.org/",
-    "sc": "https://schema.org/",
-    "cr": "http://mlcommons.org/croissant/",
-    "rai": "http://mlcommons.org/croissant/RAI/",
-    "dct": "http://purl.org/dc/terms/",
-    "conformsTo": "dct:conformsTo",
-    "data": {"@id": "cr:data", "@type": "@json"},
-    "dataType": {"@id": "cr:dataType", "@type": "@vocab"},
-    "examples": {"@id": "cr:examples", "@type": "@json"},
-    **{term: f"cr:{term}" for term in _CROISSANT_TERMS.split()},
-}

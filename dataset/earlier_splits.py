@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from mieds.core.errors import MiedsError
-from mieds.dataset.split_folder import join_splits, read_splits
+from mieds.dataset.split_folder import read_corpus
 from mieds.schemas.parquet import SPLITS, read_split
 from mieds.schemas.windows import Dialogue
 
@@ -28,7 +28,7 @@ def earlier_places(folder: Path, dialogues: Sequence[Dialogue]) -> dict[str, str
 def grown_from(folder: Path, dialogues: Sequence[Dialogue], request: Mapping[str, Any]) -> bool:
     """Whether `folder` holds splits of this corpus that the `request` (seed and sizes) only continues."""
     try:
-        earlier = join_splits(read_splits(folder))
+        earlier, _ = read_corpus(folder)
     except MiedsError:
         return False
     made = earlier.options.get("build-splits", {})

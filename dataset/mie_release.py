@@ -15,8 +15,7 @@ from mieds.dataset.split_folder import (
     CHECKSUMS,
     CROISSANT,
     UNUSED,
-    join_splits,
-    read_splits,
+    read_corpus,
     write_checksums,
     write_splits,
 )
@@ -24,7 +23,7 @@ from mieds.dataset.statistics import Counts, count
 from mieds.schemas.columns import Kind
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import MIE_STATUS_KEY, load_ontology
-from mieds.schemas.parquet import SPLITS, WINDOW_KINDS, is_table, read_header, read_table, write_table
+from mieds.schemas.parquet import SPLITS, is_table, read_header, write_table
 from mieds.schemas.table import Table
 
 ONTOLOGY_FILE = "ontology.json"
@@ -87,8 +86,7 @@ def export_mie(source: str | Path, output: str | Path | None = None) -> Exported
     The format cannot say "not labelled", so such windows are left out.
     """
     source = Path(source)
-    splits = read_splits(source) if source.is_dir() else {}
-    table = join_splits(splits) if splits else read_table(source, Kind.LABELLED, *WINDOW_KINDS)
+    table, splits = read_corpus(source)
     written = count(table.labelled())
     if not written.windows:
         raise MiedsError(f"{source}: no window is labelled. Run `mieds adjudicate` or `mieds predict` first.")

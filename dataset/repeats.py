@@ -19,8 +19,8 @@ SHINGLE = 4  # characters
 # The share of the shorter dialogue's shingles that the other must hold: of all, and of the patient's.
 MIN_SHARED = 0.55
 MIN_SHARED_BY_PATIENT = 0.4
-# A dialogue with fewer shingles may be little more than greetings, and so lie within many others.
-SHORT = 80
+# With fewer shingles, of all or of the patient's, greetings and stock advice could fit within many others.
+SHORT, SHORT_BY_PATIENT = 50, 12
 MIN_SHARED_IF_SHORT = 0.75  # of the longer dialogue
 
 _BIN_BITS = 6
@@ -80,7 +80,9 @@ def _join_near_repeats(texts: Sequence[_Words]) -> list[int]:
         doctor = shingles(one.doctor), shingles(other.doctor)
         shared += len(doctor[0] & doctor[1])
         shorter, longer = sorted(len(p) + len(d) for p, d in zip(patient, doctor, strict=True))
-        return shared >= (MIN_SHARED * shorter if shorter >= SHORT else MIN_SHARED_IF_SHORT * longer)
+        if shorter < SHORT or min(map(len, patient)) < SHORT_BY_PATIENT:
+            return shared >= MIN_SHARED_IF_SHORT * longer
+        return shared >= MIN_SHARED * shorter
 
     for one, other in track(_likely_pairs([text.patient or text.doctor for text in texts]), "Comparing"):
         if leader(one) != leader(other) and repeats(texts[one], texts[other]):

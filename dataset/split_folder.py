@@ -10,10 +10,12 @@ import pyarrow as pa
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
 from mieds.core.writing import atomic_folder, write_bytes, write_json
-from mieds.dataset.card import Description, croissant, dataset_card, public_options
+from mieds.dataset.card import Description, dataset_card, public_options
+from mieds.dataset.croissant import croissant_metadata
 from mieds.dataset.statistics import Counts, count
+from mieds.schemas.columns import Kind
 from mieds.schemas.ontology_file import save_ontology
-from mieds.schemas.parquet import SPLITS, read_split, write_table
+from mieds.schemas.parquet import SPLITS, WINDOW_KINDS, read_split, read_table, write_table
 from mieds.schemas.table import Table
 
 UNUSED = "unused"
@@ -32,9 +34,17 @@ def read_splits(folder: Path) -> dict[str, Table]:
     return splits
 
 
-def join_splits(splits: Mapping[str, Table]) -> Table:
-    first = next(iter(splits.values()))
-    return replace(first, rows=pa.concat_tables([table.rows for table in splits.values()]))
+def read_corpus(source: Path, *kinds: Kind) -> tuple[Table, dict[str, Table]]:
+    """All the windows of a table or a folder of splits, and the splits if there are any."""
+    if not source.is_dir():
+        return read_table(source, *kinds or (Kind.LABELLED, *WINDOW_KINDS)), {}
+    splits = read_splits(source)
+    rows = pa.concat_tables([table.rows for table in splits.values()])
+    if sum(len(table.rows["dialogue_id"].unique()) for table in splits.values()) > len(
+        rows["dialogue_id"].unique()
+    ):
+        raise MiedsError(f"{source}: a dialogue id stands in two splits. Build the splits again.")
+    return replace(splits["train"], rows=rows), splits
 
 
 def write_splits(splits: Mapping[str, Table], folder: Path, description: Description) -> dict[str, Counts]:
@@ -47,7 +57,7 @@ def write_splits(splits: Mapping[str, Table], folder: Path, description: Descrip
         digests = {name: _sha256(partial / f"{name}.parquet") for name in SPLITS if len(splits[name])}
         save_ontology(splits["train"].ontology, partial / "ontology.yaml")
         write_bytes(partial / CARD, dataset_card(description, splits, counts).encode())
-        write_json(partial / CROISSANT, croissant(description, digests))
+        write_json(partial / CROISSANT, croissant_metadata(description, digests))
         write_checksums(partial)
         _rescue_edited_card(folder, partial)
     return counts

@@ -12,12 +12,14 @@ from mieds.core.progress import log
 from mieds.core.writing import check_replaceable
 from mieds.dataset.card import DEFAULT_TITLE, Description
 from mieds.dataset.earlier_splits import earlier_places, grown_from
+from mieds.dataset.item_matrices import items_by_dialogue
+from mieds.dataset.personal_details import find_personal_details
 from mieds.dataset.repeats import find_repeats
-from mieds.dataset.split_folder import CROISSANT, UNUSED, join_splits, read_splits, write_splits
-from mieds.dataset.statistics import Counts, items_by_dialogue
+from mieds.dataset.split_folder import CROISSANT, UNUSED, read_corpus, write_splits
+from mieds.dataset.statistics import Counts
 from mieds.dataset.stratify import FREE, balance, pack
 from mieds.schemas.columns import Kind
-from mieds.schemas.parquet import SPLITS, read_header, read_table, split_path
+from mieds.schemas.parquet import SPLITS, read_header, split_path
 from mieds.schemas.table import Table
 from mieds.schemas.windows import Dialogue
 
@@ -34,6 +36,7 @@ class BuiltSplits:
     repeats: list[list[str]]  # groups of dialogue ids, each within one split
     kept: int  # dialogues that stayed where earlier splits had them
     unlabelled_dialogues: int  # left out
+    personal_details: int  # still in the text
 
 
 def build_splits(
@@ -80,7 +83,7 @@ def build_splits(
     table = replace(table, options={**table.options, "build-splits": made})
     splits = {part: table.of_dialogues(ids) for part, ids in parts.items() if ids or part != UNUSED}
     counts = write_splits(splits, output, Description(title, license))
-    return BuiltSplits(output, counts, repeats, kept, unlabelled)
+    return BuiltSplits(output, counts, repeats, kept, unlabelled, len(find_personal_details(table)))
 
 
 def assign_splits(
@@ -111,7 +114,7 @@ def assign_splits(
 
 def _labelled_dialogues(source: Path) -> tuple[Table, int]:
     """The dialogues with at least one labelled window, and the number of the others."""
-    table = join_splits(read_splits(source)) if source.is_dir() else read_table(source, Kind.LABELLED)
+    table, _ = read_corpus(source, Kind.LABELLED)
     ids = table.labelled().rows["dialogue_id"].unique().to_pylist()
     if not ids:
         raise MiedsError(f"{source}: no window is labelled. `mieds adjudicate` makes a labelled table.")

@@ -4,10 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from mieds.schemas.table import Table
 
@@ -38,19 +35,6 @@ def count(table: Table) -> Counts:
         labels=label_counts.total(),
         by_category=by_category,
     )
-
-
-def items_by_dialogue(table: Table) -> NDArray[np.bool_]:
-    """A row per dialogue, in order of first appearance, true in the columns of the items it holds."""
-    dialogues = pc.dictionary_encode(table.rows["dialogue_id"].combine_chunks())
-    lists = table.rows["labels"].combine_chunks()
-    category, item, _ = pc.list_flatten(lists).flatten()
-    names = pa.array(["\x1f".join(key) for key in table.ontology.items])
-    columns = pc.index_in(pc.binary_join_element_wise(category, item, "\x1f"), names).to_numpy()
-    rows = np.repeat(dialogues.indices.to_numpy(), pc.list_value_length(lists).fill_null(0).to_numpy())
-    held = np.zeros((len(dialogues.dictionary), len(names)), np.bool_)
-    held[rows, columns] = True
-    return held
 
 
 def size_table(splits: Mapping[str, Counts]) -> tuple[list[str], Rows]:

@@ -8,11 +8,13 @@ from numpy.typing import NDArray
 
 FREE = -1
 
-_ROUNDS = 6000
-_PATIENCE = 1200  # rounds without a gain
-_SAMPLE = 192  # groups drawn from each of two parts; the best swap among them is made
+_ROUNDS = 15_000
+_ROUNDS_PER_GROUP = 40  # in a small corpus
+_SAMPLE = 64  # groups drawn from each of two parts; the best swap among them is made
 # Rarer items are weighed as if they stood in this many dialogues, or they would decide everything.
 _RAREST = 10
+_UNIT = 1e6  # the cost of a gap of 100 points, before its part's importance
+_TOLERANCE = 3 * _UNIT
 
 Numbers = NDArray[np.int64]
 
@@ -59,7 +61,7 @@ def balance(
     totals = items.sum(axis=0)
     held = np.stack([items[parts == part].sum(axis=0) for part in range(len(importance))])
     ideal = np.outer(np.bincount(parts, members, len(importance)) / members.sum(), totals)
-    weights = np.outer(importance, 1e6 / np.maximum(totals, _RAREST))
+    weights = np.outer(importance, _UNIT / np.maximum(totals, _RAREST))
 
     def cost(pair: list[int], moved: Numbers | int) -> NDArray[np.float64]:
         """Each item's cost once `moved` of its dialogues go from the pair's first part to its second."""
@@ -78,8 +80,8 @@ def balance(
     present = items > 0
     # NumPy promises this generator's stream for all releases.
     draws = np.random.RandomState(rng.getrandbits(32))
-    last_gain = 0
-    for round_ in range(_ROUNDS if exchanges else 0):
+    rounds = min(_ROUNDS, _ROUNDS_PER_GROUP * len(parts)) if exchanges else 0
+    for round_ in range(rounds):
         first, second = rng.choices(exchanges, chances)[0]
         size, pair = first[0], [first[1], second[1]]
         here, there = pools[first], pools[second]
@@ -93,13 +95,9 @@ def balance(
         i, j = rows[row], columns[column]
         moved = (items[here[i]] - items[there[j]]).astype(np.int64)
         gain = (now - cost(pair, moved)).sum()
-        # Swaps that gain nothing are made too: they lead off plateaus.
-        if gain >= 0:
+        # Small losses are accepted at first: they lead out of dead ends.
+        if gain >= -_TOLERANCE * max(0, 1 - 1.25 * round_ / rounds):
             held[pair] += np.outer([-1, 1], moved)
             parts[there[j]], parts[here[i]] = pair
             here[i], there[j] = there[j], here[i]
-        if gain > 0:
-            last_gain = round_
-        elif round_ - last_gain > min(_PATIENCE, 10 * len(parts)):
-            break
     return parts
