@@ -30,10 +30,10 @@ class Candidate:
 
     @property
     def trained_on(self) -> set[str]:
-        pairs = zip(
-            self.predictions.column("dialogue_id"), self.predictions.column("trained_on"), strict=True
-        )
-        return {dialogue for dialogue, seen in pairs if seen}
+        if self.predictions.kind != Kind.PREDICTIONS:
+            return set()
+        rows = self.predictions.rows
+        return set(rows["dialogue_id"].filter(rows["trained_on"]).to_pylist())
 
 
 def load_candidate(source: str | Path, gold: Table, gold_path: Path) -> Candidate:

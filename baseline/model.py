@@ -11,18 +11,20 @@ import orjson
 from mieds import __version__
 from mieds.baseline.calibration import Calibration
 from mieds.baseline.extractor import Extractor, TrainingJob, extractor_module
+from mieds.baseline.model_folder import FolderFormat, file_digest
 from mieds.baseline.seen_text import exchange_digests
 from mieds.core.errors import MiedsError
 from mieds.core.reading import read_json
-from mieds.core.writing import atomic_folder, to_json
+from mieds.core.writing import to_json
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import cardiology, ontology_from_data, ontology_to_data
-from mieds.schemas.parquet import check_version
 from mieds.schemas.scores import Scores
 from mieds.schemas.windows import Window
 
-FORMAT_VERSION = 1
 MANIFEST = "model.json"
+EXTRACTOR_FOLDER = FolderFormat(
+    "mieds extractor", 1, MANIFEST, "`mieds train-baseline` makes one; `lexicon` needs none."
+)
 _DIGESTS = "digests.json"
 
 
@@ -48,7 +50,7 @@ class Model:
 
 def job_digest(job: TrainingJob) -> str:
     """Changes with anything that would change the result of training."""
-    embeddings = job.embeddings and _file_digest(job.embeddings)
+    embeddings = job.embeddings and file_digest(job.embeddings)
     settings = [__version__, job.name, job.seed, job.epochs, embeddings, job.encoder]
     data = [ontology_to_data(job.ontology), job.train, job.dev]
     return hashlib.sha256(orjson.dumps(settings + data, default=list)).hexdigest()[:12]
@@ -67,24 +69,19 @@ def fit(job: TrainingJob) -> Model:
 
 
 def save_model(model: Model, folder: str | Path) -> None:
-    folder = Path(folder)
-    earlier = list(_manifest(folder)["files"]) if (folder / MANIFEST).exists() else []
-    with atomic_folder(folder, MANIFEST, stale=[name.split("/")[0] for name in earlier]) as partial:
+    def write(partial: Path) -> None:
         model.extractor.save(partial)
         digests = {"train": sorted(model.train_digests), "dev": sorted(model.dev_digests)}
         (partial / _DIGESTS).write_bytes(to_json(digests))
-        files = sorted(path for path in partial.rglob("*") if path.is_file())
-        manifest = {
-            "format": "mieds extractor",
-            "version": FORMAT_VERSION,
-            "model": model.name,
-            "window_size": model.window_size,
-            "calibration": model.calibration,
-            "training": model.training,
-            "files": {path.relative_to(partial).as_posix(): _file_digest(path) for path in files},
-            "ontology": ontology_to_data(model.ontology),
-        }
-        (partial / MANIFEST).write_bytes(to_json(manifest, indent=True))
+
+    fields = {
+        "model": model.name,
+        "window_size": model.window_size,
+        "calibration": model.calibration,
+        "training": model.training,
+        "ontology": ontology_to_data(model.ontology),
+    }
+    EXTRACTOR_FOLDER.save(Path(folder), fields, write)
 
 
 def load_model(source: str | Path, ontology: Ontology | None = None) -> Model:
@@ -92,10 +89,7 @@ def load_model(source: str | Path, ontology: Ontology | None = None) -> Model:
     folder = Path(source)
     if str(source) == "lexicon" and not folder.exists():
         return fit(TrainingJob("lexicon", ontology or cardiology(), []))
-    manifest = _manifest(folder)
-    for name, digest in manifest["files"].items():
-        if not (folder / name).is_file() or _file_digest(folder / name) != digest:
-            raise MiedsError(f"{folder / name}: missing or damaged. Copy the model again, or retrain it.")
+    manifest = EXTRACTOR_FOLDER.open(folder)
     own_ontology = ontology_from_data(manifest["ontology"], folder / MANIFEST)
     digests = read_json(folder / _DIGESTS)
     return Model(
@@ -121,18 +115,3 @@ def shared_ontology(model: Ontology, data: Ontology, source: str | Path) -> Onto
         f"{source}: its ontology, {data.name}, is not the model's, {model.name}: it has no {stranger}. "
         "Use a model and a table that were made with the same ontology."
     )
-
-
-def _manifest(folder: Path) -> dict[str, Any]:
-    manifest = read_json(folder / MANIFEST) if (folder / MANIFEST).is_file() else None
-    if not isinstance(manifest, dict) or manifest.get("format") != "mieds extractor":
-        raise MiedsError(
-            f"{folder}: not an extractor's folder. `mieds train-baseline` makes one; `lexicon` needs none."
-        )
-    check_version(manifest.get("version"), FORMAT_VERSION, folder / MANIFEST)
-    return manifest
-
-
-def _file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()

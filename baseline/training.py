@@ -7,10 +7,9 @@ from pathlib import Path
 
 from mieds.baseline.calibration import fit_calibration
 from mieds.baseline.extractor import PUBLISHED, TrainingJob, extractor_module
-from mieds.baseline.model import MANIFEST, Model, fit, job_digest, save_model
+from mieds.baseline.model import EXTRACTOR_FOLDER, Model, fit, job_digest, save_model
 from mieds.baseline.scoring import full_f1
 from mieds.core.errors import MiedsError
-from mieds.core.writing import check_replaceable
 from mieds.schemas.parquet import read_split
 from mieds.schemas.scores import to_matrix
 from mieds.schemas.table import Table
@@ -48,7 +47,7 @@ def train_baseline(
         raise MiedsError(f"{model} uses no word2vec file. Leave out --embeddings, or use --model mie-multi.")
     if encoder and model != "bert":
         raise MiedsError(f"{model} uses no Hugging Face encoder. Leave out --encoder, or use --model bert.")
-    check_replaceable(output, MANIFEST)
+    EXTRACTOR_FOLDER.check_output(output)
     train, dev = read_split(splits, "train"), read_split(splits, "dev")
     if not train.ontology.covers(dev.ontology):
         raise MiedsError(f"{splits}: train and dev have different ontologies. Run build-splits again.")

@@ -67,8 +67,7 @@ def measure(corpus, name, epochs):
     predicted = Table(Kind.PREDICTIONS, pa.concat_tables(predictions), test.ontology)
     write_table(predicted, RESULTS / f"{corpus}-{name}.parquet")
 
-    pairs = zip(predicted.column("dialogue_id"), predicted.column("trained_on"), strict=True)
-    unseen = {dialogue for dialogue, seen in pairs if not seen}
+    unseen = set(gold.column("dialogue_id")) - Candidate(name, predicted).trained_on
     parts = {"all": unseen}
     if corpus == "chunyu":
         parts["test split"] = unseen & set(corpora.chunyu_split()[2].column("dialogue_id"))
