@@ -10,9 +10,11 @@ from typing import Any
 import click
 
 from mieds.annotate.labelstudio import printing
+from mieds.annotate.labelstudio.assisting import ASSIST_PORT, assist
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT, TOKEN_VARIABLE, URL_VARIABLE
 from mieds.annotate.labelstudio.exporting import DEFAULT_OVERLAP, export_labelstudio
 from mieds.annotate.labelstudio.prelabels import ModelSource
+from mieds.annotate.labelstudio.progress import campaign_status
 from mieds.annotate.labelstudio.pulling import pull_labelstudio
 from mieds.annotate.labelstudio.serving import DEFAULT_PORT, serve_labelstudio
 from mieds.core.console import (
@@ -143,6 +145,50 @@ def export_command(windows: Path | None, model: str | None, as_json: bool, **opt
         finish(f"{result.new:,} new tasks to {folder}", f"{steps}, then mieds pull-labelstudio EXPORT.json")
     else:
         finish(f"{result.new:,} new tasks", "mieds assist while people label, then mieds pull-labelstudio")
+
+
+@click.command("assist")
+@click.option("--model", metavar="DIR", help="[default: model if that folder exists, else lexicon]")
+@click.option(
+    "--port", type=click.IntRange(0, 65535), help=f"[default: the first free one from {ASSIST_PORT}]"
+)
+@click.option(
+    "--host", default="127.0.0.1", help="The address under which Label Studio reaches this computer."
+)
+@server_options
+@json_option
+def assist_command(model: str | None, as_json: bool, **options: Any) -> None:
+    """Fill each form from the previous answer and a model.
+
+    It runs until Ctrl+C; labelling goes on without it. Windows that two people label get no suggestions.
+
+    \b
+    Example: mieds assist --model model
+    """
+    model = model or ("model" if Path("model").is_dir() else "lexicon")
+    with _until_stopped(), assist(_loader(model), **options) as assisting:
+        if as_json:
+            print_json({"url": assisting.url, "model": model, "projects": list(assisting.projects)})
+        say(f"Assisting {len(assisting.projects)} projects with {model} at {assisting.url}; Ctrl+C stops it.")
+        finish(None, "mieds status")
+        assisting.watch()
+
+
+@click.command("status")
+@_exports
+@server_options
+@seed_option
+@json_option
+def status_command(as_json: bool, **options: Any) -> None:
+    """Show each annotator's progress.
+
+    Reads the server or, if given, EXPORTS. Time to finish is working time, at the median pace so far.
+
+    \b
+    Example: mieds status
+    """
+    (print_json if as_json else printing.print_status)(campaign_status(**options))
+    finish(None, "mieds pull-labelstudio")
 
 
 @click.command("pull-labelstudio")

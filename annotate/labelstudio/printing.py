@@ -1,5 +1,8 @@
 """What the Label Studio commands print for people."""
 
+from math import ceil
+
+from mieds.annotate.labelstudio.progress import Status
 from mieds.annotate.labelstudio.pulling import Pull
 from mieds.annotate.labelstudio.pushing import Push
 from mieds.core.console import print_table, say
@@ -52,9 +55,52 @@ def remark_on_pull(pull: Pull) -> None:
     if pull.changed_since:
         say(
             f"The text of {len(pull.changed_since):,} labelled windows, such as {pull.changed_since[0]}, "
-            "has changed in windows.parquet. Their labels stay with the text that the annotators saw. To have "
-            "the new text labelled, run export-labelstudio with --replace-changed."
+            "has changed in windows.parquet. Their labels stay with the text that the annotators saw. To "
+            "have the new text labelled, run export-labelstudio with --replace-changed."
         )
+
+
+def print_status(status: Status) -> None:
+    header = [
+        "annotator",
+        "done",
+        "skipped",
+        "invalid",
+        "left",
+        "s/window",
+        "to finish",
+        "suggestions changed",
+    ]
+    rows = [
+        (
+            p.annotator + (" (review)" if p.review else ""),
+            *(p.done, p.skipped, p.invalid, p.left),
+            "-" if p.median_seconds is None else f"{p.median_seconds:.1f}",
+            _duration(p.seconds_to_finish),
+            f"{p.suggestions_changed:,} of {p.suggestions_shown:,}" if p.suggestions_shown else "-",
+        )
+        for p in status.annotators
+    ]
+    print_table(header, rows)
+    pairs = [
+        (
+            " and ".join(pair.annotators),
+            pair.units,
+            "undefined" if pair.kappa is None else f"{pair.kappa:.3f}",
+            f"{pair.ci[0]:.2f} to {pair.ci[1]:.2f}" if pair.ci else "-",
+        )
+        for pair in status.pairs
+    ]
+    if pairs:
+        print_table(["pair", "shared windows", "kappa", "95% interval"], pairs)
+    else:
+        say("No window has been labelled by two people yet.")
+
+
+def _duration(seconds: float | None) -> str:
+    if seconds is None:
+        return "-"
+    return f"{seconds / 3600:.1f} h" if seconds >= 3600 else f"{ceil(seconds / 60)} min"
 
 
 def _say_counts(counts: dict[str, int]) -> None:

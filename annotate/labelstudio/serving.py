@@ -32,10 +32,9 @@ DEFAULT_PORT = 8080
 START_SECONDS = 900
 
 _SETTINGS = {
-    "DJANGO_SETTINGS_MODULE": "mieds_settings",
-    "PYTHONUTF8": "1",
+    "DJANGO_SETTINGS_MODULE": "label_studio.core.settings.label_studio",
     "NO_PROXY": "*",
-    # Label Studio reads each of its own settings with this prefix first, so the user's shell cannot undo them.
+    # Label Studio reads a setting with this prefix first, so the user's shell cannot undo these.
     **{
         f"LABEL_STUDIO_{name}": value
         for name, value in {
@@ -71,8 +70,8 @@ def serve_labelstudio(
 ) -> Iterator[Serving]:
     """Run the server for the length of the block, installing it first if need be.
 
-    If it is running already, accounts are added and it is left running. Its data and passwords are kept in the
-    user's data folder, or in the one that MIEDS_SERVER_DIR names.
+    If it is running already, accounts are added and it is left running. Its data and passwords are kept in
+    the user's data folder, or in the one that MIEDS_SERVER_DIR names.
     """
     names = split_names(annotators)
     folder = server_folder()
@@ -94,7 +93,7 @@ def serve_labelstudio(
         yield _with_accounts(server, names, process)
     finally:
         process.terminate()
-        process.wait()
+        process.communicate()
         # Another program may take the port, and must not be sent the token or patients' text.
         save_local_server(replace(load_local_server() or server, url=""))
 
@@ -117,10 +116,9 @@ def _free_port(host: str, wanted: int | None) -> int:
 def _launch(
     python: Path, folder: Path, server: LocalServer, host: str, port: int
 ) -> "subprocess.Popen[bytes]":
-    settings = files(__package__) / "templates" / "mieds_settings.py.txt"
-    write_bytes(folder / "settings" / "mieds_settings.py", settings.read_bytes())
+    script = folder / "launch.py"
+    write_bytes(script, (files(__package__) / "templates" / "launch.py.txt").read_bytes())
     own = {
-        "PYTHONPATH": str(folder / "settings"),
         "LABEL_STUDIO_BASE_DATA_DIR": str(folder / "data"),
         "LABEL_STUDIO_DATABASE_NAME": str(folder / "data" / "label_studio.sqlite3"),
         "LABEL_STUDIO_USERNAME": server.accounts[LEAD]["email"],
@@ -129,7 +127,16 @@ def _launch(
         "LABEL_STUDIO_ALLOWED_HOSTS": f"localhost,127.0.0.1,{host}" if is_loopback(host) else "*",
     }
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("LABEL_STUDIO_")}
-    command = [str(python), "-m", "label_studio.server", "start", "--no-browser", "--enable-legacy-api-token"]
+    command = [
+        str(python),
+        "-I",
+        "-X",
+        "utf8",
+        str(script),
+        "start",
+        "--no-browser",
+        "--enable-legacy-api-token",
+    ]
     log.info(
         "Starting Label Studio%s.", "" if (folder / "data").exists() else "; the first start takes a minute"
     )
@@ -138,7 +145,7 @@ def _launch(
             [*command, "--internal-host", host, "--port", str(port)],
             cwd=folder,
             env=inherited | _SETTINGS | own,
-            stdin=subprocess.DEVNULL,
+            stdin=subprocess.PIPE,
             stdout=output,
             stderr=subprocess.STDOUT,
         )

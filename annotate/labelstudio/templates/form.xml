@@ -2,14 +2,14 @@
 {% macro choice(name, shown) %}<Choice value="{{ shown | replace('$', '＄') }}"{% if '$' in shown or shown != name %} alias="{{ name }}"{% endif %}{% endmacro %}
 <View>
   <Style>
-    .turns [class*="wrapper_header"], .turns [class*="time--"], .turns [class*="selectAllBtnWrapper"] { display: none; }
-    .turns [class*="dialoguetext"] { white-space: pre-wrap; overflow-wrap: anywhere; }
-    .turns [class*="dialoguename"] { color: inherit !important; }
-    .dialogue [class*="phraseContainer"]:last-child { outline: 2px solid #4c5fa9; outline-offset: -2px; background: rgba(76, 95, 169, .1) !important; }
+    .dialogue [class*="wrapper_header"], .dialogue [class*="time--"], .dialogue [class*="selectAllBtnWrapper"] { display: none; }
+    .dialogue [class*="dialoguetext"] { white-space: pre-wrap; overflow-wrap: anywhere; }
+    .dialogue [class*="dialoguename"] { color: inherit !important; }
+    .dialogue [class*="phraseContainer"]:last-child [data-testid^="phrase:"] { box-shadow: 0 0 0 2px #4c5fa9; background: rgba(76, 95, 169, .1) !important; }
     .pick .ant-select { width: 100% !important; }
   </Style>
   <View style="display: flex; gap: 16px; align-items: flex-start">
-    <View className="turns dialogue" style="flex: 1 1 55%; min-width: 0">
+    <View className="dialogue" style="flex: 1 1 55%; min-width: 0">
       <Paragraphs name="dialogue" value="$dialogue" layout="dialogue" nameKey="author" textKey="text"/>
     </View>
     <View className="pick" style="flex: 1 1 45%; min-width: 0">
@@ -19,12 +19,17 @@
       <Choices name="no_labels" toName="dialogue" choice="multiple" visibleWhen="choice-unselected" whenTagName="labels">
         <Choice value="本窗口无标签" alias="none" hotkey="0"/>
       </Choices>
-      <Taxonomy name="labels" toName="dialogue" leafsOnly="true" showFullPath="true" placeholder="搜索项目或同义词">
+      <Taxonomy name="labels" toName="dialogue" leafsOnly="true" placeholder="搜索项目或同义词">
 {% for category in ontology.categories %}
         {{ choice(category.name, category.name) }}>
 {% for item in category.items %}
           {{ choice(item.name, item.name ~ (" (%s)" % " ".join(item.synonyms) if item.synonyms else "")) }}>
-{%- for status, meaning in category.statuses.items() %}{{ choice(status, meaning if category.statuses.values() | select("eq", meaning) | list | length == 1 else meaning ~ " " ~ status) }}/>{% endfor %}</Choice>
+{# A ticked label shows only this last part, so it names the item too. #}
+{% for status, meaning in category.statuses.items() %}
+{% set ambiguous = category.statuses.values() | select("eq", meaning) | list | length > 1 %}
+            {{ choice(status, item.name ~ " " ~ meaning ~ ("（%s）" % status if ambiguous else "")) }}/>
+{% endfor %}
+          </Choice>
 {% endfor %}
         </Choice>
 {% endfor %}
