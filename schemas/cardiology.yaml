@@ -17,51 +17,51 @@ categories:
     # The statuses that this category allows, each with the words that annotators see.
     statuses: {阳性: 患者有, 阴性: 患者没有, 医生阳性: 医生诊断, 医生阴性: 医生排除, 未知: 提到但未确定}
     items:
-      行动不便: {gloss: limited mobility, synonyms: [走不动, 走路困难, 活动受限, 动不了, 不能动, 偏瘫]}
-      战栗抽搐: {gloss: tremor or convulsion, synonyms: [抽搐, 发抖, 哆嗦, 手抖, 颤抖, 寒战, 抽筋]}
-      心慌: {gloss: palpitations, synonyms: [心悸, 心里发慌, 心发慌]}
-      背痛: {gloss: back pain, synonyms: [背疼, 背部疼, 背部痛, 背酸, 后心疼, 肩胛骨疼]}
-      头晕: {gloss: dizziness, synonyms: [头昏, 眩晕, 晕乎乎, 发晕, 天旋地转]}
+      行动不便: {gloss: limited mobility, synonyms: [走不动, 走路困难, 活动受限, 动不了, 不能动, 偏瘫, 行走困难, 走不了, 不能走, 瘫痪]}
+      战栗抽搐: {gloss: tremor or convulsion, synonyms: [抽搐, 发抖, 哆嗦, 手抖, 颤抖, 寒战, 抽筋, 震颤, 打颤, 发颤, 打冷战]}
+      心慌: {gloss: palpitations, synonyms: [心悸, 心里发慌, 心发慌, 发慌, 怦怦跳, 砰砰跳]}
+      背痛: {gloss: back pain, synonyms: [背疼, 背部疼, 背部痛, 背酸, 后心疼, 肩胛骨疼, 背胀, 背部不适]}
+      头晕: {gloss: dizziness, synonyms: [头昏, 眩晕, 晕乎乎, 发晕, 天旋地转, 晕眩, 头蒙]}
       呃逆: {gloss: hiccups or belching, synonyms: [打嗝, 嗳气]}
-      腹部不适: {gloss: abdominal discomfort, synonyms: [腹痛, 腹胀, 腹泻, 拉肚子, 肚子疼, 肚子痛, 肚子胀, 肚子不舒服]}
+      腹部不适: {gloss: abdominal discomfort, synonyms: [腹痛, 腹胀, 腹泻, 拉肚子, 肚子疼, 肚子痛, 肚子胀, 肚子不舒服, 肚子难受]}
       高血压: {gloss: hypertension, synonyms: [血压高, 血压偏高, 血压升高, 血压有点高]}
       高血糖: {gloss: high blood sugar, synonyms: [血糖高, 血糖偏高, 血糖升高]}
-      呼吸困难: {gloss: shortness of breath, synonyms: [气短, 气促, 气急, 气喘, 憋气, 喘不过气, 喘不上气, 上不来气, 呼吸不畅, 呼吸急促]}
-      胸闷: {gloss: chest tightness, synonyms: [胸口闷, 胸口发闷, 心口闷, 憋闷, 胸口发紧]}
-      高血脂: {gloss: high blood lipids, synonyms: [血脂高, 血脂偏高, 高脂血症, 胆固醇高, 甘油三酯高]}
+      呼吸困难: {gloss: shortness of breath, synonyms: [气短, 气促, 气急, 气喘, 憋气, 喘不过气, 喘不上气, 上不来气, 呼吸不畅, 呼吸急促, 喘憋, 气紧, 透不过气, 喘不过来, 喘不上来, 吸不上气, 气不够用, 上气不接下气, 出长气, 呼吸费力]}
+      胸闷: {gloss: chest tightness, synonyms: [胸口闷, 胸口发闷, 心口闷, 憋闷, 胸口发紧, 心闷, 发闷, 气闷, 胸口堵, 压迫感]}
+      高血脂: {gloss: high blood lipids, synonyms: [血脂高, 血脂偏高, 高脂血症, 胆固醇高, 甘油三酯高, 血脂升高, 血脂异常, 血脂稠]}
       恶心: {gloss: nausea, synonyms: [想吐, 反胃, 干呕, 作呕]}
       呕吐: {gloss: vomiting, synonyms: [吐了, 吐过]}
-      胸痛: {gloss: chest pain, synonyms: [胸疼, 胸口疼, 胸口痛, 胸部疼痛, 胸口刺痛, 心前区疼痛]}
-      乏力: {gloss: fatigue, synonyms: [无力, 没力气, 没劲, 疲劳, 疲乏, 发软]}
-      出汗: {gloss: sweating, synonyms: [冒汗, 冷汗, 虚汗, 盗汗, 多汗, 大汗]}
+      胸痛: {gloss: chest pain, synonyms: [胸疼, 胸口疼, 胸口痛, 胸部疼痛, 胸口刺痛, 心前区痛]}
+      乏力: {gloss: fatigue, synonyms: [无力, 没力气, 没劲, 疲劳, 疲乏, 发软, 没力, 疲倦, 疲惫, 容易累, 好累, 很累]}
+      出汗: {gloss: sweating, synonyms: [冒汗, 冷汗, 虚汗, 盗汗, 多汗, 大汗, 汗多, 流汗]}
       发热: {gloss: fever, synonyms: [发烧, 低烧, 高烧, 低热, 高热]}
       休克: {gloss: shock}
-      晕厥: {gloss: fainting, synonyms: [晕倒, 昏倒, 昏厥, 晕过去, 失去意识, 昏迷]}
-      感冒: {gloss: common cold, synonyms: [伤风, 上呼吸道感染]}
-      咳嗽: {gloss: cough, synonyms: [干咳, 咳痰]}
+      晕厥: {gloss: fainting, synonyms: [晕倒, 昏倒, 昏厥, 晕过去, 失去意识, 昏迷, 昏过去, 意识丧失, 不省人事]}
+      感冒: {gloss: common cold, synonyms: [伤风, 上呼吸道感染, 着凉]}
+      咳嗽: {gloss: cough, synonyms: [干咳, 咳痰, 咳]}
       流涕: {gloss: runny nose, synonyms: [鼻涕]}
       头痛: {gloss: headache, synonyms: [头疼, 脑袋疼, 头胀痛]}
-      胃部不适: {gloss: stomach discomfort, synonyms: [胃疼, 胃痛, 胃胀, 胃不舒服, 反酸, 烧心, 消化不良]}
+      胃部不适: {gloss: stomach discomfort, synonyms: [胃疼, 胃痛, 胃胀, 胃不舒服, 反酸, 烧心, 消化不良, 胃难受, 泛酸, 胃酸]}
       僵硬: {gloss: stiffness or numbness, synonyms: [发僵, 麻木, 发麻, 手麻]}
-      发绀: {gloss: cyanosis, synonyms: [紫绀, 发紫, 青紫]}
+      发绀: {gloss: cyanosis, synonyms: [紫绀, 发紫, 青紫, 乌紫, 发青]}
       糖尿病: {gloss: diabetes}
       贫血: {gloss: anaemia, synonyms: [血红蛋白低, 血色素低]}
-      水肿: {gloss: oedema, synonyms: [浮肿, 腿肿, 脚肿, 肿胀]}
+      水肿: {gloss: oedema, synonyms: [浮肿, 腿肿, 脚肿, 肿胀, 脸肿, 下肢肿]}
       心绞痛: {gloss: angina, synonyms: [心脏疼, 心脏痛, 心口疼, 心口痛, 心痛]}
       甲亢: {gloss: hyperthyroidism, synonyms: [甲状腺功能亢进]}
-      早搏: {gloss: premature beats, synonyms: [室早, 房早, 期前收缩]}
-      心律不齐: {gloss: arrhythmia, synonyms: [心律失常, 心率不齐, 心动过速, 心动过缓, 心跳快, 心跳慢, 心跳加速, 心率快, 心率慢]}
+      早搏: {gloss: premature beats, synonyms: [室早, 房早, 期前收缩, 早博, 二联律, 三联律]}
+      心律不齐: {gloss: arrhythmia, synonyms: [心律失常, 心率不齐, 心动过速, 心动过缓, 心跳快, 心跳慢, 心跳加速, 心率快, 心率慢, 心率失常, 心律不整, 心律紊乱, 心跳不齐, 心跳不规律, 室上速]}
       房间隔缺损: {gloss: atrial septal defect, synonyms: [房缺]}
       房颤: {gloss: atrial fibrillation, synonyms: [心房颤动, 心房纤颤]}
       心衰: {gloss: heart failure, synonyms: [心力衰竭, 心功能不全, 心脏衰竭]}
       心肌梗死: {gloss: myocardial infarction, synonyms: [心梗, 心肌梗塞]}
       先天性心脏病: {gloss: congenital heart disease, synonyms: [先心病, 先心]}
-      心肌缺血: {gloss: myocardial ischaemia, synonyms: [心脏缺血, 供血不足, 缺血性心脏病]}
+      心肌缺血: {gloss: myocardial ischaemia, synonyms: [心脏缺血, 供血不足, 缺血性心脏病, 心肌供血不好]}
       室间隔缺损: {gloss: ventricular septal defect, synonyms: [室缺]}
       心肌炎: {gloss: myocarditis}
       冠心病: {gloss: coronary heart disease, synonyms: [冠状动脉狭窄, 冠脉狭窄, 冠状动脉粥样硬化]}
       心肌病: {gloss: cardiomyopathy, synonyms: [扩心病]}
-      心脏肥大: {gloss: enlarged heart, synonyms: [心脏扩大, 心脏增大, 心肌肥厚, 心室肥大, 心室肥厚, 心影增大]}
+      心脏肥大: {gloss: enlarged heart, synonyms: [心脏扩大, 心脏增大, 心肌肥厚, 心室肥大, 心室肥厚, 心影增大, 心脏变大, 心脏偏大, 心室增大, 心室扩大, 心房增大, 心房扩大, 左室肥厚, 左室增大, 左房增大]}
 
   检查:
     gloss: test
@@ -69,19 +69,19 @@ categories:
     items:
       心电图: {gloss: electrocardiogram, synonyms: [动态心电, ecg, holter]}
       彩超: {gloss: colour Doppler ultrasound, synonyms: [心彩, 彩色多普勒]}
-      心肌酶: {gloss: cardiac enzymes, synonyms: [肌钙蛋白, 肌酸激酶]}
+      心肌酶: {gloss: cardiac enzymes, synonyms: [肌钙蛋白, 肌酸激酶, 心肌标志物]}
       体检: {gloss: check-up, synonyms: [查体, 体格检查]}
       造影: {gloss: angiography, synonyms: [冠造]}
       超声: {gloss: echocardiogram, synonyms: [心超, 心动图]}
       ct: {gloss: CT scan}
-      血常规: {gloss: blood count, synonyms: [验血, 查血, 血象, 抽血]}
+      血常规: {gloss: blood count, synonyms: [验血, 查血, 血象, 抽血, 化验血, 血液检查, 血检]}
       甲状腺功能: {gloss: thyroid function, synonyms: [甲功]}
-      胸片: {gloss: chest X-ray, synonyms: [胸透, x光, x线]}
+      胸片: {gloss: chest X-ray, synonyms: [胸透, x光, x线, 胸部平片]}
       b超: {gloss: B-mode ultrasound}
       肾功能: {gloss: kidney function, synonyms: [肾功, 肌酐]}
       平板: {gloss: treadmill test, synonyms: [运动试验, 运动负荷试验]}
       cta: {gloss: CT angiography, synonyms: [冠脉ct, 冠状动脉ct]}
-      测血压: {gloss: blood pressure reading, synonyms: [量血压, 测量血压, 动态血压, 血压监测]}
+      测血压: {gloss: blood pressure reading, synonyms: [量血压, 测量血压, 动态血压, 血压监测, 监测血压, 查血压]}
       核磁共振: {gloss: MRI, synonyms: [核磁, 磁共振, mri]}
 
   手术:
@@ -97,9 +97,9 @@ categories:
     gloss: other information
     statuses: {阳性: 正常, 阴性: 异常, 未知: 提到但未确定}
     items:
-      睡眠: {gloss: sleep, synonyms: [失眠, 睡不着, 睡不好, 睡得, 熬夜, 入睡]}
-      饮食: {gloss: diet and appetite, synonyms: [食欲, 胃口, 吃饭, 吃不下]}
-      精神状态: {gloss: mental state, synonyms: [精神]}
-      大小便: {gloss: bowels and urine, synonyms: [大便, 小便, 便秘, 二便, 尿频]}
-      吸烟: {gloss: smoking, synonyms: [抽烟, 烟龄]}
-      饮酒: {gloss: drinking, synonyms: [喝酒, 酗酒]}
+      睡眠: {gloss: sleep, synonyms: [失眠, 睡不着, 睡不好, 睡得, 入睡, 多梦, 嗜睡, 早醒]}
+      饮食: {gloss: diet and appetite, synonyms: [食欲, 胃口, 吃饭, 吃不下, 厌食, 饭量, 吃奶]}
+      精神状态: {gloss: mental state, synonyms: [精神, 焦虑, 抑郁, 烦躁]}
+      大小便: {gloss: bowels and urine, synonyms: [大便, 小便, 便秘, 二便, 尿频, 尿少, 排便]}
+      吸烟: {gloss: smoking, synonyms: [抽烟, 烟龄, 烟酒]}
+      饮酒: {gloss: drinking, synonyms: [喝酒, 酗酒, 烟酒]}

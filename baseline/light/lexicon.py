@@ -7,8 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from mieds.baseline.extractor import Highlight, TrainingJob
-from mieds.baseline.light.cues import guess_status, surroundings
+from mieds.baseline.light.cues import surroundings
 from mieds.baseline.light.phrases import Match, PhraseBook, fold, listed_phrases
+from mieds.baseline.light.stance import guess_status, stance_of
 from mieds.baseline.light.transcript import stitch
 from mieds.dataset.words import cut_words
 from mieds.schemas.ontology import Ontology
@@ -70,7 +71,9 @@ class Lexicon:
         for match in self._book.find(text):
             if match.certain and not _straddles_words(text, match):
                 category, item = self._items[match.phrase.item]
-                status = guess_status(turn.speaker, surroundings(text, match), category, self.ontology)
+                status = guess_status(
+                    turn.speaker, stance_of(surroundings(text, match), match), category, self.ontology
+                )
                 found.append((Label(category.name, item, status), match))
         return found
 

@@ -13,12 +13,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from mieds.baseline.light.cues import Surroundings, guess_status, surroundings
+from mieds.baseline.light.cues import Surroundings, surroundings
 from mieds.baseline.light.phrases import Match, PhraseBook
+from mieds.baseline.light.stance import Stance, answer_in, guess_status, stance_of
 from mieds.baseline.light.transcript import Indices, Transcript, spread
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import to_matrix
-from mieds.schemas.windows import Window
+from mieds.schemas.windows import DOCTOR, PATIENT, Window
 
 Floats = NDArray[np.float32]
 
@@ -28,7 +29,9 @@ class Mention(NamedTuple):
     turn: int
     match: Match
     around: Surroundings
+    stance: Stance
     guess: str  # the status that the cue words suggest
+    answered_guess: str  # the same, once the other speaker has replied
 
 
 def find_mentions(
@@ -40,8 +43,13 @@ def find_mentions(
         speaker, text = transcript.turns[turn].speaker, transcript.texts[turn]
         for match in book.find(text):
             around = surroundings(text, match)
-            guess = guess_status(speaker, around, categories[match.phrase.item], ontology)
-            mentions.append(Mention(match.phrase.item, turn, match, around, guess))
+            stance, category = stance_of(around, match), categories[match.phrase.item]
+            guess = answered = guess_status(speaker, stance, category, ontology)
+            reply = transcript.reply[turn]
+            asked = speaker == DOCTOR and stance == Stance.ASKED and reply < len(transcript.turns)
+            if asked and (answer := answer_in(transcript.texts[reply])):
+                answered = guess_status(PATIENT, answer, category, ontology)
+            mentions.append(Mention(match.phrase.item, turn, match, around, stance, guess, answered))
     return mentions
 
 

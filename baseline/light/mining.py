@@ -13,10 +13,10 @@ from mieds.schemas.ontology import Ontology
 from mieds.schemas.windows import Window
 
 _LONGEST = 4
-_WORTHWHILE = 0.2  # the precision at which a phrase starts to pay; later stages weed out its false alarms
+_WORTHWHILE = 0.12  # the precision at which a phrase starts to pay; later stages weed out its false alarms
 _SHORTLIST = 200
 # The labels that a phrase must explain beyond that: few if it looks like a listed one, else more than chance.
-_COST_OF_PART, _COST_OF_KIN, _COST_OF_STRANGER = 0.3, 0.9, 1.7
+_COST_OF_PART, _COST_OF_KIN, _COST_OF_STRANGER = 0.5, 0.8, 1.5
 
 
 class PhraseMiner:

@@ -11,7 +11,7 @@ from mieds.baseline.light.sparse_rows import Vocabulary
 from mieds.baseline.light.transcript import Indices
 from mieds.baseline.light.wording import WEAK, view_features
 
-_CUE_SPREAD, _GRAM_SPREAD = 0.4, 0.25  # standard deviations of the weights' prior
+_CUE_SPREAD, _GRAM_SPREAD = 0.35, 0.25  # standard deviations of the weights' prior
 _RAREST = 2  # a feature seen fewer times is dropped
 _STEPS = 40
 
@@ -58,10 +58,11 @@ def _views(parts: Floats) -> Floats:
 def _prior(candidates: Candidates) -> Floats:
     """What the look-up and the cue words say. The weights correct it, so few labels cannot do much harm."""
     statuses = {status: column for column, status in enumerate(candidates.ontology.statuses, 1)}
-    chances = np.full((len(candidates.mentions), 1 + len(statuses)), 0.4 / len(statuses), dtype=np.float32)
-    chances[:, 0] = [0.9 if mention.match.certain else 0.35 for mention in candidates.mentions]
-    chances[np.arange(len(chances)), [statuses[mention.guess] for mention in candidates.mentions]] += 0.55
-    return np.asarray(logit(chances)).repeat(2, axis=0)
+    guesses = [statuses[guess] for m in candidates.mentions for guess in (m.guess, m.answered_guess)]
+    chances = np.full((len(guesses), 1 + len(statuses)), 0.4 / len(statuses), dtype=np.float32)
+    chances[:, 0] = np.repeat([0.9 if mention.match.certain else 0.35 for mention in candidates.mentions], 2)
+    chances[np.arange(len(guesses)), guesses] += 0.55
+    return np.asarray(logit(chances))
 
 
 def _solve(rows: sparse.csr_array, prior: Floats, targets: Targets, spread: Floats) -> Floats:

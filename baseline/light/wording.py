@@ -21,7 +21,7 @@ def view_features(candidates: Candidates) -> Iterator[list[str]]:
     for mention in candidates.mentions:
         category, item = items[mention.item]
         speaker = transcript.turns[mention.turn].speaker[0]
-        role, mood = f"{speaker}{category}", f"{speaker}{mention.guess}"
+        role, mood = f"{speaker}{category}", f"{speaker}{mention.stance}"
         text, previous = transcript.texts[mention.turn], transcript.text_before(mention.turn)
         asked = named.get((mention.item, mention.turn - 1)) if previous else None
         depth = _size(int(transcript.depth[mention.turn]))
@@ -29,7 +29,7 @@ def view_features(candidates: Candidates) -> Iterator[list[str]]:
             *_identity(mention, speaker, category, item),
             *_context(mention, speaker, role),
             *(f"depth {speaker}{depth}", f"depth {mood}{depth}", f"length {speaker}{_size(len(text))}"),
-            *(f"crowd {mood}{_size(crowd[mention.turn])}", f"echo {mood}{asked and asked.guess}"),
+            *(f"crowd {mood}{_size(crowd[mention.turn])}", f"echo {mood}{asked and asked.stance}"),
             *_cue_names(f"turn {speaker}", cues_in(text)),
             *_cue_names(f"previous {speaker}", cues_in(previous[-_REPLY_LENGTH:])),
             *_grams(f"{WEAK}p{speaker}", previous[-8:], 2),
@@ -53,6 +53,7 @@ def _identity(mention: Mention, speaker: str, category: str, item: str) -> list[
     return [
         *(f"kind {kind}", f"speaker {speaker}", f"role {speaker}{category}", f"category {category}"),
         *(f"item {item}", f"item {speaker}{item}", f"phrase {phrase}", f"words {item} {inside}"),
+        *(f"stance {mention.stance}", f"stance {speaker}{category}{mention.stance}"),
         *(f"guess {mention.guess}", f"guess {speaker}{category}{mention.guess}"),
         *(f"{WEAK}left {item} {before[-1:]}", f"{WEAK}right {item} {after[:1]}"),
         *(f"{WEAK}guess {item} {speaker}{mention.guess}", f"{WEAK}phrase {speaker}{phrase}"),
@@ -78,13 +79,19 @@ def _context(mention: Mention, speaker: str, role: str) -> list[str]:
 
 
 def _reply(mention: Mention, text: str, echo: Mention | None, speaker: str, category: str) -> list[str]:
-    mood, opening = f"{speaker}{mention.guess}", text[:_REPLY_LENGTH]
+    mood, opening = f"{speaker}{mention.stance}", text[:_REPLY_LENGTH]
     if echo:
         # The reply names the item too, so its other words are about other things.
-        return [f"reply {mood}{echo.guess}", f"reply {mood}{category}{echo.guess}"]
+        return [
+            f"echoed {speaker}{echo.guess}",
+            f"reply {mood}{echo.guess}",
+            f"reply {mood}{category}{echo.guess}",
+        ]
     return [
         *(f"reply {mood}", f"reply {mood}{category}", f"reply length {mood}{_size(len(text))}"),
+        *_cue_names(f"reply {speaker}", cues_in(opening)),
         *_cue_names(f"reply {mood}", cues_in(opening)),
+        f"answer {mention.guess}{mention.answered_guess}",
         *_cue_names(f"reply {mood}{category}", cues_in(opening)),
         *(f"{WEAK}reply {mood}{(text + '$')[:n]}" for n in (1, 2, 3)),
         *_grams(f"{WEAK}r{mood}", opening, 2),
