@@ -20,7 +20,7 @@ from mieds.schemas.yaml_text import parse_yaml
 
 BUILT_IN_RULES = Path(__file__).with_name("cleaning.yaml")
 
-_PATTERN_KEYS = ("when", "sentences", "clauses", "remove")
+_PATTERN_KEYS = ("words", "when", "sentences", "clauses", "remove")
 _SENTENCE_END = r"([。！？!?\n]+[\s”）)]*|\.\s+)"
 _CLAUSE_END = r"([。！？!?，,；;～~\n]+[\s”）)]*|\.\s+|\s+)"
 # Unicode sets this code point aside for a program's own use.
@@ -33,6 +33,7 @@ class Rule:
 
     name: str
     speaker: str
+    words: str
     when: str
     sentences: str
     clauses: str
@@ -82,19 +83,20 @@ def _read_rules(path: Path) -> Rules:
     rules = []
     for name, entry in section(data.get("rules", {}), "`rules`", None).items():
         section(entry, f"the rule {name!r}", ("speaker", *_PATTERN_KEYS))
-        when, *parts = (pattern(entry.get(key, []), f"the rule {name!r}") for key in _PATTERN_KEYS)
+        words, when, *parts = (pattern(entry.get(key, []), f"the rule {name!r}") for key in _PATTERN_KEYS)
         if not any(parts) or entry.get("speaker", DOCTOR) not in (PATIENT, DOCTOR):
             raise MiedsError(
                 f"{path}: the rule {name!r} needs sentences, clauses or remove, "
                 "and its speaker, if it has one, must be patient or doctor."
             )
-        rules.append(Rule(name, entry.get("speaker", ""), when or any_of(parts), *parts))
+        when = when or any_of(parts)
+        rules.append(Rule(name, entry.get("speaker", ""), words or when, when, *parts))
     return Rules(pattern(data.get("clinical", []), "`clinical`"), tuple(rules))
 
 
 def clean_messages(messages: Turns, rules: Rules, run: Run) -> Turns:
     """Apply the rules. A message that was empty as typed is a turn, and stays."""
-    marked = matching(messages.texts, any_of(rule.when for rule in rules.rules))
+    marked = matching(messages.texts, any_of(rule.words for rule in rules.rules))
     if not marked.any():
         return messages
     positions, texts = np.flatnonzero(marked), messages.texts.filter(marked)

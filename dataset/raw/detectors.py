@@ -17,7 +17,7 @@ LETTER = "[A-Za-zＡ-Ｚａ-ｚ]"
 @dataclass(frozen=True)
 class Detector:
     kind: str
-    hint: str  # an RE2 pattern that matches at least wherever `pattern` leads to a detail
+    hint: str  # a simple RE2 pattern that matches at least wherever `pattern` leads to a detail
     pattern: re.Pattern[str]
     locate: Callable[[re.Match[str]], Span | None]
 

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -9,9 +10,10 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from mieds.core.reading import read_start
+from mieds.core.reading import read_blocks, read_start
+from mieds.dataset.raw.json_columns import read_uniform_block
 from mieds.dataset.raw.json_records import JsonShapes, read_records
-from mieds.dataset.raw.json_values import BROKEN, parse_json, read_document, read_lines
+from mieds.dataset.raw.json_values import BROKEN, parse_json, parse_lines, read_document
 from mieds.dataset.raw.message_rows import group_rows
 from mieds.dataset.raw.records import BATCH_MESSAGES, Batch, Run, batch_records, text_array
 
@@ -25,22 +27,35 @@ def is_json(start: str) -> bool:
 
 
 def read_json_file(path: Path, start: str, run: Run) -> Iterator[Batch]:
-    if _has_a_value_per_line(start):
-        return read_values(lambda run: read_lines(path, run), path, run)
-    return read_values(lambda _: read_document(path), path, run)
+    example = _value_on_a_line(start)
+    if example is None:
+        return read_values(lambda _: read_document(path), path, run)
+    if JsonShapes(run).is_message(example):
+        return read_values(lambda which: parse_lines(read_blocks(path), path, which), path, run)
+    return _dialogue_lines(path, run)
 
 
-def _has_a_value_per_line(start: str) -> bool:
+def _value_on_a_line(start: str) -> Any:
+    """An early line's value if the file is JSON Lines, or else None."""
     lines = list(islice(filter(str.strip, start.split("\n")), 20))
-    if len(lines) < 2 or lines[0].strip() in ("[", "{") or lines[0].rstrip().endswith((",", "[")):
-        return False
-    for line in lines:
-        try:
-            if line[0] in "[{" and parse_json(line):
-                return True
-        except ValueError:
-            continue
-    return False
+    if len(lines) > 1 and lines[0].strip() != "{" and not lines[0].rstrip().endswith((",", "[")):
+        for line in lines:
+            with suppress(ValueError):
+                if line.lstrip()[0] in "[{" and (value := parse_json(line)):
+                    return value
+    return None
+
+
+def _dialogue_lines(path: Path, run: Run) -> Iterator[Batch]:
+    shapes, position = JsonShapes(run), 0
+    for block in read_blocks(path):
+        if batch := read_uniform_block(*block, path, shapes):
+            yield batch
+            position += len(batch.ids)
+        else:
+            records = list(read_records(parse_lines([block], path, run), path, run))
+            yield from batch_records(records, path, position)
+            position += len(records)
 
 
 def has_nested_messages(path: Path, run: Run) -> bool:

@@ -2,14 +2,14 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, TextIO
 
 import orjson
 
 from mieds.core.errors import MiedsError
-from mieds.core.reading import BLOCK_CHARACTERS, open_text, read_blocks
+from mieds.core.reading import BLOCK_CHARACTERS, open_text
 from mieds.dataset.raw.records import Run
 
 MAX_VALUE_CHARACTERS = 200_000_000
@@ -42,9 +42,9 @@ def _invalid(error: json.JSONDecodeError) -> str:
     return f"not valid JSON ({error.msg.removesuffix(' at')}, near {near!r}). Fix it there"
 
 
-def read_lines(path: Path, run: Run) -> Iterator[tuple[int, Any]]:
+def parse_lines(blocks: Iterable[tuple[int, str]], path: Path, run: Run) -> Iterator[tuple[int, Any]]:
     """Each line's number and value, or `BROKEN` for a line that was set aside."""
-    for first, block in read_blocks(path):
+    for first, block in blocks:
         for line, text in enumerate(block.rstrip().split("\n"), first):
             if text and not text.isspace():
                 try:

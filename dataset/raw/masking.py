@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -11,10 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from mieds.dataset.raw.contact_details import ACCOUNTS, ADDRESSES, EMAILS, LINKS, QQ_CUE, WECHAT_CUE
-from mieds.dataset.raw.detectors import Detector
-from mieds.dataset.raw.name_details import NAMES
-from mieds.dataset.raw.number_details import CARDS, NATIONAL_IDS, OTHER_NUMBERS, PHONES, RECORD_CUE, RECORDS
+from mieds.dataset.raw.contact_details import ACCOUNTS, ADDRESSES, INTERNET, QQ_CUE, WECHAT_CUE
+from mieds.dataset.raw.name_details import NAME_CUE, NAMES
+from mieds.dataset.raw.number_details import LONG_NUMBER, NUMBERS, RECORD_CUE
 from mieds.dataset.raw.patterns import any_of, matching
 from mieds.dataset.raw.records import Run, text_array
 from mieds.dataset.raw.turns import Turns
@@ -32,18 +31,9 @@ PLACEHOLDERS = {
     "name": "[姓名]",
 }
 # Where two overlap, the earlier one here names the kind.
-DETECTORS = [
-    *EMAILS,
-    *LINKS,
-    *NATIONAL_IDS,
-    *CARDS,
-    *RECORDS,
-    *PHONES,
-    *ACCOUNTS,
-    *OTHER_NUMBERS,
-    *ADDRESSES,
-    *NAMES,
-]
+DETECTORS = [*INTERNET, *NUMBERS, *ACCOUNTS, LONG_NUMBER, *ADDRESSES, *NAMES]
+
+_RANKS_BY_HINT = {d.hint: [r for r, e in enumerate(DETECTORS) if e.hint == d.hint] for d in DETECTORS}
 
 # One character for one, so that positions hold in the text as typed.
 _FOLDED = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("\u3000\xa0—–", "  --")
@@ -59,10 +49,13 @@ _QUESTIONS = {
     "电话:": f"(?:电话|手机号|联系方式){_ASKED}",
     "住院号:": f"(?:{RECORD_CUE}){_ASKED}",
 }
-_BY_HINT: dict[str, list[tuple[int, Detector]]] = defaultdict(list)
-for _rank, _detector in enumerate(DETECTORS):
-    _BY_HINT[_detector.hint].append((_rank, _detector))
-_ANY_HINT = any_of([*_BY_HINT, *_QUESTIONS.values()])
+# RE2 is quick only on patterns without wildcards, so these plain cues thin the texts out before any hint.
+_RARE_CUE = any_of(
+    [
+        *dict.fromkeys(d.hint for d in DETECTORS if d.kind != "name"),
+        "电话|手机号|联系方式|贵姓|叫[什啥]|[姓的]名|名字|称呼",
+    ]
+)
 
 
 class Detail(NamedTuple):
@@ -122,32 +115,39 @@ def _scan(
 
     `answered` says which texts are followed by their answer.
     """
-    positions = np.flatnonzero(matching(texts, _ANY_HINT))
-    candidates = texts.take(positions)
-    typed = dict(zip(positions.tolist(), candidates.to_pylist(), strict=True))
+    cued = _select(texts, np.arange(len(texts)), any_of([_RARE_CUE, NAME_CUE]))
+    rare = _select(*cued, _RARE_CUE)
     found: dict[int, list[_Found]] = defaultdict(list)
-    for hint, detectors in _BY_HINT.items():
-        for position in positions[matching(candidates, hint)].tolist():
-            text = typed[position].translate(_FOLDED)
-            found[position] += [_Found(*span, rank) for rank, each in detectors for span in each.spans(text)]
+    for hint, ranks in _RANKS_BY_HINT.items():
+        chosen, positions = _select(*(cued if DETECTORS[ranks[0]].kind == "name" else rare), hint)
+        for position, text in zip(positions.tolist(), chosen.to_pylist(), strict=True):
+            if details := _detect(text, ranks):
+                found[position] += details
     if answered is not None:
         for cue, question in _QUESTIONS.items():
-            for position in (positions[matching(candidates, question) & answered[positions]] + 1).tolist():
-                typed[position] = texts[position].as_py()
-                found[position] += _in_answer(cue, typed[position])
-    for position in sorted(found):
-        if found[position]:
-            yield position, typed[position], _merged(found[position])
+            asking = _select(*rare, question)[1]
+            for position in asking[answered[asking]].tolist():
+                found[position + 1] += _in_answer(cue, texts[position + 1].as_py())
+    holders = sorted(position for position, details in found.items() if details)
+    for position, text in zip(holders, texts.take(pa.array(holders, pa.int64())).to_pylist(), strict=True):
+        yield position, text, _merged(found[position])
+
+
+def _select(
+    texts: pa.Array, positions: NDArray[np.int64], pattern: str
+) -> tuple[pa.Array, NDArray[np.int64]]:
+    chosen = matching(texts, pattern)
+    return texts.filter(chosen), positions[chosen]
+
+
+def _detect(text: str, ranks: Iterable[int]) -> list[_Found]:
+    folded = text.translate(_FOLDED)
+    return [_Found(*span, rank) for rank in ranks for span in DETECTORS[rank].spans(folded)]
 
 
 def _in_answer(cue: str, answer: str) -> list[_Found]:
-    text = cue + answer[:40].translate(_FOLDED)
-    spans = (
-        (start - len(cue), end - len(cue), rank)
-        for rank, d in enumerate(DETECTORS)
-        for start, end in d.spans(text)
-    )
-    return [_Found(*span) for span in spans if 0 <= span[0] <= 3]
+    details = _detect(cue + answer[:60], range(len(DETECTORS)))
+    return [_Found(a - len(cue), b - len(cue), rank) for a, b, rank in details if 0 <= a - len(cue) <= 3]
 
 
 def _merged(details: list[_Found]) -> list[_Found]:

@@ -7,19 +7,28 @@ from mieds.dataset.raw.detectors import Detector, Span
 from mieds.dataset.raw.person_names import HAN, SURNAME, name_after, name_before
 
 _TITLE = (
-    "副?主任|医生|大夫|医师|主治|副?教授|副?院长|护士|药师|博士|老师|专家|先生|女士|小姐|太太|同学|师傅|阿姨|叔叔|大爷|大妈"
-    "|大哥|大姐|奶奶|爷爷|小朋友"
+    "副?主任|医生|大夫|医师|主治|副?教授|副?院长|护士|药师|博士|老师|专家"
+    "|先生|女士|小姐|太太|同学|师傅|阿姨|叔叔|大爷|大妈|大哥|大姐|奶奶|爷爷|小朋友"
 )
+_SUBJECT = "患者|病人|患儿|本人|家属|儿子|女儿|父亲|母亲|爱人|老公|老婆"
 _PERSON = (
-    "我|本人|患者|病人|患儿|孩子|小孩|宝宝|儿子|女儿|爸爸?|妈妈?|父亲|母亲|老公|老婆|爱人|丈夫|妻子|老伴|哥哥?|姐姐?|弟弟?"
-    "|妹妹?|爷爷|奶奶|外婆|外公|婆婆|公公|孙子|孙女|朋友|家属|医生|大夫|主任|他|她"
+    f"{_SUBJECT}|我|他|她|孩子|小孩|宝宝|爸爸?|妈妈?|丈夫|妻子|老伴|哥哥?|姐姐?|弟弟?|妹妹?"
+    "|爷爷|奶奶|外婆|外公|婆婆|公公|孙子|孙女|朋友|医生|大夫|主任"
 )
-_FIELD = (
-    "姓 ?名|名字|全名|联系人|收[件货]人|就诊人|户名|签名|署名|(?:预约|主治|主管|接诊|主诊|报告|审核)医[生师]"
+_FIELD = "姓 ?名|[全大小]名|联系人|收[件货]人|就诊人|户[名主]|签名|署名"
+_STAFF = "(?:预约|主治|主管|接诊|主诊|报告|审核)(?:医[生师]|大夫)"
+# After these, a name is the likely thing; after the weak ones, only a possible one.
+_STRONG = (
+    f"(?:{_PERSON})(?:[就是]?叫做?|的?名字?[就是]?[是为叫])|(?:{_FIELD})[是为叫]?|(?:名字|{_STAFF}) ?[:：]"
 )
+_WEAK = f"我是|这是|名字?[是为叫]|{_SUBJECT}|{_STAFF}|(?:医生|大夫|主任)是"
+_ENGLISH_TITLE = "Mrs?|Ms|Miss|Mister|Dr|Doctor|Nurse"
+
 _NOT_A_NAME = re.compile("不|无|未|没|保密|匿名|性别|年龄")
-_MEDICINE = re.compile(r"[药病膏片液]\w{0,3}$")
-_LATIN_NAME = r"[A-Z][a-z]+(?:[ '-]?[A-Z][a-z]+){0,2}"
+_MEDICINE = re.compile(r"[药膏片液]\w{0,3}$")
+
+# Every text in which a name can be found holds one of these.
+NAME_CUE = f"{_TITLE}|{_FIELD}|{_WEAK}|[叫姓·•]|名字|[,，(（ 　、](?:[男女]|性别)|{_ENGLISH_TITLE}|[Nn]ame"
 
 
 def _before_title(match: re.Match[str]) -> Span | None:
@@ -29,11 +38,7 @@ def _before_title(match: re.Match[str]) -> Span | None:
 
 def _after_cue(certain: bool) -> Callable[[re.Match[str]], Span | None]:
     def locate(match: re.Match[str]) -> Span | None:
-        if (
-            certain
-            and match[0].startswith("名")
-            and _MEDICINE.search(match.string, max(0, match.start() - 5), match.start())
-        ):
+        if match[0].startswith("名") and _MEDICINE.search(match.string[: match.start()][-5:]):
             return None
         end = name_after(match.string, match.end(), certain)
         return None if end is None else (match.end(), end)
@@ -49,34 +54,27 @@ def _name(hint: str, pattern: str, locate: Callable[[re.Match[str]], Span | None
     return Detector("name", hint, re.compile(pattern), locate)
 
 
-# "Thank you, doctor" is too common to be worth a closer look.
-_SURNAME_HINT = f"(?:{SURNAME.replace('谢', '')}|(?:^|[^谢感多])谢[^谢]?)"
+# 谢谢医生 and 那医生 are too common to be worth a closer look.
+_SURNAME_HINT = f"(?:{re.sub('[谢那都和时来查]', '', SURNAME)}|(?:^|[^谢感多])谢)"
 
 NAMES = [
-    _name(f"{_SURNAME_HINT}[^，。？！ 的了]{{0,2}} ?(?:{_TITLE})", f" ?(?:{_TITLE})", _before_title),
+    _name(f"{_SURNAME_HINT}[^，。？！的了谢]{{0,2}}[ 　]?(?:{_TITLE})", f"[ 姓]?(?:{_TITLE})", _before_title),
+    _name(_STRONG, f'(?:{_STRONG})[ :"“「【]*', _after_cue(True)),
+    _name(f"(?:{_WEAK})[是:： 　]*{SURNAME}", f"(?:{_WEAK})[是: ]*", _after_cue(False)),
     _name(
-        f"(?:{_PERSON}|名字?)(?:就|是)?叫|{_FIELD}",
-        rf"(?:(?:{_PERSON}|名字?)[就是]?叫做?|(?:{_FIELD})(?:[是为叫]|(?<![生师])|(?= ?:)))[ :\"“「【]*",
-        _after_cue(certain=True),
-    ),
-    _name(
-        f"(?:我是|这是|患者|病人|患儿|本人|家属|儿子|女儿|父亲|母亲|爱人|老公|老婆|(?:医生|大夫|主任)是)[是:： ]*{SURNAME}",
-        r"(?:我是|这是|患者|病人|患儿|本人|家属|儿子|女儿|父亲|母亲|爱人|老公|老婆|医生是|大夫是|主任是)[是: ]*",
-        _after_cue(certain=False),
-    ),
-    _name(
-        f"{SURNAME}..?[,，(（ 　、]+(?:[男女]|性别)",
+        r"\p{Han}[,，(（ 　、]+(?:[男女]|性别)",
         rf"(?<![{HAN}])(?=[{HAN}]{{2,4}}[,( 、]+(?:[男女](?![{HAN}])|[男女]性|性别))",
-        _after_cue(certain=False),
+        _after_cue(False),
     ),
     _name(
         "姓 ?名|[·•]",
-        rf"(?:姓 ?名 ?: ?|我叫(?=[{HAN}]+[·•]))(?P<it>[{HAN}]{{1,6}}(?:[·•][{HAN}]{{1,6}})+|[{HAN}]{{2,4}}(?![{HAN}:]))",
+        rf"(?:姓 ?名 ?: ?|我叫(?=[{HAN}]+[·•]))"
+        rf"(?P<it>[{HAN}]{{1,6}}(?:[·•][{HAN}]{{1,6}})+|[{HAN}]{{2,4}}(?![{HAN}:]))",
     ),
-    _name(f"(?:{_PERSON}|贵|鄙人|的)姓", rf"(?:{_PERSON}|免贵|鄙人|的)姓(?P<it>{SURNAME})"),
+    _name("姓", rf"(?:{_PERSON}|免贵|鄙人|的)姓(?P<it>{SURNAME})"),
     _name(
-        r"(?:Mrs?|Ms|Miss|Mister|Dr|Doctor|Nurse)\.? ?[A-Z]|[Nn]ame(?: is|'s|:)|(?:我叫|姓名)[:： ]*[A-Z]",
-        r"(?:\b(?:Mrs?\.?|Ms\.?|Dr\.?|Miss|Mister|Doctor|Nurse) |\b(?:Dr|Mrs?|Ms)\.|\b(?:[Mm]y|[Hh]is|[Hh]er) name(?: is|'s) |\bName: ?"
-        rf"|(?:我叫|姓名)[: ]*)(?P<it>{_LATIN_NAME})",
+        rf"(?:{_ENGLISH_TITLE})\.? ?[A-Z]|[Nn]ame(?: is|'s|:)|(?:我叫|姓名)[:： ]*[A-Z]",
+        rf"(?:\b(?:{_ENGLISH_TITLE}) |\b(?:Dr|Mrs?|Ms)\. ?|\b(?:[Mm]y|[Hh]is|[Hh]er) name(?: is|'s) "
+        r"|\bName: ?|(?:我叫|姓名)[: ]*)(?P<it>[A-Z][a-z]+(?:[ '-]?[A-Z][a-z]+){0,2})",
     ),
 ]

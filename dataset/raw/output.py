@@ -1,18 +1,17 @@
 """Writing the windows, and the broken records beside them."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import IO
 
 import orjson
-import pyarrow as pa
 
 from mieds.core.collector import collector_paused
 from mieds.core.progress import track
 from mieds.core.writing import atomic_file, to_json
+from mieds.dataset.raw.lookahead import one_ahead
 from mieds.dataset.raw.options import DEFAULTS, RawOptions
 from mieds.dataset.raw.records import Broken, Run
 from mieds.dataset.raw.segmenting import Paths, read_utterances, stored_options
@@ -60,34 +59,16 @@ def segment(
             run.on_broken = lambda b: run.examples.add("skipped", f"{b.file}, line {b.line}", b.problem, "")
         elif skip_broken:
             run.on_broken = stack.enter_context(_set_aside(skipped_file))
-        write = None
-        if not preview:
-            writer = table_writer(output, Kind.WINDOWS, scheme, stored_options(size, step, options))
-            write = stack.enter_context(_in_background(stack.enter_context(writer)))
-        for utterances in track(read_utterances(raw, run), "Segmenting batches"):
-            windows = cut_windows(utterances, size, step)
+        stored = stored_options(size, step, options)
+        write = None if preview else stack.enter_context(table_writer(output, Kind.WINDOWS, scheme, stored))
+        parts = one_ahead(cut_windows(utterances, size, step) for utterances in read_utterances(raw, run))
+        for windows in track(stack.enter_context(closing(parts)), "Segmenting batches"):
             run.tally.windows += len(windows)
             if write:
                 write(windows)
     changes = [change for changes in run.examples.changes.values() for change in changes]
     saved = skipped_file if run.tally.skipped and not preview else None
     return Segmentation(None if preview else output, saved, run.tally, changes)
-
-
-@contextmanager
-def _in_background(write: Callable[[pa.Table], None]) -> Iterator[Callable[[pa.Table], None]]:
-    """Write each table while the next is made. Arrow compresses without holding Python's lock."""
-    pending: list[Future[None]] = []
-
-    def submit(rows: pa.Table) -> None:
-        if pending:
-            pending.pop().result()
-        pending.append(pool.submit(write, rows))
-
-    with ThreadPoolExecutor(1) as pool:
-        yield submit
-        if pending:
-            pending.pop().result()
 
 
 @contextmanager

@@ -13,4 +13,7 @@ def any_of(patterns: Iterable[str]) -> str:
 
 
 def matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
+    # Each call compiles its pattern anew, so skip it when there is nothing to search.
+    if not len(texts):
+        return np.zeros(0, bool)
     return np.asarray(pc.match_substring_regex(texts, pattern), bool)

@@ -22,19 +22,23 @@ def _characters(text: str) -> frozenset[str]:
 _PLAIN, _WORDS, _NOT_ALONE = (
     _characters(_DATA["surnames"][k]) for k in ("plain", "common_words", "not_alone")
 )
-_DOUBLE = tuple(_DATA["surnames"]["double"].split())
+_SINGLE = _PLAIN | _WORDS
+_DOUBLE = frozenset(_DATA["surnames"]["double"].split())
+_INITIALS = (_SINGLE | {name[0] for name in _DOUBLE}) - _NOT_ALONE
 _NEVER = _characters(_DATA["never"])
 _GIVEN = _characters(_DATA["given"]) - _NEVER
 
-SURNAME = f"(?:{'|'.join(_DOUBLE)}|[{''.join(sorted(_PLAIN | _WORDS))}])"
+SURNAME = f"(?:{'|'.join(sorted(_DOUBLE))}|[{''.join(sorted(_SINGLE))}])"
 HAN = "\u3400-\u9fff"
 
-_SURNAME = re.compile(SURNAME)
 _RUN = re.compile(f"[{HAN}]*")
-_LEAD_IN = re.compile(rf"(?:^|[^{HAN}\d]|[谢找是挂的问听给跟和请烦好叫位在让]|辛苦|预约|咨询|上次|之前)\Z")
-_FOLLOW_ON = re.compile(rf"$|[^{HAN}]|[的今是在有我想男女性年电手住来请身]")
+_LEAD_IN = re.compile(
+    rf"(?:^|[^{HAN}\d]|[谢找是挂的问听给跟和请烦好叫位在让老小科了过啊吧呀]|[昨今前明]天|辛苦|预约|咨询|上次|之前)\Z"
+)
+_FOLLOW_ON = re.compile(rf"$|[^{HAN}]|[的今是在有我想男女性年电手住来请身因说]")
 # jieba's dictionary tags these everyday words as names.
-_MISTAGGED = "谢谢 高烧 高热 黄痰 白痰 白天 黄疸 白带 黄水 马上 明白 高血压 白细胞 张嘴 张开 黄色 白色 周岁 周末 高度 毛病 安心 黄连 黄芪"
+_MISTAGGED = """谢谢 高烧 高热 黄痰 白痰 白天 黄疸 白带 黄水 马上 明白 高血压 白细胞
+    张嘴 张开 黄色 白色 周岁 周末 高度 毛病 安心 黄连 黄芪"""
 
 
 @cache
@@ -59,8 +63,8 @@ def _is_word(text: str) -> bool:
 
 def _split(name: str) -> tuple[str, str]:
     """The surname, which is empty if the text starts with none, and the rest."""
-    found = _SURNAME.match(name)
-    return (found[0], name[found.end() :]) if found else ("", name)
+    length = 2 if name[:2] in _DOUBLE else int(name[:1] in _SINGLE)
+    return name[:length], name[length:]
 
 
 def is_name(text: str) -> bool:
@@ -82,9 +86,11 @@ def _is_plausible(text: str) -> bool:
 def name_before(text: str, end: int) -> int | None:
     """Where the name starts that ends at a title such as 医生, if there is one."""
     for start in range(max(0, end - 4), end):
+        if text[start] not in _INITIALS:
+            continue
         name = text[start:end]
         surname, given = _split(name)
-        if not surname or surname in _NOT_ALONE or (given and not _is_plausible(name)):
+        if not surname or (given and not _is_plausible(name)):
             continue
         introduced = bool(_LEAD_IN.search(text, max(0, start - 2), start)) and not _in_thanks(text, start)
         plain = surname not in _WORDS
@@ -118,13 +124,14 @@ def name_after(text: str, start: int, certain: bool) -> int | None:
             continue
         closed = bool(_FOLLOW_ON.match(text, end))
         if not certain:
-            if closed and is_name(name):
+            if is_name(name) and (closed or (length == 2 and surname not in _WORDS)):
                 return end
-        elif closed or (
-            _GIVEN.issuperset(rest[:length]) and not (length == 2 and _is_word(text[end - 1 : end + 1]))
-        ):
-            if not _is_word(name) or (closed and _GIVEN.issuperset(rest[:length])):
-                return end
+            continue
+        # In 我叫李明心脏不好, the 心 begins the next word.
+        runs_on = length == 2 and rest[0] not in "小晓" and _is_word(text[end - 1 : end + 1])
+        usual = _GIVEN.issuperset(rest[:length])
+        if (closed and usual) or (not _is_word(name) and (closed or (usual and not runs_on))):
+            return end
     # A pet name or a name from another language, which only its end gives away.
     word = surname + rest
     if certain and 2 <= len(word) <= 5 and not _NEVER.intersection(word):

@@ -90,12 +90,12 @@ def text_array(texts: Sequence[str]) -> pa.Array:
         return pa.array([t.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for t in texts])
 
 
-def batch_records(records: Iterable[Record | None], path: Path) -> Iterator[Batch]:
+def batch_records(records: Iterable[Record | None], path: Path, first: int = 0) -> Iterator[Batch]:
     """Gather a file's records. None stands for a broken one, so that skipping it changes no other id."""
     held: list[Record] = []
     ids: list[str] = []
     messages = characters = 0
-    for position, record in enumerate(records):
+    for position, record in enumerate(records, first):
         if record is None:
             continue
         held.append(record)
@@ -141,7 +141,7 @@ def merge_small(batches: Iterable[Batch]) -> Iterator[Batch]:
         ids += batch.ids
         messages += len(batch.messages)
         size += batch.messages.nbytes
-        if messages >= BATCH_MESSAGES // 2 or size >= BATCH_CHARACTERS:
+        if messages >= BATCH_MESSAGES or size >= 2 * BATCH_CHARACTERS:
             yield Batch(paths, ids, pa.concat_tables(parts))
             paths, ids, parts, messages, size = [], [], [], 0, 0
     if ids:

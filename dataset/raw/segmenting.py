@@ -1,6 +1,6 @@
 """The one path from raw consultations to cleaned, masked dialogues and windows."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -12,6 +12,7 @@ from mieds.core.progress import log
 from mieds.dataset.raw.checking import UniqueIds, check_batch
 from mieds.dataset.raw.cleaning import clean_messages, load_rules
 from mieds.dataset.raw.json_records import JsonShapes
+from mieds.dataset.raw.lookahead import one_ahead
 from mieds.dataset.raw.masking import mask_turns
 from mieds.dataset.raw.options import DEFAULTS, RawOptions
 from mieds.dataset.raw.records import Batch, Broken, Record, Run, batch_records, merge_small
@@ -52,7 +53,7 @@ def prepare_dialogues(
 ) -> list[Dialogue]:
     """Exactly one dialogue for each record that the caller read from `path`, even if it has no message.
 
-    A record comes with its line number, and is a parsed JSON dialogue, `{"id", "transcript"}` or a transcript.
+    Each comes with its line number, and is a parsed JSON dialogue, `{"id", "transcript"}` or a transcript.
     """
 
     def fail(broken: Broken) -> None:
@@ -87,13 +88,17 @@ def read_utterances(paths: Paths, run: Run) -> Iterator[Turns]:
         raise MiedsError(f"{', '.join(map(str, named))}: {cause}. Check that these are the right files.")
 
 
-def _prepared(batches: Iterable[Batch], run: Run) -> Iterator[Turns]:
-    options, tally, ids = run.options, run.tally, UniqueIds(run)
-    rules = load_rules(options.rules) if options.clean else None
+def _messages(batches: Iterable[Batch], run: Run) -> Generator[tuple[Turns, list[int]], None, None]:
+    ids = UniqueIds(run)
+    rules = load_rules(run.options.rules) if run.options.clean else None
     for batch in merge_small(batches):
-        turns, broken = check_batch(ids.assign(batch), run)
-        if rules:
-            turns = clean_messages(turns, rules, run)
+        messages, broken = check_batch(ids.assign(batch), run)
+        yield clean_messages(messages, rules, run) if rules else messages, broken
+
+
+def _prepared(batches: Iterable[Batch], run: Run) -> Iterator[Turns]:
+    options, tally = run.options, run.tally
+    for turns, broken in one_ahead(_messages(batches, run)):
         if options.join:
             turns = _joined(turns, run)
         # After joining, a cue and its detail meet even when they were sent as two messages.

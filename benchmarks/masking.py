@@ -1,0 +1,94 @@
+"""Masking's recall on planted details, and its hits on real messages.
+
+python benchmarks/masking.py [--tuning] [--show]
+
+The planted details are invented and model-written. Without --tuning, both they and the real messages are
+ones that the rules were not tuned on. Which hits are false takes reading: --show lists them all.
+"""
+
+import argparse
+from collections import Counter
+from pathlib import Path
+
+import yaml
+from corpora import DATA, chunyu, cmdd
+
+from mieds.dataset.raw.masking import PLACEHOLDERS, find_details, mask_texts
+from mieds.dataset.raw.options import RawOptions
+from mieds.dataset.raw.segmenting import read_dialogues
+
+AS_TYPED = RawOptions(join=False, clean=False, mask=False)
+
+
+def planted(name):
+    data = yaml.safe_load((Path(__file__).parent / "planted" / f"{name}.yaml").read_text("utf-8"))
+    cases = [
+        (group["kind"], context, value)
+        for group in data["planted"]
+        for context in group["contexts"]
+        for value in group["values"]
+    ]
+    return cases, data["clinical"]
+
+
+def is_hidden(context, value, masked):
+    """Whether none of the value is left: all that stands between the placeholders is the context's."""
+    for placeholder in PLACEHOLDERS.values():
+        masked = masked.replace(placeholder, "")
+    return not Counter(c for c in masked if c.isalnum()) - Counter(context)
+
+
+def report_recall(name, show):
+    cases, clinical = planted(name)
+    masked = mask_texts([context.replace("@", value) for _, context, value in cases])
+    hidden, total = Counter(), Counter()
+    for (kind, context, value), text in zip(cases, masked, strict=True):
+        for key in (kind, "all structured") if kind != "name" else (kind,):
+            total[key] += 1
+            hidden[key] += is_hidden(context, value, text)
+        if show and not is_hidden(context, value, text):
+            print(f"  missed {value}: {text}")
+    for kind in total:
+        print(f"{kind:16}{hidden[kind]:5} of {total[kind]:4}  {hidden[kind] / total[kind]:.1%}")
+    changed = [after for before, after in zip(clinical, mask_texts(clinical), strict=True) if before != after]
+    print(f"clinical sentences changed: {len(changed)} of {len(clinical)}", *changed if show else ())
+
+
+def real_dialogues(tuning):
+    def read(name):
+        return list(read_dialogues(DATA / name, AS_TYPED))
+
+    for name in ("raw/chunyu-mdcfnpc.jsonl", "raw/haodf-meddialog.txt"):
+        dialogues = read(name)
+        half = len(dialogues) // 2
+        yield f"{name}, half", dialogues[:half] if tuning else dialogues[half:]
+    if tuning:
+        yield "imcs-train", read("notes/imcs-train.jsonl")
+        yield "cmdd train", cmdd("train").dialogues()
+        yield "chunyu-het", read("raw/chunyu-het.dialog")
+    else:
+        yield "imcs-dev", read("notes/imcs-dev.jsonl")
+        yield "cmdd dev", cmdd("dev").dialogues()
+        yield "chunyu-mie", chunyu().dialogues()
+
+
+def report_hits(tuning, show):
+    for name, dialogues in real_dialogues(tuning):
+        texts = [utterance.text for dialogue in dialogues for utterance in dialogue.utterances]
+        details = find_details(texts)
+        print(f"{name}: {len(texts):,} messages, hits {dict(Counter(d.kind for d in details))}")
+        seen = Counter()
+        for position, kind, text in details if show else ():
+            before, _, after = texts[position].partition(text)
+            seen[f"  {kind}: {before[-6:]}⟦{text}⟧{after[:5]}".replace("\n", " ")] += 1
+        for line, count in seen.items():
+            print(line, f"×{count}" * (count > 1))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tuning", action="store_true", help="use the data that the rules were tuned on")
+    parser.add_argument("--show", action="store_true", help="list every miss and hit (real patients' text)")
+    arguments = parser.parse_args()
+    report_recall("tuning" if arguments.tuning else "fresh", arguments.show)
+    report_hits(arguments.tuning, arguments.show)
