@@ -129,10 +129,15 @@ def _chances(dialogues: Sequence[Sequence[Window]], model: Scorer) -> NDArray[np
 def _still_open(dialogues: Sequence[Dialogue], done: Iterable[Table]) -> tuple[list[str], int]:
     """The ids that are left to label, one for each group of repeats; and how many are done."""
     finished = [dialogue for table in done for dialogue in table.dialogues()]
-    finished_ids = {dialogue.id for dialogue in finished}
-    others = [dialogue for dialogue in dialogues if dialogue.id not in finished_ids]
+    # Ids made from file names recur from batch to batch, so the text must mostly match too.
+    pool = {dialogue.id: set(dialogue.utterances) for dialogue in dialogues}
+    same = {
+        d.id for d in finished if 2 * sum(t in pool.get(d.id, ()) for t in d.utterances) >= len(d.utterances)
+    }
+    others = [dialogue for dialogue in dialogues if dialogue.id not in same]
     # Finished dialogues come first, so that one of them leads any group that holds one.
-    repeats = {id_ for ids in find_repeats(finished + others) for id_ in ids[1:]}
+    groups = find_repeats([replace(dialogue, id="") for dialogue in finished] + others)
+    repeats = {id_ for ids in groups for id_ in ids[1:]}
     return [dialogue.id for dialogue in others if dialogue.id not in repeats], len(dialogues) - len(others)
 
 

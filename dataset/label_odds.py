@@ -78,7 +78,7 @@ def _log_odds(
     before, after = (evidence.near(evidence.given, rows, columns, offset) for offset in (-1, 1))
     neighbours = np.nan_to_num(before - 0.5) + np.nan_to_num(after - 0.5)
     if not evidence.scores:
-        return np.asarray(4 * neighbours + evidence.named[rows, items] - 1)
+        return np.asarray(5 * neighbours + evidence.named[rows, items] - 1)
     probabilities = evidence.scores.probabilities
     model = np.clip(probabilities[rows, columns], 1e-4, 1 - 1e-4)
     guess = 3 * neighbours + 0.5 * np.log(model / (1 - model))

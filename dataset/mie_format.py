@@ -3,6 +3,7 @@
 import gzip
 import re
 from collections import Counter
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -71,9 +72,10 @@ def _window(record: Any, dialogue_id: str, index: int) -> Window:
     return Window(dialogue_id, index, speakers, tuple([line[3:] for line in lines]), labels)
 
 
+@lru_cache(4096)
 def _label(text: str) -> Label:
     if match := _LABEL.fullmatch(text):
-        return Label(*match.groups())
+        return Label(*map(str.strip, match.groups()))
     raise ValueError(f"the label {text!r} should read like 症状:心慌-状态:阳性")
 
 
