@@ -1,32 +1,19 @@
 """Text as numbers: each character, who said it, and which of the ontology's words it is part of."""
 
-import re
-import unicodedata
 from collections.abc import Iterable, Sequence
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from mieds.baseline.light.phrases import PhraseBook, fold, listed_phrases
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.windows import DOCTOR, PATIENT, Utterance
 
 UNKNOWN, START = 0, 1
 SPEAKERS = {PATIENT: 1, DOCTOR: 2}
-# A row per character, after one row for START, with these columns.
+# A row for START and then one per character. In the last three columns, 0 means "part of no word".
 Codes = NDArray[np.int64]
-CHARACTER, SPEAKER, CATEGORY, WORD = range(4)
-
-
-@cache
-def _fold_character(character: str) -> str:
-    folded = unicodedata.normalize("NFKC", character).lower()
-    return folded if len(folded) == 1 else character
-
-
-def fold(text: str) -> str:
-    """Lower case and half width, character for character, so that positions still fit the original."""
-    return "".join(map(_fold_character, text))
+CHARACTER, SPEAKER, CATEGORY, WORD, LOOSE_WORD = COLUMNS = range(5)
 
 
 def item_texts(ontology: Ontology) -> list[str]:
@@ -39,8 +26,7 @@ def status_texts(ontology: Ontology) -> list[str]:
 
 
 def known_characters(texts: Iterable[str], ontology: Ontology) -> list[str]:
-    characters = set("".join([*texts, *item_texts(ontology), *status_texts(ontology)]))
-    return sorted(set(map(_fold_character, characters)))
+    return sorted(set(fold("".join([*texts, *item_texts(ontology), *status_texts(ontology)]))))
 
 
 class Alphabet:
@@ -48,30 +34,26 @@ class Alphabet:
         self.characters = list(characters)
         self.size = len(characters) + 2
         self._numbers = {character: number for number, character in enumerate(characters, 2)}
-        self._words: dict[str, tuple[int, int]] = {}  # its category and its own number, both from 1
-        spellings = [[fold(word) for word in (item.name, *item.synonyms)] for item in ontology.items.values()]
-        categories = [
-            number for number, category in enumerate(ontology.categories, 1) for _ in category.items
-        ]
-        for words, category in zip(spellings, categories, strict=True):
-            for word in words:
-                self._words.setdefault(word, (category, len(self._words) + 1))
-        self._pattern = re.compile("|".join(map(re.escape, sorted(self._words, key=len, reverse=True))))
+        self.item_categories = [n for n, category in enumerate(ontology.categories) for _ in category.items]
 
-        self.word_names_item = np.zeros((len(self._words) + 1, len(spellings)), np.bool_)
-        self.character_in_item = np.zeros((self.size, len(spellings)), np.bool_)
-        for item, words in enumerate(spellings):
-            self.word_names_item[[self._words[word][1] for word in words], item] = True
-            self.character_in_item[self._spell("".join(words)), item] = True
-        self.character_in_item[UNKNOWN] = False
+        phrases = listed_phrases(ontology)
+        self._book = PhraseBook(phrases)
+        self._words = {word: n for n, word in enumerate(dict.fromkeys(p.text for p in phrases), 1)}
+        self.word_names_item = np.zeros((len(self._words) + 1, len(ontology.items)), np.bool_)
+        self.character_in_item = np.zeros((self.size, len(ontology.items)), np.bool_)
+        for phrase in phrases:
+            self.word_names_item[self._words[phrase.text], phrase.item] = True
+            self.character_in_item[self._spell(phrase.text), phrase.item] = True
 
     def encode(self, utterance: Utterance) -> Codes:
         text = fold(utterance.text)
-        codes = np.zeros((len(text) + 1, 4), np.int64)
+        codes = np.zeros((len(text) + 1, len(COLUMNS)), np.int64)
         codes[:, CHARACTER] = [START, *self._spell(text)]
         codes[:, SPEAKER] = SPEAKERS.get(utterance.speaker, 0)
-        for match in self._pattern.finditer(text):
-            codes[match.start() + 1 : match.end() + 1, [CATEGORY, WORD]] = self._words[match[0]]
+        for match in self._book.find(text):
+            span = codes[match.start + 1 : match.end + 1]
+            span[:, CATEGORY] = self.item_categories[match.phrase.item] + 1
+            span[:, WORD if match.certain else LOOSE_WORD] = self._words[match.phrase.text]
         return codes
 
     def _spell(self, text: str) -> list[int]:

@@ -24,9 +24,7 @@ class Classifier(Network):
         self.scorer = WindowScorer(sizes.width, len(ontology.labels), multi)
 
     def forward(self, batch: Batch, labels: Tensor, dtype: torch.dtype) -> Verdict:
-        pooled, _ = self.encoders.pooled(
-            self.embedding, batch.texts, self.encoder_dtype(dtype)
-        )  # [U, C + 1, D]
+        pooled, _ = self.encoders.pooled(self.embedding, batch.texts, dtype)  # [U, C + 1, D]
         verdict = self.scorer(pooled[:, :-1], pooled[:, -1:], batch, dtype)  # [W, 1, C, L]
         cells = slice(None), 0, self.category_of[labels], labels
         return Verdict(verdict.logits[cells] + self.prior[labels], verdict.winners[cells])
@@ -50,7 +48,7 @@ class PlainClassifier(Network):
         self.net = FeedForward(sizes.width, len(ontology.labels), parts=1)
 
     def forward(self, batch: Batch, labels: Tensor, dtype: torch.dtype) -> Verdict:
-        pooled, attention = self.encoders.pooled(self.embedding, batch.texts, self.encoder_dtype(dtype))
+        pooled, attention = self.encoders.pooled(self.embedding, batch.texts, dtype)
         logits = self.net.later_layers(dtype)(self.net.first_layer(0, pooled[:, 0].to(dtype))) + self.prior
         slot = torch.repeat_interleave(batch.lengths.flatten())
         attended = torch.bincount(slot, attention[:, 0].detach()[batch.texts.real]).view_as(batch.lengths)

@@ -1,6 +1,13 @@
 """Where a network runs, and in which number format."""
 
+import os
+
 import torch
+
+# The CPU's bfloat16 library keeps half a megabyte of code for each of the last 1,024 shapes that it has seen,
+# in two caches. Text gives new shapes at every step, and so would cost a gigabyte for nothing.
+for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_cache, "256")
 
 
 def best_device() -> torch.device:

@@ -11,8 +11,7 @@ from mieds.baseline.neural.alphabet import SPEAKERS
 from mieds.baseline.neural.lstm import run_lstms
 from mieds.baseline.neural.packing import Texts
 
-NOISE = 0.5
-SG = 0.85
+SHARING = 0.8  # how far the weights of encoders that read the same texts are drawn to their mean
 
 
 class Embedding(nn.Module):
@@ -30,7 +29,7 @@ class Embedding(nn.Module):
         scaled = functional.normalize(centred) * vectors.shape[1] ** 0.5
         with torch.no_grad():
             # Some of the random start stays, to tell apart rare characters, whose vectors are much alike.
-            self.character[-len(vectors) :].mul_(NOISE).add_(scaled.to(self.character) * SG)
+            self.character[-len(vectors) :].mul_(0.5).add_(scaled.to(self.character), alpha=0.85)
 
     def forward(self, tokens: Tensor) -> Tensor:
         tables = self.character, self.speaker, self.category
@@ -57,15 +56,23 @@ class Encoders(nn.Module):
             self.input.copy_(other.input[: len(self.input)])
             self.recurrent.copy_(other.recurrent[: len(self.recurrent)])
 
+    def weights(self) -> list[Tensor]:
+        """The input and recurrent weights. Through the mean, small categories learn from large ones."""
+        if len(self.pooling) == 1:
+            return [self.input, self.recurrent]
+        by_encoder = (weights.unflatten(0, (-1, 2)) for weights in (self.input, self.recurrent))
+        return [weights.lerp(weights.mean(0), SHARING).flatten(0, 1) for weights in by_encoder]
+
     def forward(self, embedding: Embedding, texts: Texts, dtype: torch.dtype) -> Tensor:
         """Each character's state [E, B, 16, D], with matrix products in `dtype`."""
         lstms, count = len(self.input), len(self.pooling)
+        input_weights, recurrent = (weights.to(dtype) for weights in self.weights())
         lstm = torch.arange(lstms, device=self.input.device)
         # The input half of the gates is worked out once per distinct token, not once per character.
         embedded = embedding(texts.tokens).to(dtype).expand(lstms, -1, -1)
-        inputs = torch.baddbmm(self.bias.to(dtype), embedded, self.input.to(dtype)).flatten(0, 1)
+        inputs = torch.baddbmm(self.bias.to(dtype), embedded, input_weights).flatten(0, 1)
         reading = texts.reading.repeat(1, count) + lstm * len(texts.tokens)
-        packed = run_lstms(inputs, reading, self.recurrent.to(dtype), texts.steps).flatten(0, 1)
+        packed = run_lstms(inputs, reading, recurrent, texts.steps).flatten(0, 1)
         states = pick(packed, texts.rows * lstms + lstm.view(count, 1, 1, 2)).flatten(-2).to(self.input.dtype)
         states = functional.layer_norm(states, states.shape[-1:])
         if self.training and self.dropout:

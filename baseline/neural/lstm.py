@@ -31,37 +31,27 @@ class _Lstms(torch.autograd.Function):
         # The first rows are the zeros that every text starts from.
         states, cells = inputs.new_zeros(2, steps[0] + len(rows), lstms, size)
         state, cell = states[: steps[0]], cells[: steps[0]]
-        kept = []
-        for count, step_rows, new_state, new_cell in zip(
-            steps,
-            rows.split(steps),
-            states[steps[0] :].split(steps),
-            cells[steps[0] :].split(steps),
-            strict=True,
-        ):
-            gates = torch.embedding(inputs, step_rows)
+        all_gates = torch.embedding(inputs, rows)  # [N, L, 4H]
+        by_step = (tensor[-len(rows) :].split(steps) for tensor in (all_gates, states, cells))
+        for count, gates, new_state, new_cell in zip(steps, *by_step, strict=True):
             gates += torch.bmm(state[:count].transpose(0, 1), recurrent).transpose(0, 1)
             output, admit, forget = gates[..., : 3 * size].sigmoid_().chunk(3, -1)
             cell = torch.addcmul(forget * cell[:count], admit, gates[..., 3 * size :].tanh_(), out=new_cell)
             state = torch.mul(output, cell.tanh(), out=new_state)
-            if any(context.needs_input_grad):
-                kept.append(gates)
-        context.save_for_backward(rows, recurrent, states, cells, *kept)
+        context.save_for_backward(rows, recurrent, states, cells, all_gates)
         context.steps, context.input_shape = steps, inputs.shape
         return states[steps[0] :]
 
     @staticmethod
     def backward(context: Any, d_states: Tensor) -> tuple[Tensor, None, Tensor, None]:
-        rows, recurrent, states, cells, *kept = context.saved_tensors
+        rows, recurrent, states, cells, gates = context.saved_tensors
         steps = context.steps
-        counts = torch.tensor([steps[0], *steps])
-        previous = (torch.arange(len(rows)) + steps[0] - counts[:-1].repeat_interleave(counts[1:])).to(
-            rows.device
-        )
+        counts = torch.tensor([steps[0], *steps], device=rows.device)
+        # The row of `states` and `cells` that each character starts from.
+        previous = torch.arange(len(rows)).to(rows) + steps[0] - counts[:-1].repeat_interleave(counts[1:])
 
         # Each gate's gradient is a known factor times that of the state (output gate) or the cell (the rest).
-        gates = torch.cat(kept).unflatten(-1, (4, -1))  # [N, L, 4, H]
-        output, admit, forget, fresh = gates.unbind(2)
+        output, admit, forget, fresh = gates.chunk(4, -1)
         squashed = cells[steps[0] :].tanh()
         through_sigmoid, through_tanh = torch.ops.aten.sigmoid_backward, torch.ops.aten.tanh_backward
         factors = [

@@ -10,7 +10,7 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 
-from mieds.baseline.neural.alphabet import CHARACTER, WORD, Alphabet, item_texts, status_texts
+from mieds.baseline.neural.alphabet import CHARACTER, LOOSE_WORD, WORD, Alphabet, item_texts, status_texts
 from mieds.baseline.neural.encoder import Encoders, softmax_by_text, sum_by_text
 from mieds.baseline.neural.network import Network, Sizes, by_character
 from mieds.baseline.neural.packing import Batch, Texts, pack_texts
@@ -41,17 +41,17 @@ class Mie(Network):
         for encoder in candidate_encoders:
             encoder.start_like(self.utterance_encoders)
         self.candidate_encoders = nn.ModuleList(candidate_encoders)
-        # The two clues: a character is part of one of the item's words here, or occurs in one of them at all.
-        self.clue_weights = nn.Parameter(torch.tensor([6.0, 2.0]))
-        self.clue_vectors = nn.Parameter(torch.randn(3, sizes.width))
+        # Three clues per character: it is in one of the item's words, in a loose match, or in their spelling.
+        self.clue_weights = nn.Parameter(torch.tensor([6.0, 4.0, 2.0]))
+        self.clue_vectors = nn.Parameter(torch.randn(4, sizes.width))
         self.scorer = WindowScorer(sizes.width, 1, multi)
 
         self.keep("word_names_item", alphabet.word_names_item)
         self.keep("character_in_item", alphabet.character_in_item)
-        self.item_category = [n for n, category in enumerate(ontology.categories) for _ in category.items]
+        self.item_category = alphabet.item_categories
         self.item_codes = [alphabet.encode(Utterance("", text)) for text in item_texts(ontology)]
         self.status_codes = [alphabet.encode(Utterance("", text)) for text in status_texts(ontology)]
-        self._candidates: dict[tuple[int, tuple[int, ...]], Tensor] = {}
+        self._candidates: dict[object, Tensor] = {}  # kept while predicting, when the weights stand still
 
     def train(self, mode: bool = True) -> "Mie":
         self._candidates.clear()
@@ -63,7 +63,7 @@ class Mie(Network):
 
     def forward(self, batch: Batch, labels: Tensor, dtype: torch.dtype) -> Verdict:
         wanted, item = self.item_of[labels].unique(return_inverse=True)
-        items, statuses = self.match(batch.texts, wanted.tolist(), self.encoder_dtype(dtype))
+        items, statuses = self.match(batch.texts, wanted.tolist(), dtype)
         verdict = self.scorer(items.vectors, statuses.vectors, batch, dtype)
         cells = slice(None), self.status_of[labels], item, 0
         return Verdict(verdict.logits[cells] + self.prior[labels], verdict.winners[cells])
@@ -74,9 +74,9 @@ class Mie(Network):
         matches = []
         for category in sorted({self.item_category[item] for item in items}):
             own = [item for item in items if self.item_category[item] == category]
-            named = self.word_names_item[:, own][texts.codes[..., WORD]]
-            spelt = self.character_in_item[:, own][texts.codes[..., CHARACTER]]
-            clues = torch.stack([named, spelt], -1).transpose(1, 2).to(self.clue_weights)  # [B, I, 16, 2]
+            words = self.word_names_item[:, own][texts.codes[..., [WORD, LOOSE_WORD]]]
+            characters = self.character_in_item[:, own][texts.codes[..., [CHARACTER]]]
+            clues = torch.cat([words, characters], 2).permute(0, 3, 1, 2).to(self.prior)  # [B, I, 16, 3]
             matches.append(self.attend(self.candidates(category, own, dtype), states[category], texts, clues))
         joined = Match(
             torch.cat([m.vectors for m in matches], 1), torch.cat([m.attention for m in matches], 1)
@@ -86,7 +86,7 @@ class Mie(Network):
 
     def candidates(self, side: int, numbers: Sequence[int], dtype: torch.dtype) -> Tensor:
         """The pooled vectors [Q, D] of some of a category's items or, on side -1, of the statuses."""
-        key = side, tuple(numbers)
+        key = side, dtype, tuple(numbers)
         if key in self._candidates:
             return self._candidates[key]
         codes = self.status_codes if side < 0 else self.item_codes

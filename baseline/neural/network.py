@@ -48,10 +48,6 @@ class Network(nn.Module, ABC):
         with torch.no_grad():
             self.prior.copy_(rates.logit())
 
-    def encoder_dtype(self, dtype: torch.dtype) -> torch.dtype:
-        """An LSTM compounds its rounding errors, so only training, which is noisy anyway, rounds there."""
-        return dtype if self.training else self.prior.dtype
-
     @abstractmethod
     def forward(self, batch: Batch, labels: Tensor, dtype: torch.dtype) -> Verdict:
         """Logits [W, L] for the labels with these numbers, with the large matrix products in `dtype`."""
@@ -61,10 +57,8 @@ class Network(nn.Module, ABC):
         """For a batch of one window, named weights for the rows of codes of its utterances, in order."""
 
 
-def by_character(attention: Tensor, batch: Batch, scales: Tensor | None = None) -> Tensor:
-    """Attention [B, 16] laid along the batch's one window, with each slot's part multiplied by its scale."""
-    weights = attention[batch.texts.real].split(
-        torch.bincount(batch.texts.owner, batch.texts.real.sum(1)).long().tolist()
-    )
-    slots = batch.real[0].nonzero()[:, 0]
-    return torch.cat([weights[batch.slots[0, k]] * (1 if scales is None else scales[k]) for k in slots])
+def by_character(attention: Tensor, batch: Batch) -> Tensor:
+    """Attention [B, 16], laid along the utterances of the batch's one window."""
+    texts = batch.texts
+    blocks = [texts.owner == text for text in batch.slots[batch.real]]
+    return torch.cat([attention[own][texts.real[own]] for own in blocks])

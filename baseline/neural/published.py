@@ -9,7 +9,8 @@ import torch
 from numpy.typing import NDArray
 
 from mieds.baseline.extractor import Highlight, TrainingJob
-from mieds.baseline.neural.alphabet import Alphabet, fold, known_characters
+from mieds.baseline.light.phrases import fold
+from mieds.baseline.neural.alphabet import Alphabet, known_characters
 from mieds.baseline.neural.classifiers import Classifier, PlainClassifier
 from mieds.baseline.neural.device import best_device, fast_dtype
 from mieds.baseline.neural.fitting import seeded
@@ -25,6 +26,7 @@ from mieds.core.progress import track
 from mieds.core.reading import read_json
 from mieds.core.writing import to_json
 from mieds.schemas.ontology import Ontology
+from mieds.schemas.parquet import check_version
 from mieds.schemas.scores import Scores, to_matrix
 from mieds.schemas.windows import Label, Window
 
@@ -32,7 +34,7 @@ SETTINGS_FILE = "network.json"
 WEIGHTS_FILE = "network.safetensors"
 FORMAT_VERSION = 1
 DEFAULT_THRESHOLD = 0.35
-THRESHOLDS = (0.35, 0.3, 0.4, 0.25, 0.45, 0.2, 0.5, 0.15, 0.1)  # the first wins a tie
+THRESHOLDS = (DEFAULT_THRESHOLD, 0.3, 0.4, 0.25, 0.45, 0.2, 0.5, 0.15, 0.1)  # the first wins a tie
 # What one batch may hold when predicting, which bounds memory whatever the input's size.
 MOST_CANDIDATE_SLOTS = 100_000
 MOST_CHARACTERS = 12_000
@@ -139,8 +141,7 @@ def load(folder: Path, ontology: Ontology) -> PublishedModel:
     path = folder / SETTINGS_FILE
     try:
         settings = read_json(path)
-        if settings["version"] > FORMAT_VERSION:
-            raise MiedsError(f"{path}: made by a newer mieds. Upgrade mieds to use this model.")
+        check_version(settings["version"], FORMAT_VERSION, path)
         model = build(
             settings["name"], ontology, list(map(chr, settings["characters"])), Sizes(**settings["sizes"])
         )

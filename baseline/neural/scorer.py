@@ -23,7 +23,7 @@ from mieds.baseline.neural.packing import Batch
 REACH = 4  # utterances further apart than this share one nearness
 POSITION_SCALE = 0.5
 # How many rows go through the feed-forward net at a time: few enough to stay in the processor's cache.
-ROWS = 1024
+ROWS = 2200
 
 Layers = Callable[[Tensor], Tensor]
 
@@ -60,7 +60,7 @@ class FeedForward(nn.Module):
         def layers(first: Tensor) -> Tensor:
             rows = first.add_(biases[0]).relu_().flatten(0, -2)
             for weight, bias in zip(hidden, biases[1:], strict=True):
-                rows = (rows @ weight).add_(bias).relu_()
+                rows = torch.addmm(bias, rows, weight).relu_()
             return (rows @ output.T).view(*first.shape[:-1], -1).to(self.output.dtype)
 
         return layers
@@ -147,15 +147,9 @@ class _MultiPairs:
         window, slot = self.batch.real.nonzero().unbind(1)
         step = max(1, ROWS // (self.own.shape[1] * self.values.shape[1]))
         parts = []
-        for w, k, texts, attention in zip(
-            *(
-                part.split(step)
-                for part in (window, slot, self.batch.slots[window, slot], self.attention[window, slot])
-            ),
-            strict=True,
-        ):
-            own = pick(self.own, texts) + self.positions[k, None]
-            parts.append(layers((attention @ pick(self.values, w)).add_(own[:, None])))
+        for w, k in zip(window.split(step), slot.split(step), strict=True):
+            own = pick(self.own, self.batch.slots[w, k]) + self.positions[k, None]
+            parts.append(layers((self.attention[w, k] @ pick(self.values, w)).add_(own[:, None])))
         scores = torch.cat(parts)
         return scores.new_zeros(*self.batch.real.shape, *scores.shape[1:]).index_put_((window, slot), scores)
 
@@ -168,6 +162,6 @@ class _MultiPairs:
 
 
 def _from_slots(vectors: Tensor, slots: Tensor, batch: Batch) -> Tensor:
-    """From `vectors` [U, X, D] and `slots` [W, Y, X], the vectors of the texts that stand there [W, Y, X, D]."""
+    """From `vectors` [U, X, D] and `slots` [W, Y, X], the vectors of the texts there [W, Y, X, D]."""
     texts, count = batch.slots.gather(1, slots.flatten(1)).view(slots.shape), vectors.shape[1]
     return pick(vectors.flatten(0, 1), texts * count + torch.arange(count, device=slots.device))

@@ -27,8 +27,10 @@ class Recipe:
     run: int = 7  # neighbouring windows that stay together, since they share most of their utterances
     rate: float = 1e-3
     decoys: int | None = 8  # items scored beyond those that a batch labels or mentions; None for all
-    blanked: float = 0.1  # the share of characters that are read as unknown
-    hidden: float = 0.1  # the share of utterances in which the ontology's words are not pointed out
+    # Text is blurred, so that a small corpus is not learned by heart. These are the shares of:
+    blanked: float = 0.1  # characters that are read as unknown
+    nameless: float = 0.3  # utterances whose items' words are read as unknown, since status cues are shared
+    unmarked: float = 0.03  # utterances in which those words are not pointed out
 
 
 @dataclass(frozen=True)
@@ -59,10 +61,12 @@ def step_loss(network: Network, alphabet: Alphabet, ontology: Ontology, recipe: 
 
     def blurred(utterance: Utterance) -> Codes:
         codes = alphabet.encode(utterance)
-        needed[alphabet.word_names_item[codes[:, WORD]].any(0)] = True
+        needed[alphabet.word_names_item[codes[:, WORD:]].any((0, 1))] = True
         codes[1:][generator.random(len(codes) - 1) < recipe.blanked, CHARACTER] = UNKNOWN
-        if generator.random() < recipe.hidden:
-            codes[:, [CATEGORY, WORD]] = 0
+        if generator.random() < recipe.nameless:
+            codes[codes[:, WORD] > 0, CHARACTER] = UNKNOWN
+        if generator.random() < recipe.unmarked:
+            codes[:, CATEGORY:] = 0
         return codes
 
     batch = pack_windows(step.windows, blurred, network.joins_utterances, device)
@@ -89,16 +93,15 @@ def make_optimizer(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
 
 def make_plan(job: TrainingJob, steps: int, stops_early: bool) -> Plan:
     """Limits count steps as well as epochs, since an epoch of a small corpus teaches little."""
-    epochs = job.epochs or (
-        max(30, math.ceil(600 / steps)) if stops_early else max(4, math.ceil(600 / steps))
-    )
+    falling = max(4, math.ceil(400 / steps))  # epochs in which the rate falls to a tenth
+    epochs = job.epochs or (3 * falling if stops_early else falling)
     return Plan(
         epochs,
-        patience=max(2, math.ceil(200 / steps)),
+        patience=max(2, math.ceil(150 / steps)),
         seed=job.seed,
         clip=5.0,
-        rate=lambda done: min(done * steps / 20 + 0.1, 0.1 ** (done / epochs)),
-        averaging=min(100 / steps, 1e9),
+        rate=lambda done: min(0.1 + done * steps / 20, 0.1 ** min(done / min(falling, epochs), 1)),
+        averaging=100 / steps,
     )
 
 
