@@ -92,8 +92,8 @@ class Agreement:
         return plain | {
             "overall": self.overall.as_json(),
             "pairs": [{"annotators": p.annotators, "units": p.units, **p.levels} for p in self.pairs],
-            "categories": [{"category": name, **levels} for name, levels in self.categories.items()],
-            "items": [{"category": i.category, "item": i.item, **i.levels} for i in self.items],
+            "categories": [{"name": name, **levels} for name, levels in self.categories.items()],
+            "items": [{"name": i.item, "in_category": i.category, **i.levels} for i in self.items],
             "with_suggestions": self.with_suggestions and self.with_suggestions.as_json(),
         }
 
@@ -110,7 +110,7 @@ def measure_agreement(source: str | Path | Table, resamples: int = RESAMPLES, se
     coefficients, headline = Coefficients(bootstrap), headline_level(judgements)
     aided = judgements.shared((judgements.heads(judgements.suggested) > 0)[judgements.unit])
     left_out = {
-        "made with a suggestion on screen": int(judgements.suggested.sum()),
+        "answers given with a suggestion on screen": int(judgements.suggested.sum()),
         "reviewers' decisions": sum(map(len, judgements.reviews.values())),
     }
     with collector_paused():

@@ -21,13 +21,14 @@ _DISPUTES_SHOWN = 200
 @dataclass(frozen=True)
 class _Side:
     annotators: Sequence[str]
-    labels: Sequence[tuple[str, bool]]  # each with whether everybody marked it
+    labels: Sequence[str]  # those that not everybody gave
 
 
 @dataclass(frozen=True)
 class _Case:
     unit: str
     window: Window | None
+    agreed: Sequence[str]
     sides: Sequence[_Side]
     reviewed: bool
 
@@ -77,9 +78,11 @@ def _cases(agreement: Agreement) -> list[_Case]:
         givers: dict[Answer, list[str]] = {}
         for person, answer in sorted(zip(judgements.annotator[rows], judgements.answer[rows], strict=True)):
             givers.setdefault(judgements.answers[answer], []).append(judgements.annotators[person])
+        agreed = set.intersection(*map(set, givers))
         sides = [
-            _Side(names, [(judgements.labels[x], all(x in other for other in givers)) for x in answer])
+            _Side(names, judgements.names(label for label in answer if label not in agreed))
             for answer, names in sorted(givers.items(), key=lambda side: -len(side[1]))
         ]
-        cases.append(_Case(judgements.units[unit], windows.get(unit), sides, unit in judgements.reviews))
+        name, reviewed = judgements.units[unit], unit in judgements.reviews
+        cases.append(_Case(name, windows.get(unit), judgements.names(sorted(agreed)), sides, reviewed))
     return cases

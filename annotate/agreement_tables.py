@@ -77,6 +77,11 @@ def leanings(found: Sequence[Leaning]) -> str:
     return "; ".join(f"{each.label} ({each.own:,} against {each.others:,.0f})" for each in found)
 
 
+def left_out(annotations: Mapping[str, int], unshared: int = 0) -> str:
+    counts = {"units with one annotator": unshared, **annotations}
+    return "; ".join(f"{reason} ({count:,})" for reason, count in counts.items() if count)
+
+
 def weakest_first(people: Sequence[Habits], enough: int = 20) -> list[Habits]:
     """Those with too little shared work to judge come last."""
     return sorted(people, key=lambda h: (h.kappa is None, h.shared < enough, h.kappa or 0))

@@ -10,7 +10,7 @@ from typing import Self
 import numpy as np
 from scipy.sparse import csr_array
 
-from mieds.annotate.judgements import Floats, Numbers, one_hot
+from mieds.annotate.judgements import Floats, Numbers, one_hot, tally
 from mieds.core.resampling import resample_weights
 
 # Past this, dialogues are dealt at random into bundles that are drawn whole. The bundles are as independent
@@ -39,8 +39,7 @@ class Bootstrap:
         self, rows: Numbers, dialogues: Numbers, height: int, values: Floats | None = None
     ) -> csr_array:
         """What `values`, or ones, add up to in each row and dialogue. Times `weights`, they are samples."""
-        data = np.ones(len(rows)) if values is None else values
-        return csr_array((data, (rows, self.bundle[dialogues])), (height, len(self.weights)))
+        return tally(rows, self.bundle[dialogues], (height, len(self.weights)), values)
 
     def sums(self, rows: Numbers, dialogues: Numbers, height: int, values: Floats | None = None) -> Floats:
         return np.asarray(self.counts(rows, dialogues, height, values) @ self.weights)

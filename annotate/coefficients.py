@@ -125,7 +125,7 @@ class _Marks:
         """How many other annotators made the same mark."""
         cells = self._ratings.panel.case[self.rating] * self._ratings.marks.shape[1] + self.column
         _, cell, counts = np.unique(cells, return_inverse=True, return_counts=True)
-        return counts[cell] - 1.0
+        return np.asarray(counts[cell] - 1.0)
 
     def total(self, weight: Floats) -> Floats:
         return self._bootstrap.total(self.dialogue, weight)

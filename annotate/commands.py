@@ -64,7 +64,7 @@ def agreement_command(source: Path, report: Path | None, resamples: int, seed: i
         print_json(result.as_json())
     elif result.pairs:
         _print_agreement(result)
-    _say_left_out({"units with one annotator": result.unshared, **result.left_out})
+    _say_left_out(result.left_out, result.unshared)
     if not result.pairs:
         say(
             "Agreement is undefined: no two annotators have labelled the same unit without a suggestion. "
@@ -153,14 +153,14 @@ def adjudicate_command(
         say(f"Sent to {sent.reviewer}: {sent.new:,} new, {sent.already_sent:,} before. {sent.place or ''}")
 
     again = f"mieds adjudicate{_named(source)}" + (f" -o {output}" if output else "")
-    again += "".join(f" --verdicts {path}" for path in verdicts)
-    waiting = sent is not None and sent.new + sent.already_sent > 0
-    finish(
-        f"{result.output}{f' and {result.sheet}' if result.sheet else ''}",
-        f"when {review} has finished, mieds pull-labelstudio, then {again}"
-        if waiting
-        else _next(result, again),
-    )
+    again += "".join(f" --verdicts {path}" for path in verdicts) + " --majority" * majority
+    next_step = _next(result, again)
+    if sent and sent.new + sent.already_sent:
+        upload, export = (
+            (f"upload the files in {review_files}; ", " EXPORT.json") if review_files else ("", "")
+        )
+        next_step = f"{upload}when {review} has finished, mieds pull-labelstudio{export}, then {again}"
+    finish(f"{result.output} and {result.sheet}" if result.sheet else result.output, next_step)
 
 
 def _next(result: Adjudication, again: str) -> str | None:
@@ -177,6 +177,6 @@ def _named(source: Path) -> str:
     return "" if source == Path(_ANNOTATIONS) else f" {source}"
 
 
-def _say_left_out(counts: Mapping[str, int]) -> None:
-    if listed := "; ".join(f"{reason}, {count:,}" for reason, count in counts.items() if count):
+def _say_left_out(annotations: Mapping[str, int], unshared: int = 0) -> None:
+    if listed := tables.left_out(annotations, unshared):
         say(f"Left out: {listed}.")

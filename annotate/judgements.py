@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,7 +14,7 @@ from mieds.schemas.table import Table
 
 Numbers = NDArray[np.intp]
 Mask = NDArray[np.bool_]
-Floats = NDArray[np.float64]
+Floats = NDArray[np.floating[Any]]
 
 # A set of labels, as their positions in `Judgements.labels`, in rising order.
 Answer = tuple[int, ...]
@@ -67,8 +68,8 @@ class Judgements:
             found[unit].append(row)
         return found
 
-    def names(self, answer: Answer) -> list[str]:
-        return [self.labels[label] for label in answer]
+    def names(self, labels: Iterable[int]) -> list[str]:
+        return [self.labels[label] for label in labels]
 
     def spell(self, answer: Answer) -> str:
         return "; ".join(self.names(answer)) or NOTHING
@@ -89,8 +90,11 @@ def indicator(answers: Sequence[Answer], columns: int) -> csr_array:
 
 def tally(rows: Numbers, columns: Numbers, shape: tuple[int, int], values: Floats | None = None) -> csr_array:
     """How often each (row, column) occurs or, with `values`, what those add up to."""
+    if shape[0] * shape[1] < 4 * len(rows):  # counting in place is several times quicker than sorting
+        cells = np.bincount(rows * shape[1] + columns, values, shape[0] * shape[1])
+        return csr_array(cells.reshape(shape), dtype=np.float64)
     return csr_array((np.ones(len(rows)) if values is None else values, (rows, columns)), shape)
 
 
 def one_hot(columns: Numbers, width: int) -> csr_array:
-    return tally(np.arange(len(columns)), columns, (len(columns), width))
+    return csr_array((np.ones(len(columns)), columns, np.arange(len(columns) + 1)), (len(columns), width))

@@ -62,9 +62,9 @@ class Ratings:
     def questions(self) -> int:
         return int(self.marks.shape[1]) if self.yes_or_no else 1
 
-    @property
-    def positives(self) -> csr_array:
-        return self.marks if self.yes_or_no else self.marks[:, 1:]
+    def positive(self, marks: csr_array) -> csr_array:
+        """The columns that say that something is there."""
+        return marks if self.yes_or_no else marks[:, 1:]
 
     def kinds(self, columns: Numbers) -> Numbers:
         """What chance is reckoned on. All yes-or-no questions are pooled, so every yes is of one kind."""
@@ -152,18 +152,21 @@ class Levels:
     def _by_column(self) -> dict[str, csr_array]:
         return {level: ratings.marks.tocsc() for level, ratings in self.whole.items() if ratings.yes_or_no}
 
-    def _label_parts(self, parts: slice) -> Numbers:
+    def _numbered_by(self, parts: int) -> Numbers:
+        """For each label, the number of its category (1 part) or of its item (2 parts)."""
         assert self.ontology is not None
         seen: dict[tuple[str, ...], int] = {}
-        return np.array([seen.setdefault(label[parts], len(seen)) for label in self.ontology.labels], np.intp)
+        return np.array(
+            [seen.setdefault(label[:parts], len(seen)) for label in self.ontology.labels], np.intp
+        )
 
     @cached_property
     def _category_of_label(self) -> Numbers:
-        return self._label_parts(slice(1))
+        return self._numbered_by(1)
 
     @cached_property
     def _item_of_label(self) -> Numbers:
-        return self._label_parts(slice(2))
+        return self._numbered_by(2)
 
     @cached_property
     def _statuses(self) -> tuple[Ratings, Numbers, list[str]]:
@@ -173,7 +176,8 @@ class Levels:
         rating, label = self.judgements.marks[self.rows].nonzero()
         marked, owner = np.unique(rating * np.intp(items) + self._item_of_label[label], return_inverse=True)
         rating, item = np.divmod(marked, items)
-        _, case, heads = np.unique(self.panel.case[rating] * items + item, False, True, True)
+        cases = self.panel.case[rating] * items + item
+        _, case, heads = np.unique(cases, return_inverse=True, return_counts=True)
 
         # A set is a sum of powers of two, in Python's integers, which hold any number of statuses.
         statuses = self.ontology.statuses

@@ -4,11 +4,13 @@ statsmodels gives each kappa. It takes one dense table at a time, so the resampl
 crowd, go through `beyond_chance`, as does a table with too many classes to hold.
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from mieds.annotate.bootstrap import Bootstrap, intervals
 from mieds.annotate.coefficients import Figure, beyond_chance, figure, ratio
@@ -56,63 +58,78 @@ def _figures(ratings: Ratings, people: int, bootstrap: Bootstrap) -> Iterator[tu
     first, second = (side[order] for side in ratings.panel.comparisons)
     edges = [*starts[::_PAIRS_AT_ONCE].tolist(), len(order)]
     for start, end in track(list(pairwise(edges)), "Comparing pairs"):
-        block = slice(start, end)
-        figures = _block(ratings, first[block], second[block], pair[block] - pair[start], bootstrap)
+        mine, theirs = first[start:end], second[start:end]
+        dialogue, marks = ratings.panel.dialogue[mine], ratings.marks
+        compared = _Comparisons(pair[start:end] - pair[start], dialogue, marks[mine], marks[theirs])
+        figures = _block(ratings, compared, bootstrap)
         yield from zip(pairs[pair[start] : pair[end - 1] + 1].tolist(), figures, strict=True)
 
 
-def _block(
-    ratings: Ratings, first: Numbers, second: Numbers, pair: Numbers, bootstrap: Bootstrap
-) -> Iterator[Figure]:
-    """The figures of some pairs, numbered from 0, from their comparisons in order of pair."""
+class _Comparisons(NamedTuple):
+    """The comparisons of some pairs, in order of pair. The pairs are numbered from 0."""
+
+    pair: Numbers
+    dialogue: Numbers
+    left: csr_array  # the first annotator's marks
+    right: csr_array
+
+    @property
+    def pairs(self) -> int:
+        return int(self.pair[-1]) + 1
+
+    def samples(self, values: Floats, bootstrap: Bootstrap) -> Floats:
+        return bootstrap.sums(self.pair, self.dialogue, self.pairs, values)
+
+
+def _block(ratings: Ratings, compared: _Comparisons, bootstrap: Bootstrap) -> Iterator[Figure]:
     from statsmodels.stats.inter_rater import cohens_kappa
 
-    count, dialogue = int(pair[-1]) + 1, ratings.panel.dialogue[first]
-    left, right = ratings.marks[first], ratings.marks[second]
-    both = left.multiply(right)
-    size = bootstrap.sums(pair, dialogue, count, np.full(len(pair), float(ratings.questions)))
-    matched = bootstrap.sums(pair, dialogue, count, 2 * both.sum(axis=1))
+    pair, dialogue, left, right = compared
+    size = compared.samples(np.full(len(pair), float(ratings.questions)), bootstrap)
+    both = compared.samples(left.multiply(right).sum(axis=1), bootstrap)
+    tables: Iterable[Floats | None]
+    marked: Floats
+    support: Floats
+    agreed: Floats
     if ratings.yes_or_no:
-        mine, theirs = (bootstrap.sums(pair, dialogue, count, side.sum(axis=1)) for side in (left, right))
+        mine, theirs = (compared.samples(side.sum(axis=1), bootstrap) for side in (left, right))
         marked, alike = mine + theirs, mine * theirs
-        tables = _two_by_two(size[:, 0], mine[:, 0], theirs[:, 0], matched[:, 0] / 2)
-        support = marked[:, 0] - matched[:, 0] / 2
-        agreed = size[:, 0] - marked[:, 0] + matched[:, 0]
-        positives, positives_matched = marked[:, 0], matched[:, 0]
+        n, a, b, yes = (samples[:, 0] for samples in (size, mine, theirs, both))
+        tables = np.stack([yes, a - yes, b - yes, n - a - b + yes], axis=1).reshape(-1, 2, 2)
+        support, agreed = a + b - yes, n - a - b + 2 * yes
     else:
-        chosen = np.stack([left.indices, right.indices])
-        cells, cell = np.unique(pair * left.shape[1] + chosen, return_inverse=True)
-        cell, owner = cell.reshape(chosen.shape), cells // left.shape[1]
-        mine, theirs = (bootstrap.counts(side, dialogue, len(cells)) for side in cell)
-        marked, alike = 2 * size, bootstrap.products(mine, theirs, owner, count)
-        tables = _class_tables(cell - np.searchsorted(owner, pair), pair)
-        support, agreed = size[:, 0], matched[:, 0] / 2
-        positives = np.bincount(pair, np.count_nonzero(chosen, axis=0))
-        positives_matched = 2 * np.bincount(pair, (chosen[0] == chosen[1]) & (chosen[0] > 0))
+        marked, (alike, tables) = 2 * size, _classes(compared, bootstrap)
+        support, agreed = size[:, 0], both[:, 0]
+    kappas = beyond_chance(marked, 2 * both, 2 * alike / np.maximum(size, 1))
 
-    samples = beyond_chance(marked, matched, 2 * alike / np.maximum(size, 1))
-    marked_in = bootstrap.counts(pair, dialogue, count, (left + right).sum(axis=1))
-    for i, (table, ci) in enumerate(
-        zip(tables, intervals(samples, marked_in.sign().sum(axis=1)), strict=True)
-    ):
-        kappa = samples[i, 0]
-        if table is not None and kappa == kappa:
+    marked_in = bootstrap.counts(pair, dialogue, compared.pairs, (left + right).sum(axis=1))
+    bounds = intervals(kappas, dialogues=marked_in.sign().sum(axis=1))
+    positives, matched = (
+        np.bincount(pair, ratings.positive(marks).sum(axis=1))
+        for marks in (left + right, left.multiply(right))
+    )
+    for i, table in enumerate(tables):
+        kappa = kappas[i, 0]
+        if table is not None and not np.isnan(kappa):
             kappa = cohens_kappa(table, return_results=False)
-        raw, positive = ratio(agreed[i], size[i, 0]), ratio(positives_matched[i], positives[i])
-        yield figure(kappa, ci, int(support[i]), raw, positive)
+        raw, positive = ratio(agreed[i], size[i, 0]), ratio(2 * matched[i], positives[i])
+        yield figure(kappa, bounds[i], int(support[i]), raw, positive)
 
 
-def _two_by_two(size: Floats, mine: Floats, theirs: Floats, both: Floats) -> Iterator[Floats | None]:
-    cells = [both, mine - both, theirs - both, size - mine - theirs + both]
-    return iter(np.stack(cells, axis=1).reshape(-1, 2, 2))
+def _classes(compared: _Comparisons, bootstrap: Bootstrap) -> tuple[Floats, Iterator[Floats | None]]:
+    """For each pair: the samples of its margins' products, added up, and its table of the classes it used."""
+    chosen, width = np.stack([compared.left.indices, compared.right.indices]), compared.left.shape[1]
+    cells, cell = np.unique(compared.pair * width + chosen, return_inverse=True)
+    cell, owner = cell.reshape(chosen.shape), cells // width
+    mine, theirs = (bootstrap.counts(side, compared.dialogue, len(cells)) for side in cell)
+    from_zero = cell - np.searchsorted(owner, compared.pair)
+    by_pair = np.split(from_zero, np.flatnonzero(np.diff(compared.pair)) + 1, axis=1)
+    return bootstrap.products(mine, theirs, owner, compared.pairs), map(_class_table, by_pair)
 
 
-def _class_tables(chosen: Numbers, pair: Numbers) -> Iterator[Floats | None]:
-    """Each pair's table over the classes that it used, which `chosen` numbers from 0 for each pair."""
-    for mine, theirs in np.split(chosen, np.flatnonzero(np.diff(pair)) + 1, axis=1):
-        classes = max(mine.max(), theirs.max()) + 1
-        if classes > _MOST_DENSE_CLASSES:
-            yield None
-        else:
-            counts = np.bincount(mine * classes + theirs, minlength=classes**2)
-            yield counts.reshape(classes, classes).astype(np.float64)
+def _class_table(chosen: Numbers) -> Floats | None:
+    classes = chosen.max() + 1
+    if classes > _MOST_DENSE_CLASSES:
+        return None
+    counts = np.bincount(chosen[0] * classes + chosen[1], minlength=classes**2)
+    return counts.reshape(classes, classes).astype(np.float64)

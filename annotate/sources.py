@@ -1,5 +1,6 @@
 """Reading judgements from an annotations table, or from any tool's CSV."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from itertools import pairwise
@@ -24,6 +25,7 @@ CSV_COLUMNS = {
     "label": ["labels", "answer", "rating", "标签", "标注", "答案"],
     "dialogue": ["dialogue_id", "对话"],
 }
+_LIST_SEPARATOR = re.compile(r"\s*[,;|，；、]\s*")
 
 
 def read_judgements(source: str | Path | Table) -> Judgements:
@@ -41,8 +43,7 @@ def read_judgements(source: str | Path | Table) -> Judgements:
 def _from_table(table: Table, origin: Path | str) -> Judgements:
     rows = table.rows
     dialogue = _numbered(rows["dialogue_id"])
-    index = rows["window_index"].to_numpy()
-    unit = _numbered(pa.chunked_array([dialogue * 2**32 + index]))
+    _, unit = np.unique(dialogue * 2**32 + rows["window_index"].to_numpy(), return_inverse=True)
     labelled = _flags(pc.equal(rows["outcome"], Outcome.LABELLED.value)) & _flags(rows["labels"].is_valid())
     review = _flags(rows["review"])
     if (nameless := labelled & _flags(rows["annotator"].is_null())).any():
@@ -58,10 +59,10 @@ def _from_table(table: Table, origin: Path | str) -> Judgements:
     kept = np.sort(_last_of_each((unit * len(names) + person) * 2 + review, order[current[order]]))
     invalid = _flags(pc.equal(rows["outcome"], Outcome.INVALID.value))
     left_out = {
-        "skipped": (~labelled & ~invalid).sum(),
-        "invalid": invalid.sum(),
-        "made on an earlier text of the window": (labelled & ~current).sum(),
-        "replaced by the same annotator's later answer": current.sum() - len(kept),
+        "skips": (~labelled & ~invalid).sum(),
+        "invalid answers": invalid.sum(),
+        "answers to an earlier text of the window": (labelled & ~current).sum(),
+        "answers that the annotator later replaced": current.sum() - len(kept),
     }
 
     answers, answer = _answers(table)
@@ -139,6 +140,13 @@ def _from_csv(path: Path) -> Judgements:
             labels.append(label)
     if not given:
         raise MiedsError(f"{path}: holds a header but no judgements. Add rows of unit,annotator,label.")
+    for label, line in seen.items():
+        parts = _LIST_SEPARATOR.split(label)
+        if len(parts) > 1 and all(part in seen for part in parts):
+            raise MiedsError(
+                f"{path}, line {line}: {label!r} looks like several labels in one cell. "
+                "Give each a row of its own, or rename it if it is one label."
+            )
     units = {name: number for number, name in enumerate(dialogues)}
     annotators, label_numbers = _sorted_names(people, "annotator", path), _sorted_names(seen, "label", path)
     answers, answer = number_answers(map(label_numbers.__getitem__, labels) for labels in given.values())
@@ -165,7 +173,7 @@ def _sorted_names(first_lines: Mapping[str, int], column: str, path: Path) -> di
     """Number the names. Counting `Yes` and `yes` as two could pass a typing habit off as disagreement."""
     spellings: dict[str, str] = {}
     for name, line in first_lines.items():
-        other = spellings.setdefault(normalize("NFKC", name).casefold(), name)
+        other = spellings.setdefault(normalize("NFKC", name).casefold().removesuffix(".0"), name)
         if other != name:
             raise MiedsError(
                 f"{path}, line {line}: the {column} {name!r} is written {other!r} on line "

@@ -1,7 +1,7 @@
 """Settling each unit on one answer, or on none where the annotations cannot decide."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
 from itertools import chain
@@ -16,9 +16,11 @@ from mieds.annotate.judgements import Answer, Judgements
 # Two people who differ do not show who erred, so reliability is learnt where three or more answered.
 ENOUGH_UNITS = 30
 # With more distinct answers than this, nobody gives each one often enough to learn how it gets confused.
-_MOST_CLASSES = 200
-# Where heads are split evenly, the model must be this sure.
-_DECISIVE_CHANCE = 0.8
+_MOST_CLASSES = 100
+# The model must be this sure to break a tie, or to overrule the majority of a small panel, where its
+# estimates are rough. In a larger panel its best guess stands.
+_SURE = 0.8
+_SMALL_PANEL = 4
 # One annotator overrules another only with odds of being right this many times better: 90% against 50%.
 _DECISIVE_ODDS = 9
 
@@ -78,8 +80,8 @@ def vote(judgements: Judgements, weigh: bool = True) -> Vote:
     for unit, rows in rows_of.items():
         given = judgements.answer[rows].tolist()
         disputes[unit] = [answers[answer] for answer in given]
-        counted = rules.settle(given, None)
-        answer = rules.settle(given, beliefs[unit]) if unit in beliefs else counted
+        counted = rules.count(given)
+        answer = rules.weigh(given, beliefs[unit], counted) if unit in beliefs else counted
         decision = Decision.MAJORITY if answer == counted else Decision.WEIGHTED
         rulings[unit] = Ruling(answer, Decision.TIE if answer is None else decision)
 
@@ -102,41 +104,45 @@ def vote(judgements: Judgements, weigh: bool = True) -> Vote:
 
 
 class _Rules:
-    """How differing answers become one. Without beliefs, an option is believed by its share of the votes."""
+    """How differing answers become one, or None for a tie."""
 
     def __init__(self, judgements: Judgements) -> None:
         self._answers, self._single = judgements.answers, judgements.single_label
         table = judgements.windows
         self._items = [label[:2] for label in table.ontology.labels] if table is not None else None
 
-    def settle(self, given: Sequence[int], beliefs: Mapping[int, float] | None) -> Answer | None:
+    def count(self, given: Sequence[int]) -> Answer | None:
         if self._single:
-            return self._choose_one(Counter(given), beliefs)
-        return self._choose_each([self._answers[answer] for answer in given], beliefs)
-
-    def _choose_one(self, votes: Counter[int], beliefs: Mapping[int, float] | None) -> Answer | None:
-        belief = beliefs or votes
-        best = max(votes, key=belief.__getitem__)
-        (_, first), (_, second) = votes.most_common(2)
-        if first == second and belief[best] < _DECISIVE_CHANCE * sum(belief.values()):
+            (best, most), (_, second) = Counter(given).most_common(2)
+            return self._answers[best] if most > second else None
+        votes = Counter(chain.from_iterable(self._answers[answer] for answer in given))
+        if any(2 * count == len(given) for count in votes.values()):
             return None
-        return self._answers[best]
+        return self._unless_split([label for label, count in votes.items() if 2 * count > len(given)], given)
 
-    def _choose_each(self, given: Sequence[Answer], beliefs: Mapping[int, float] | None) -> Answer | None:
-        chosen, heads = [], len(given)
-        for label, votes in Counter(chain.from_iterable(given)).items():
-            chance = beliefs[label] if beliefs and votes < heads else votes / heads
-            if 2 * votes == heads and max(chance, 1 - chance) < _DECISIVE_CHANCE:
-                return None
-            if chance > 0.5:
-                chosen.append(label)
-        # Votes that split between labels must not pass for a vote that nothing is there.
-        if not chosen and 3 * given.count(()) < heads:
+    def weigh(
+        self, given: Sequence[int], beliefs: Mapping[int, float], counted: Answer | None
+    ) -> Answer | None:
+        """What the model is sure of, and where it is not, what the count gave."""
+        needed = _SURE if counted is None or len(given) <= _SMALL_PANEL else 0.5
+        if self._single:
+            best = max(beliefs, key=beliefs.__getitem__)
+            return self._answers[best] if beliefs[best] >= needed else counted
+        unopposed = set.intersection(*(set(self._answers[answer]) for answer in given))
+        chosen = unopposed | {label for label, chance in beliefs.items() if chance >= needed}
+        unsure = {label for label, chance in beliefs.items() if chance > 1 - needed} - chosen
+        if counted is None and unsure:
+            return None
+        return self._unless_split(chosen | unsure.intersection(counted or ()), given)
+
+    def _unless_split(self, chosen: Collection[int], given: Sequence[int]) -> Answer | None:
+        """Votes that scatter over labels or statuses must not pass for a vote that nothing is there."""
+        if not chosen and 3 * given.count(0) < len(given):
             return None
         if items := self._items:
-            marked = Counter(item for answer in given for item in {items[label] for label in answer})
+            marked = Counter(item for answer in given for item in {items[x] for x in self._answers[answer]})
             kept = {items[label] for label in chosen}
-            if any(2 * votes > heads and item not in kept for item, votes in marked.items()):
+            if any(2 * votes > len(given) and item not in kept for item, votes in marked.items()):
                 return None
         return tuple(sorted(chosen))
 
