@@ -2,8 +2,8 @@
 
 python benchmarks/segment.py [--million] [--dialogues N]
 
-Each runs in its own process. The input has Chunyu's proportions: about 20 utterances to a dialogue. It is made
-from real Chunyu messages, each with some characters replaced, so that hardly any longer text repeats;
+Each runs in its own process. The input has Chunyu's proportions: about 20 utterances to a dialogue. It is
+made from real Chunyu messages, each with some characters replaced, so that hardly any longer text repeats;
 placeholders, automatic replies, requests for ratings and names stay about as common as they are there.
 """
 
@@ -40,7 +40,9 @@ def write_input(path, dialogues):
                 places = (ends - 1 - random.integers(0, np.maximum(lengths, 1)))[varied]
                 changed[places] = random.choice(han, len(places))
             text = changed.tobytes().decode("utf-32-le")
-            fresh = (text[end - length : end] for end, length in zip(ends.tolist(), lengths.tolist(), strict=True))
+            fresh = (
+                text[end - length : end] for end, length in zip(ends.tolist(), lengths.tolist(), strict=True)
+            )
             for number, messages in enumerate(real[: dialogues - first], first):
                 listed = [{"speaker": speaker, "text": next(fresh)} for speaker, _ in messages]
                 file.write(orjson.dumps({"id": f"d{number}", "messages": listed}) + b"\n")
@@ -86,7 +88,9 @@ def main(dialogues, compare):
         source = Path(folder) / "raw.jsonl"
         write_input(source, dialogues)
         print(f"{dialogues:,} dialogues, {source.stat().st_size / 1e6:,.0f} MB", flush=True)
-        ours = measure("mieds segment", "-m", "mieds", "segment", source, "-o", Path(folder) / "windows.parquet")
+        ours = measure(
+            "mieds segment", "-m", "mieds", "segment", source, "-o", Path(folder) / "windows.parquet"
+        )
         if compare:
             plain = measure("plain script", __file__, "--plain", source, Path(folder) / "plain.parquet")
             print(f"ratio: {plain[0] / ours[0]:.1f} by the clock, {plain[1] / ours[1]:.1f} in CPU time")
@@ -95,7 +99,9 @@ def main(dialogues, compare):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--dialogues", type=int, default=100_000)
-    parser.add_argument("--million", action="store_true", help="without the plain script, which would need 30 GB")
+    parser.add_argument(
+        "--million", action="store_true", help="without the plain script, which would need 30 GB"
+    )
     parser.add_argument("--plain", nargs=2, help=argparse.SUPPRESS)
     arguments = parser.parse_args()
     if arguments.plain:

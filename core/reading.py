@@ -68,9 +68,9 @@ def read_bytes(path: Path) -> bytes:
 
 
 def _recognise(data: bytes, path: Path) -> CharsetMatch:
-    match = from_bytes(
-        data, cp_isolation=["utf_8", "gb18030", "utf_16"], threshold=1.0, language_threshold=0
-    ).best()
+    found = from_bytes(data, cp_isolation=["utf_8", "gb18030", "utf_16"], threshold=1.0, language_threshold=0)
+    # A control character makes UTF-8 look messier than its misreading as GBK, but valid UTF-8 is no accident.
+    match = next((each for each in found if each.encoding == "utf_8"), found.best())
     if match is None:
         raise MiedsError(f"{path}: not text in UTF-8, GBK or UTF-16. Save it as UTF-8.")
     return match

@@ -163,7 +163,9 @@ def _workbook(path: Path, columns: Columns, required: Collection[str]) -> Iterat
             unpacked = sum(entry.file_size for entry in zipfile.ZipFile(io.BytesIO(data)).infolist())
             check_unpacked_size(unpacked, len(data), path)
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(data))
-        sheets = {name: workbook.get_sheet_by_name(name) for name in workbook.sheet_names}
+        sheets = {
+            name: workbook.get_sheet_by_name(name, load_merged_cells=False) for name in workbook.sheet_names
+        }
     except (CalamineError, zipfile.BadZipFile) as error:
         raise MiedsError(
             f"{path}: not an Excel workbook that can be opened ({error}). Unpack it if it is an archive; "

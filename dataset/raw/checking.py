@@ -5,6 +5,7 @@ from itertools import count
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from numpy.typing import NDArray
 
 from mieds.dataset.raw.ordering import message_order
 from mieds.dataset.raw.records import Batch, Run, file_stem
@@ -26,7 +27,8 @@ def check_batch(batch: Batch, run: Run) -> tuple[Turns, list[int]]:
     known = [_CODES.get(run.speakers.role(name) or "", _UNKNOWN) for name in distinct.dictionary.to_pylist()]
     roles = np.array(known, np.int8)[distinct.indices.to_numpy()]
 
-    order, problems = np.arange(len(texts)), dict[int, str]()
+    order: NDArray[np.int64] = np.arange(len(texts))
+    problems: dict[int, str] = {}
     if pc.max(pc.binary_length(orders)).as_py():
         order, problems = message_order(dialogue, orders)
     problems |= {int(at): unknown_speaker(names[at].as_py()) for at in np.flatnonzero(roles == _UNKNOWN)}

@@ -1,6 +1,6 @@
 """Removing placeholders, automatic replies and requests for ratings, by rules that are data."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -122,7 +122,7 @@ def clean_messages(messages: Turns, rules: Rules, run: Run) -> Turns:
             for at in np.flatnonzero(which)[: run.examples.room(what := f"{verb}: {rule.name}")]:
                 left = "" if emptied[at] else after[at].as_py()
                 run.examples.add(what, messages.id_at(positions[chosen][at]), before[at].as_py(), left)
-    return replace(messages, texts=pc.replace_with_mask(messages.texts, marked, texts)).where(kept)
+    return messages.edited(positions, texts, kept)
 
 
 def _applied(rule: Rule, texts: pa.Array, clinical: str) -> pa.Array:

@@ -2,11 +2,11 @@
 
 from dataclasses import asdict
 from itertools import groupby
-from os.path import commonprefix
 from pathlib import Path
 from typing import Any
 
 import click
+from rapidfuzz.distance import Prefix
 
 from mieds.core.console import (
     EXISTING_PATH,
@@ -19,7 +19,7 @@ from mieds.core.console import (
 )
 from mieds.dataset.raw.options import RawOptions
 from mieds.dataset.raw.output import Segmentation, segment
-from mieds.dataset.raw.tally import Change
+from mieds.dataset.raw.tally import Change, counted
 
 _COLUMNS = ("id", "speaker", "text", "order")
 _SHOWN_BEFORE, _SHOWN = 25, 120
@@ -82,7 +82,7 @@ def _print_changes(changes: list[Change]) -> None:
         click.secho(what, bold=True)
         for change in examples:
             # A long message is shown from just before the first difference.
-            start = max(0, len(commonprefix([change.before, change.after])) - _SHOWN_BEFORE)
+            start = max(0, Prefix.similarity(change.before, change.after) - _SHOWN_BEFORE)
             lines = [change.dialogue_id, "- " + _excerpt(change.before, start)]
             lines += ["+ " + _excerpt(change.after, start)] if change.after else []
             click.echo("\n".join(f"  {line}" for line in lines if line))
@@ -99,8 +99,9 @@ def _report(result: Segmentation) -> None:
     say(tally.summary())
     if result.skipped_file:
         say(f"The broken records are in {result.skipped_file}, unmasked, each with its cause.")
-    made = f"{tally.windows:,} windows of {tally.dialogues:,} dialogues"
+    made = f"{counted(tally.windows, 'window')} of {counted(tally.dialogues, 'dialogue')}"
     if result.output:
         finish(f"{made} to {result.output}", f"mieds export-labelstudio {result.output} --annotators a,b,c")
     else:
-        finish(f"nothing; this would make {made}", "the same command without --preview")
+        say(f"This would make {made}.")
+        finish(None, "the same command without --preview")

@@ -98,7 +98,8 @@ ADDRESSES = [
     detector(
         "address",
         "[地住]址|家住|住在|现住",
-        rf"(?:[地住]址|家住|住在|现住)[是为在于: ]{{0,3}}(?P<it>{_PLACE}{{2,30}}(?:{_ROAD}|{_COMPOUND}){_TAIL}"
+        rf"(?:[地住]址|家住|住在|现住)[是为在于: ]{{0,3}}"
+        rf"(?P<it>{_PLACE}{{2,30}}(?:{_ROAD}|{_COMPOUND}){_TAIL}"
         rf"|(?<![住在]){_PLACE}{{2,12}}[市区县]{_PLACE}{{1,8}}[区县镇乡]{_PLACE}{{0,16}}{_TAIL})",
         lambda match: not re.search(r"(?:[个一同老该本]|隔壁|附近)小区|马路", match["it"]),
     ),

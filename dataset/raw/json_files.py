@@ -17,7 +17,7 @@ from mieds.dataset.raw.json_values import BROKEN, parse_json, parse_lines, read_
 from mieds.dataset.raw.message_rows import group_rows
 from mieds.dataset.raw.records import BATCH_MESSAGES, Batch, Run, batch_records, text_array
 
-_OPENING = re.compile(r'\s*(?:\{|\[\s*(?:[\[{"\]]|\Z))|(?:.*\n){1,5}\{"')
+_OPENING = re.compile(r'\s*(?:\{|\[\s*(?:[\[{"\]]|\Z))|(?:.*\n){1,5}(?:\[\s*)?\{\s*"')
 
 Values = Iterator[tuple[int, Any]]
 
@@ -38,12 +38,15 @@ def read_json_file(path: Path, start: str, run: Run) -> Iterator[Batch]:
 def _value_on_a_line(start: str) -> Any:
     """An early line's value if the file is JSON Lines, or else None."""
     lines = list(islice(filter(str.strip, start.split("\n")), 20))
-    if len(lines) > 1 and lines[0].strip() != "{" and not lines[0].rstrip().endswith((",", "[")):
-        for line in lines:
-            with suppress(ValueError):
-                if line.lstrip()[0] in "[{" and (value := parse_json(line)):
-                    return value
-    return None
+    values = []
+    for line in lines:
+        with suppress(ValueError):
+            if line.lstrip()[0] in "[{" and (value := parse_json(line)):
+                values.append(value)
+    # A document that is spread over lines may also have one that parses alone.
+    first = lines[0].strip()
+    opens_document = first in ("[", "{") or (first.endswith((",", "[", "{")) and 2 * len(values) < len(lines))
+    return values[0] if values and len(lines) > 1 and not opens_document else None
 
 
 def _dialogue_lines(path: Path, run: Run) -> Iterator[Batch]:
@@ -83,9 +86,7 @@ def read_values(read: Callable[[Run], Values], path: Path, run: Run) -> Iterator
             break
     values = chain(seen, values)
     if seen and JsonShapes(run).is_message(seen[-1][1]):
-        return group_rows(
-            lambda which: _rows(values if which is run else read(which), path, which), path, run
-        )
+        return group_rows(_rows(values, path, run), lambda quiet: _rows(read(quiet), path, quiet), path, run)
     return batch_records(read_records(values, path, run), path)
 
 

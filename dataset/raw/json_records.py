@@ -9,7 +9,7 @@ from mieds.core.errors import MiedsError
 from mieds.core.headers import plain_name
 from mieds.dataset.raw.json_values import BROKEN, parse_json
 from mieds.dataset.raw.records import Record, Run
-from mieds.dataset.raw.transcripts import split_transcript
+from mieds.dataset.raw.transcripts import break_lines, split_transcript
 from mieds.schemas.windows import PATIENT
 
 MAX_WRAPPERS = 4
@@ -114,15 +114,15 @@ class JsonShapes:
         """Speakers, texts and, if the messages have them, times or sequence numbers."""
         if isinstance(messages, str):
             if not messages.startswith(_PARTS):
-                return (*split_transcript(messages, self.run), [])
+                return (*split_transcript(break_lines(messages), self.run), [])
             messages = parse_json(messages)
         if not isinstance(messages, list):
             found = (
                 f"has the keys {', '.join(list(messages)[:8])}" if isinstance(messages, dict) else "has none"
             )
             raise ValueError(
-                f'a dialogue needs a list of messages, but this record {found}. Write {{"id": ..., "messages": '
-                '[{"speaker": ..., "text": ...}]}'
+                f"a dialogue needs a list of messages, but this record {found}. "
+                'Write {"id": ..., "messages": [{"speaker": ..., "text": ...}]}'
             )
         try:
             return self._uniform(messages)
@@ -150,7 +150,7 @@ class JsonShapes:
             return [(_scalar(value[0], "speaker"), _scalar(value[1], "text"), "")]
         if not isinstance(value, dict):
             raise ValueError(
-                'a message must be an object, such as {"speaker": "患者", "text": "胸闷"}. Fix it there'
+                'a message must be an object, such as {"speaker": "患者", "text": "胸闷"}. Fix it'
             )
         keys = self.keys(value)
         if "speaker" not in keys and self._keyed_by_speaker(value):

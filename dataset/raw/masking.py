@@ -3,12 +3,10 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from mieds.dataset.raw.contact_details import ACCOUNTS, ADDRESSES, INTERNET, QQ_CUE, WECHAT_CUE
@@ -92,20 +90,16 @@ def mask_texts(texts: Sequence[str]) -> list[str]:
 
 
 def mask_turns(turns: Turns, run: Run) -> Turns:
-    changed, texts = np.zeros(len(turns), bool), []
+    positions, texts = [], []
     for position, text, details in _scan(turns.texts, np.diff(turns.dialogue, append=-1) == 0):
-        changed[position] = True
+        positions.append(position)
         texts.append(_masked(text, details))
         for found in details:
             run.tally.masked[found.kind] += 1
         if run.examples.per_kind:
             for kind in dict.fromkeys(found.kind for found in details):
                 run.examples.add(f"masked: {kind}", turns.id_at(position), text, texts[-1])
-    return (
-        replace(turns, texts=pc.replace_with_mask(turns.texts, changed, text_array(texts)))
-        if texts
-        else turns
-    )
+    return turns.edited(np.array(positions), text_array(texts)) if texts else turns
 
 
 def _scan(
@@ -162,7 +156,8 @@ def _merged(details: list[_Found]) -> list[_Found]:
 
 def _masked(text: str, details: list[_Found]) -> str:
     english = _ENGLISH.fullmatch(text) and _WORDS.search(text)
-    pieces, done = [], 0
+    pieces: list[str] = []
+    done = 0
     for found in details:
         pieces += text[done : found.start], f"[{found.kind.upper()}]" if english else PLACEHOLDERS[found.kind]
         done = found.end

@@ -23,13 +23,21 @@ def is_meddialog(start: str) -> bool:
     return bool(_LAYOUT.search(re.sub(r"\n\s+", "\n", start[:20_000])))
 
 
+def _prefix(text: str, speakers_alone: bool | None, run: Run) -> re.Match[str] | None:
+    """Where speakers stand alone on their lines, 医生：你好 is not one of them but a patient's greeting."""
+    found = _SPEAKER.fullmatch(text)
+    if found and not (found[2] and speakers_alone) and run.speakers.starts_message(found[1]):
+        return found
+    return None
+
+
 def read_meddialog(path: Path, run: Run) -> Iterator[Record]:
     """A record is one dialogue. Where it has several descriptions, the patient came back with more."""
     draft: Draft | None = None
-    section, in_message, prefixes_inline = "", False, None
+    section, in_message, speakers_alone = "", False, None
     for line, typed in filled_lines(read_blocks(path)):
         text = typed.strip()
-        heading = text.lower()
+        heading = " ".join(text.lower().split()) if len(text) < 30 else ""
         if found := _ID.fullmatch(text):
             if draft:
                 yield draft.record()
@@ -40,16 +48,10 @@ def read_meddialog(path: Path, run: Run) -> Iterator[Record]:
             if not in_message and section in _LEFT_OUT:
                 run.leave_out(_LEFT_OUT[section], text)
             in_message = True
-        elif (
-            section == _DIALOGUE
-            and (prefix := _SPEAKER.fullmatch(text))
-            # Where speakers stand on lines of their own, "医生：你好" is a patient's greeting.
-            and not (prefix[2] and prefixes_inline is False)
-            and (run.speakers.role(prefix[1]) or not in_message or not (draft.parts[-1] == [""] or prefix[2]))
-            and run.speakers.starts_message(prefix[1])
-        ):
+        elif section == _DIALOGUE and (prefix := _prefix(text, speakers_alone, run)):
             draft.start(prefix[1], prefix[2], line)
-            in_message, prefixes_inline = True, bool(prefix[2]) or bool(prefixes_inline)
+            in_message = True
+            speakers_alone = not prefix[2] if speakers_alone is None else speakers_alone
         elif in_message:
             draft.parts[-1].append(text)
         elif section == _DESCRIPTION:

@@ -14,20 +14,23 @@ from mieds.dataset.raw.records import Batch, Run, default_id
 
 _DIALOGUES_AT_ONCE = 4_000
 # How a spreadsheet writes a long id, having lost its last digits.
-_ROUNDED = re.compile(r"\d(?:\.\d+)?[eE]\+\d\d")
+_ROUNDED = re.compile(r"\d(?:\.\d+)?[eE]\+(?:1[1-9]|[2-9]\d)")
+_NO_ID = ["", "NaN", "nan", "NULL", "null", "None", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"]
 
 
-def group_rows(read: Callable[[Run], Iterable[pa.Table]], path: Path, run: Run) -> Iterator[Batch]:
+def group_rows(
+    tables: Iterable[pa.Table], read_again: Callable[[Run], Iterable[pa.Table]], path: Path, run: Run
+) -> Iterator[Batch]:
     """Gather rows of id, line, speaker, text and order into dialogues, in order of first appearance.
 
     A long file is read twice, first to learn where each dialogue ends, so that few rows are ever held.
     """
-    parts = _with_ids(read(run), path, run)
+    parts = _with_ids(tables, path, run)
     first = list(islice(parts, 2))
     quiet = Run(run.options, on_broken=lambda _: None)
     last_part: dict[str, int] = {}
     rows = 0
-    for number, part in enumerate(first if len(first) < 2 else _with_ids(read(quiet), path, quiet)):
+    for number, part in enumerate(first if len(first) < 2 else _with_ids(read_again(quiet), path, quiet)):
         last_part.update(dict.fromkeys(pc.unique(part["id"]).to_pylist(), number))
         rows += len(part)
     if rows == len(last_part) > 3 and "id" not in run.options.columns:
@@ -67,7 +70,7 @@ def _with_ids(parts: Iterable[pa.Table], path: Path, run: Run) -> Iterator[pa.Ta
     above = None
     for part in parts:
         ids = part["id"].combine_chunks()
-        if (blank := np.asarray(pc.equal(ids, ""))).any():
+        if (blank := np.asarray(pc.is_in(ids, pa.array(_NO_ID)))).any():
             given = ids.filter(~blank)
             if pc.count_distinct(given).as_py() == len(given):
                 ids = pc.fill_null_forward(pc.if_else(blank, None, ids)).fill_null(

@@ -129,5 +129,8 @@ NUMBERS = [
 ]
 # Nothing clinical takes nine digits in a row, apart from a viral load or a date with its time.
 LONG_NUMBER = detector(
-    "number", _SEVEN_DIGITS, rf"(?<![a-z\d])(?<!\d\.)(?P<it>[a-z]{{0,4}}\d{{9,}}){_END}", _is_unexplained
+    "number",
+    _SEVEN_DIGITS,
+    rf"(?<![a-z\d])(?<!\d\.)(?P<it>(?!qq)[a-z]{{0,4}}\d{{9,}}){_END}",
+    _is_unexplained,
 )

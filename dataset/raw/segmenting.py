@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow.compute as pc
 
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
@@ -84,8 +85,12 @@ def read_utterances(paths: Paths, run: Run) -> Iterator[Turns]:
     batches = chain.from_iterable(read_file(path, run) for path in find_files(named, run))
     yield from filter(len, _prepared(batches, run))
     if not run.tally.dialogues:
-        cause = "every record is broken" if run.tally.skipped else "no message was found"
-        raise MiedsError(f"{', '.join(map(str, named))}: {cause}. Check that these are the right files.")
+        cause = "no message with text was found. Check that these are the right files"
+        if run.tally.skipped:
+            cause = "every record is broken. Leave out --skip-broken to see why"
+        elif run.tally.dropped:
+            cause = "every message was dropped. To keep them, pass --no-clean"
+        raise MiedsError(f"{', '.join(map(str, named))}: {cause}.")
 
 
 def _messages(batches: Iterable[Batch], run: Run) -> Generator[tuple[Turns, list[int]], None, None]:
@@ -99,14 +104,16 @@ def _messages(batches: Iterable[Batch], run: Run) -> Generator[tuple[Turns, list
 def _prepared(batches: Iterable[Batch], run: Run) -> Iterator[Turns]:
     options, tally = run.options, run.tally
     for turns, broken in one_ahead(_messages(batches, run)):
+        spoken = np.bincount(turns.dialogue, pc.binary_length(turns.texts), len(turns.ids)) > 0
+        turns = turns.where(spoken[turns.dialogue])
         if options.join:
             turns = _joined(turns, run)
         # After joining, a cue and its detail meet even when they were sent as two messages.
         if options.mask:
             turns = mask_turns(turns, run)
-        for position in np.setdiff1d(np.flatnonzero(turns.counts() == 0), broken):
-            run.leave_out("dialogues with no message", turns.ids[position])
-        tally.dialogues += int(np.count_nonzero(turns.counts()))
+        for position in np.setdiff1d(np.flatnonzero(~spoken), broken):
+            run.leave_out("dialogues with no text", turns.ids[position])
+        tally.dialogues += int(spoken.sum())
         tally.utterances += len(turns)
         yield turns
 

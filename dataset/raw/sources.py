@@ -79,7 +79,8 @@ def read_file(path: Path, run: Run) -> Iterator[Batch]:
     if has_speakers(start, run):
         return batch_records(read_transcript(path, start, run), path)
     raise MiedsError(
-        f"{path}: neither JSON, nor a table with known headers, nor a transcript with known speakers. It starts "
-        f"{start.strip()[:60]!r}. For a table, name the columns with --id-column, --speaker-column and "
-        "--text-column; for a transcript, explain its prefixes, as in --speaker A=patient --speaker B=doctor."
+        f"{path}: neither JSON, nor a table with known headers, nor a transcript with known speakers. "
+        f"It starts {start.strip()[:60]!r}. For a table, name the columns with --id-column, "
+        "--speaker-column and --text-column; for a transcript, explain its prefixes, as in "
+        "--speaker A=patient --speaker B=doctor."
     )

@@ -14,8 +14,8 @@ DROP = "drop"
 TEXT = "text"  # not a speaker: in a transcript, the line goes on with the message above
 
 _KNOWN = {
-    PATIENT: """患者 病人 患 病患 患方 家属 患者家属 病人家属 家长 患儿 患儿家长 患儿家属 用户 咨询者 提问者 就诊人 家屬
-        p pt pat patient patients user family guestfamily relative caregiver""",
+    PATIENT: """患者 病人 患 病患 患方 家属 患者家属 病人家属 家长 患儿 患儿家长 患儿家属 用户 咨询者
+        提问者 就诊人 家屬 p pt pat patient patients user family guestfamily relative caregiver""",
     DOCTOR: """医生 大夫 医 医师 医方 主任 主治医生 主治医师 主任医师 副主任医师 接诊医生 醫生 醫師
         d dr doc doctor physician clinician guestclinician""",
 }

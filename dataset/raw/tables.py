@@ -15,12 +15,27 @@ from mieds.dataset.raw.options import RawOptions
 from mieds.dataset.raw.records import Batch, Record, Run, batch_records
 
 _FIELDS = ("id", "speaker", "text", "order")
+# A column's own name counts as its header. This keeps `id` from matching when the user has named another.
+_MARK = " as read"
 
 
 def _columns(options: RawOptions, text: str = "text") -> dict[str, tuple[str, ...]]:
     names = {field: options.names_of(field) for field in _FIELDS}
     names["text"] = names["text"] if "text" in options.columns else options.names_of(text)
-    return {field: headers for field, headers in names.items() if headers}
+    return {field + _MARK: headers for field, headers in names.items() if headers}
+
+
+def _rows(path: Path, options: RawOptions, text: str = "text") -> Iterator[pa.Table]:
+    named = [field for field, header in options.columns.items() if header != "none"]
+    required = [field + _MARK for field in dict.fromkeys(["text", *named])]
+    try:
+        for rows in read_batches(path, _columns(options, text), required):
+            names = [name.removesuffix(_MARK) for name in rows.column_names]
+            yield rows.rename_columns(names).replace_schema_metadata(rows.schema.metadata)
+    except MissingColumnsError as error:
+        raise MiedsError(
+            f"{error} Or name them with --id-column, --speaker-column and --text-column."
+        ) from error
 
 
 def has_header(start: str, path: Path, options: RawOptions) -> bool:
@@ -28,33 +43,24 @@ def has_header(start: str, path: Path, options: RawOptions) -> bool:
     header = find_separated_header(start, _columns(options), (), path)
     if header is None:
         return False
-    return len(header.positions) > 1 or ("text" in header.positions and header.line == 1)
+    return len(header.positions) > 1 or ("text" + _MARK in header.positions and header.line == 1)
 
 
 def read_table_file(path: Path, run: Run) -> Iterator[Batch]:
     options = run.options
-    named = [field for field, header in options.columns.items() if header != "none"]
-    required = list(dict.fromkeys(["text", *named]))
-    try:
-        first = next(read_batches(path, _columns(options), required), None)
-    except MissingColumnsError as error:
-        raise MiedsError(
-            f"{error} Or name the columns with --id-column, --speaker-column and --text-column."
-        ) from error
-    if first is None:
-        return
+    rows = _rows(path, options)
+    if (first := next(rows, None)) is None:
+        return iter(())
     if "speaker" not in first.column_names:
-        batches = read_batches(path, _columns(options, "transcript"), required)
-        yield from batch_records(_transcripts(batches, path, run), path)
-        return
+        return batch_records(_transcripts(_rows(path, options, "transcript"), path, run), path)
     others = first.schema.metadata[OTHER_HEADERS].decode()
     if "id" not in first.column_names and "id" not in options.columns and others:
         raise MiedsError(
             f"{path}: no column is known to hold the dialogue's id (the others are {others}). "
             "Name it with --id-column, or pass --id-column none if the file is one dialogue."
         )
-    yield from group_rows(
-        lambda _: map(_messages, read_batches(path, _columns(options), required)), path, run
+    return group_rows(
+        map(_messages, chain([first], rows)), lambda _: map(_messages, _rows(path, options)), path, run
     )
 
 

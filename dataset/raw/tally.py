@@ -32,8 +32,8 @@ class Tally:
     def summary(self) -> str:
         """A line for each thing that happened."""
         lines = [
-            f"Read {_counted(self.messages_read, 'message')} in {_counted(self.dialogues_read, 'dialogue')} "
-            f"from {_counted(self.files, 'file')}."
+            f"Read {counted(self.messages_read, 'message')} in {counted(self.dialogues_read, 'dialogue')} "
+            f"from {counted(self.files, 'file')}."
         ]
         for verb, counts in (
             ("Left out", self.left_out),
@@ -50,11 +50,11 @@ class Tally:
             (self.skipped, "broken record", "Skipped {}."),
         ):
             if count:
-                lines.append(sentence.format(_counted(count, noun)))
+                lines.append(sentence.format(counted(count, noun)))
         return "\n".join(lines)
 
 
-def _counted(count: int, noun: str) -> str:
+def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 

@@ -29,8 +29,11 @@ _HEADING = re.compile(
 )
 _OPENING = re.compile(r"\s*(?:病情描述|主诉|自述|问题描述|描述|description)\s*[:：]\s*", re.IGNORECASE)
 # HET-MC's files end each line with a tag, and each dialogue with summaries.
-_TAG = re.compile(r"(?:^|\t)\d$")
+_TAG = re.compile(r"\t\d$")
 _SUMMARY = re.compile(r"SUM\d[\w.]*\t")
+_SPEAKER_IN_LINE = re.compile(
+    r"(?<=[\s。？！?!.])(?=(?:患者|病人|家属|医生|大夫|Doctor|Patient|Guest_[a-z]+)[:：])"
+)
 _FILLED_LINE = re.compile(r"(\n*)([^\n]+)")
 
 
@@ -68,12 +71,18 @@ def _prefixed(text: str, run: Run) -> tuple[str, str] | None:
     if match := _PREFIX.match(text):
         name = match["name"] or match["bracketed"]
         if run.speakers.starts_message(name) and not _PULSE.match(text):
-            return name, text[match.end() :]
+            rest = text[match.end() :]
+            return name, _TAG.sub("", text[match.end("tab") :].rstrip()) if match["tab"] else rest
     return None
 
 
 def has_speakers(text: str, run: Run) -> bool:
     return any(_prefixed(line, run) for _, line in filled_lines([(1, text)]))
+
+
+def break_lines(transcript: str) -> str:
+    """Put each speaker on a new line, in a transcript that was run together to fit a cell."""
+    return _SPEAKER_IN_LINE.sub("\n", transcript)
 
 
 def split_transcript(transcript: str, run: Run) -> tuple[list[str], list[str]]:
@@ -105,7 +114,7 @@ def read_transcript(path: Path, start: str, run: Run) -> Iterator[Record]:
             if after_gap and draft.parts:
                 yield draft.record()
                 draft = Draft(None, line)
-            draft.start(message[0], _TAG.sub("", message[1].rstrip()) if tagged else message[1], line)
+            draft.start(*message, line)
         elif heading := _HEADING.fullmatch(text):
             name, tagged = heading["id"] or heading["number"], bool(heading["fields"])
             if draft.parts or (draft.id and name):

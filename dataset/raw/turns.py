@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from mieds.schemas.windows import DOCTOR, PATIENT, Dialogue, Utterance
 
-_PAUSES = pa.array([*"。！？，；：、…～.!?,;:~ \t\n\u3000"])
+_PAUSES = "。！？，；：、…～.!?,;:~"
 _FIRST_CJK = "\u2e80"
 
 
@@ -33,6 +33,16 @@ class Turns:
         if kept.all():
             return self
         return type(self)(self.ids, self.dialogue[kept], self.by_doctor[kept], self.texts.filter(kept))
+
+    def edited(
+        self, positions: NDArray[np.int64], texts: pa.Array, kept: NDArray[np.bool_] | None = None
+    ) -> Self:
+        """With new texts at some positions, and only the turns that are kept."""
+        sources = np.arange(len(self))
+        sources[positions] = len(self) + np.arange(len(positions))
+        rows = slice(None) if kept is None else kept
+        chosen = pa.concat_arrays([self.texts, texts]).take(sources[rows])
+        return type(self)(self.ids, self.dialogue[rows], self.by_doctor[rows], chosen)
 
     def counts(self) -> NDArray[np.int64]:
         return np.bincount(self.dialogue, minlength=len(self.ids))
@@ -78,4 +88,6 @@ def _glue(earlier: pa.Array, later: pa.Array) -> NDArray[np.int64]:
     needs_space = ~either("greater_equal", _FIRST_CJK) | np.asarray(
         pc.and_(*map(pc.utf8_is_digit, (last, first)))
     )
-    return np.select([either("utf8_is_space"), needs_space, either("is_in", _PAUSES)], [0, 1, 0], 2)
+    return np.select(
+        [either("utf8_is_space"), needs_space, either("is_in", pa.array([*_PAUSES]))], [0, 1, 0], 2
+    )

@@ -16,7 +16,8 @@ def check_shape(size: int, step: int) -> None:
         raise MiedsError(f"--size {size}: a window holds from 1 to {MAX_SIZE} utterances.")
     if not 1 <= step <= size:
         raise MiedsError(
-            f"--step {step}: must be from 1 to the window's size, {size}, or some utterances would be in no window."
+            f"--step {step}: must be from 1 to the window's size, {size}, "
+            "or some utterances would be in no window."
         )
 
 
