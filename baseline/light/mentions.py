@@ -115,6 +115,13 @@ class Candidates:
         return label_columns(self.ontology)[self.item]
 
     @cached_property
+    def guesses(self) -> Floats:
+        """Per view, shaped like logits: 1 for the status that the rules suggest."""
+        columns = {status: column for column, status in enumerate(self.ontology.statuses, 1)}
+        guessed = [columns[guess] for m in self.mentions for guess in (m.guess, m.answered_guess)]
+        return np.eye(1 + len(columns), dtype=np.float32)[guessed]
+
+    @cached_property
     def pair_share(self) -> Floats:
         """How much of a candidate's status each mention decides: later and surer mentions say more."""
         turns_ago = (

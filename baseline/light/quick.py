@@ -1,10 +1,9 @@
-"""`quick`: find mentions, read each with a regression, and settle each window's items with boosted trees."""
+"""`quick`: find mentions, read each with a regression, and settle each window's items with a second one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-import lightgbm
 import numpy as np
 from safetensors.numpy import load as load_arrays
 from safetensors.numpy import save as save_arrays
@@ -17,8 +16,8 @@ from mieds.baseline.light.phrases import Phrase, PhraseBook
 from mieds.baseline.light.regression import Regression, fit_regression
 from mieds.baseline.light.situation import describe
 from mieds.baseline.light.sparse_rows import Vocabulary
+from mieds.baseline.light.stacking import Stack, fit_stack
 from mieds.baseline.light.transcript import Indices, Transcript, stitch
-from mieds.baseline.light.trees import Trees, fit_trees
 from mieds.core.collector import collector_paused
 from mieds.core.reading import read_json
 from mieds.core.writing import to_json
@@ -37,7 +36,7 @@ class Quick:
     ontology: Ontology
     book: PhraseBook
     regression: Regression
-    trees: Trees
+    stack: Stack
     unnamed: Floats  # per label: its probability where its item is not mentioned
 
     def score(self, windows: Sequence[Window]) -> Scores:
@@ -52,8 +51,7 @@ class Quick:
         return Candidates(transcript, mentions, self.ontology)
 
     def logits(self, candidates: Candidates, view_logits: Floats) -> Floats:
-        pooled = candidates.pool(view_logits)
-        return self.trees.correct(pooled, describe(candidates, view_logits)) if len(pooled) else pooled
+        return self.stack.logits(describe(candidates, view_logits))
 
     def explain(self, window: Window, label: Label) -> list[Highlight]:
         candidates = self.candidates([window])
@@ -72,10 +70,9 @@ class Quick:
             "version": FORMAT_VERSION,
             "phrases": self.book.phrases,
             "features": self.regression.vocabulary.names,
-            "trees": [booster and booster.model_to_string() for booster in self.trees.boosters],
         }
         (folder / SETTINGS_FILE).write_bytes(to_json(settings))
-        arrays = {"weights": self.regression.weights, "unnamed": self.unnamed}
+        arrays = {"regression": self.regression.weights, "stack": self.stack.weights, "unnamed": self.unnamed}
         (folder / WEIGHTS_FILE).write_bytes(save_arrays(arrays))
 
 
@@ -100,11 +97,9 @@ def fit_quick(job: TrainingJob) -> tuple[Quick, Candidates]:
     targets = candidates.targets(job.train)
     view_targets = candidates.view_targets(targets)
     regression, views = fit_regression(candidates, view_targets, fold[candidates.mention_turn])
-    trees = Trees([])
-    if len(candidates):
-        trees = fit_trees(candidates.pool(views), describe(candidates, views), targets, job.seed)
+    stack = fit_stack(describe(candidates, views), targets)
     book = PhraseBook(miner.phrases(fold >= 0))
-    return Quick(job.ontology, book, regression, trees, _unnamed_rates(candidates, job.train)), candidates
+    return Quick(job.ontology, book, regression, stack, _unnamed_rates(candidates, job.train)), candidates
 
 
 def _folds(transcript: Transcript, seed: int) -> Indices:
@@ -129,7 +124,7 @@ def load(folder: Path, ontology: Ontology) -> Quick:
     return Quick(
         ontology,
         PhraseBook(Phrase(**phrase) for phrase in settings["phrases"]),
-        Regression(Vocabulary(settings["features"]), arrays["weights"]),
-        Trees([text and lightgbm.Booster(model_str=text) for text in settings["trees"]]),
+        Regression(Vocabulary(settings["features"]), arrays["regression"]),
+        Stack(arrays["stack"]),
         arrays["unnamed"],
     )

@@ -1,89 +1,87 @@
-"""The numbers that describe a candidate to the trees: what its mentions say, and where they stand."""
+"""The numbers that describe a candidate: what its mentions say, who said it, and what was said before.
+
+All are scaled to vary by about 1, so that one penalty suits them all.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import expit
 
-from mieds.baseline.light.cues import Cue, cues_in
 from mieds.baseline.light.mentions import Candidates, Floats
-from mieds.baseline.light.transcript import Indices
+from mieds.baseline.light.stance import Stance
 from mieds.schemas.windows import DOCTOR
 
-_ANSWERS = np.array([Cue.YES, Cue.NO, Cue.QUESTION, Cue.DENIAL, Cue.NORMAL, Cue.THANKS])
+
+@dataclass(frozen=True)
+class Situation:
+    pooled: Floats  # candidates x logits
+    opinions: Floats  # candidates x logits x features: each speaks of one logit
+    facts: Floats  # candidates x features
 
 
-def describe(candidates: Candidates, view_logits: Floats) -> Floats:
-    """A row per candidate. NaN stands where there is nothing to describe."""
-    chances = expit(view_logits)
-    blocks = [
-        candidates.pool(view_logits),
-        *_mentions(candidates, chances),
-        *_history(candidates, chances),
-        *_neighbours(candidates, chances),
-        *_layout(candidates),
+def describe(candidates: Candidates, view_logits: Floats) -> Situation:
+    pooled, chances = candidates.pool(view_logits), expit(view_logits)
+    by_doctor = np.array([candidates.transcript.turns[m.turn].speaker == DOCTOR for m in candidates.mentions])
+    by_doctor = by_doctor.astype(np.bool_)
+    opinions = [
+        pooled,
+        *_shown(candidates, view_logits, pooled),
+        *_by_speaker(candidates, chances, expit(pooled), by_doctor),
+        *_remembered(candidates, chances, expit(pooled), by_doctor),
+        *_of_neighbours(candidates, chances, expit(pooled)),
     ]
-    return np.column_stack([np.asarray(block, dtype=np.float32) for block in blocks])
+    facts = _facts(candidates, by_doctor)
+    return Situation(pooled, np.stack(opinions, axis=2, dtype=np.float32), facts)
 
 
-def _mentions(c: Candidates, chances: Floats) -> list[Floats]:
+def _shown(c: Candidates, view_logits: Floats, pooled: Floats) -> list[Floats]:
+    """The extreme, first and last of the window's mentions, and what the rules make of them."""
+    first, last = c.view(c.first, c.end), c.view(c.stop - 1, c.end)
+    paired = view_logits[c.pair_view]
+    readings = [c.highest(paired), -c.highest(-paired), view_logits[first], view_logits[last]]
+    return [*(reading - pooled for reading in readings), c.highest(c.guesses[c.pair_view]), c.guesses[last]]
+
+
+def _by_speaker(c: Candidates, chances: Floats, mean: Floats, by_doctor: NDArray[np.bool_]) -> list[Floats]:
+    doctor = by_doctor[c.pair_mention, None].astype(np.float32)
     paired = chances[c.pair_view]
-    by_doctor = _doctor_turns(c)[c.mention_turn[c.pair_mention], None]
-    return [
-        chances[c.view(c.stop - 1, c.end)],
-        chances[c.view(c.first, c.end)],
-        chances[2 * (c.stop - 1)],
-        c.highest(paired * by_doctor),
-        c.highest(paired * ~by_doctor),
-        c.total(paired[:, 0]),
+    return [3 * (c.highest(paired * spoke) - mean) * c.highest(spoke) for spoke in (doctor, 1 - doctor)]
+
+
+def _remembered(c: Candidates, chances: Floats, mean: Floats, by_doctor: NDArray[np.bool_]) -> list[Floats]:
+    """The item's last mention before the window, and all that the patient said of it before."""
+    latest = np.where((c.first > c.earliest)[:, None], chances[c.view(c.first - 1, c.end)] - mean, 0)
+    stated = chances[::2] * chances[::2, :1] * ~by_doctor[:, None]
+    # Whole thousandths, so that other dialogues leave no trace in a difference of running sums.
+    running = np.pad((1000 * stated).astype(np.int64), ((1, 0), (0, 0))).cumsum(axis=0)
+    return [3 * latest, np.log1p((running[c.first] - running[c.earliest]) / 1000)]
+
+
+def _of_neighbours(c: Candidates, chances: Floats, mean: Floats) -> list[Floats]:
+    """The other items of the same turn, and of the same window: those in a list tend to share a status."""
+    own = chances[c.view(c.stop - 1, c.end)].astype(np.float64)
+    own[:, 1:] *= own[:, :1]
+    opinions = []
+    for key in c.window * len(c.transcript.turns) + c.mention_turn[c.stop - 1], c.window:
+        keys, group = np.unique(key, return_inverse=True)
+        others = np.column_stack([np.bincount(group, column, len(keys)) for column in own.T])[group] - own
+        shares = others / (others[:, :1] + 0.5)
+        shares[:, 1:] -= mean[:, 1:] * shares[:, :1]
+        opinions.append(3 * shares)
+    return opinions
+
+
+def _facts(c: Candidates, by_doctor: NDArray[np.bool_]) -> Floats:
+    stances = {stance: number for number, stance in enumerate(Stance)}
+    taken = np.array([stances[mention.stance] for mention in c.mentions], np.intp) + len(stances) * by_doctor
+    doctor, last = by_doctor[c.pair_mention].astype(np.float32), c.mention_turn[c.stop - 1]
+    columns = [
+        np.ones(len(c)),
+        c.highest(np.eye(2 * len(stances), dtype=np.float32)[taken[c.pair_mention]]),
+        *(c.highest(doctor), c.highest(1 - doctor), np.log(c.stop - c.first)),
+        *(c.first > c.earliest, np.log1p(c.first - c.earliest)),
+        *(last == c.end - 1, last == c.start, np.log(c.end - last)),
     ]
-
-
-def _history(c: Candidates, chances: Floats) -> list[Floats]:
-    """What was said of the item in turns that have left the window."""
-    count = c.first - c.earliest
-    latest = np.where(count[:, None] > 0, chances[c.view(c.first - 1, c.end)], np.nan)
-    # The waiting view of old mentions would forget their replies, and the other may lie in the future.
-    by_patient = ~_doctor_turns(c)[c.mention_turn, None]
-    stated = _sums(chances[::2] * chances[::2, :1] * by_patient, c.earliest, c.first)
-    return [count, latest, stated]
-
-
-def _neighbours(c: Candidates, chances: Floats) -> list[Floats]:
-    """What is said of other items: those in a list tend to share a status, and rivals share a phrase."""
-    own = chances[c.view(c.stop - 1, c.end)]
-    turn = c.mention_turn[c.stop - 1]
-    starts = np.array([mention.match.start for mention in c.mentions], dtype=np.intp)[c.stop - 1]
-    blocks = []
-    for keys in [c.window, turn], [c.window], [c.window, turn, starts // 3]:
-        group = np.unique(np.ravel_multi_index(keys, [k.max() + 1 for k in keys]), return_inverse=True)[1]
-        weighted = np.column_stack([own[:, :1], own[:, 1:] * own[:, :1]]).astype(np.float64)
-        others = np.column_stack([np.bincount(group, column) for column in weighted.T])[group] - weighted
-        blocks.append(np.column_stack([others[:, 0], others[:, 1:] / (others[:, :1] + 0.5)]).round(4))
-    return [blocks[0], blocks[1], blocks[2][:, 0]]
-
-
-def _layout(c: Candidates) -> list[Indices]:
-    transcript, doctor = c.transcript, _doctor_turns(c)
-    first, last = c.mention_turn[c.first], c.mention_turn[c.stop - 1]
-    lengths = np.array(list(map(len, transcript.texts)))
-    tail = np.array([mention.match.end for mention in c.mentions], dtype=np.intp)[c.stop - 1]
-    reply = np.minimum(transcript.reply[last], c.end)
-    answers = (np.array([cues_in(text[:24]) for text in transcript.texts])[:, None] & _ANSWERS) > 0
-    categories = [number for number, category in enumerate(c.ontology.categories) for _ in category.items]
-    return [
-        np.array(categories)[c.item],
-        *(c.end - last, c.end - first, first - c.start, c.stop - c.first, transcript.depth[last]),
-        *(doctor[first], doctor[last], doctor[c.end - 1], lengths[last], lengths[last] - tail),
-        np.where(reply < c.end, lengths[np.minimum(reply, c.end - 1)], -1),
-        _sums(answers & ~doctor[:, None], last + 1, c.end),
-        _sums(answers[:, :2] & doctor[:, None], last + 1, c.end),
-    ]
-
-
-def _doctor_turns(c: Candidates) -> Indices:
-    return np.array([turn.speaker == DOCTOR for turn in c.transcript.turns])
-
-
-def _sums(rows: Floats, start: Indices, end: Indices) -> Floats:
-    """The sum of `rows[start:end]` for each range, in whole thousandths so that other rows leave no trace."""
-    running = np.cumsum(np.vstack([np.zeros_like(rows[:1]), rows * 1000]).astype(np.int64), axis=0)
-    return running[end] - running[start]
+    return np.column_stack(columns).astype(np.float32)

@@ -1,0 +1,40 @@
+"""Fitting any linear map to logits. scikit-learn has no soft targets, offsets or penalty per weight."""
+
+from collections.abc import Callable
+
+import numpy as np
+from scipy import optimize
+from scipy.special import expit
+
+from mieds.baseline.light.mentions import Floats, Targets
+
+_SEARCH = {"maxiter": 40, "maxcor": 5, "ftol": 1e-4}
+
+
+def fit_logistic(
+    forward: Callable[[Floats], Floats],
+    backward: Callable[[Floats], Floats],
+    targets: Targets,
+    spread: Floats,
+    mass: Floats,
+) -> Floats:
+    """The likeliest weights under a normal prior with standard deviations `spread`.
+
+    `forward` takes weights to logits, and `backward` is its transpose. `mass` is shaped like the weights,
+    and holds the sum of squares of each one's feature.
+    """
+    precision = spread**-2
+    # Searching in units of each weight's curvature makes common and rare features converge together.
+    unit = (0.1 * mass + precision) ** -0.5
+
+    def loss(flat: Floats) -> tuple[float, Floats]:
+        weights = flat.reshape(unit.shape).astype(np.float32) * unit
+        logits = forward(weights)
+        misfit = targets.weights * (np.log1p(np.exp(logits.clip(max=60))) - targets.values * logits)
+        slope = backward(targets.weights * (expit(logits) - targets.values)) + precision * weights
+        return misfit.sum(dtype=float) + (precision * weights**2).sum(dtype=float) / 2, (slope * unit).ravel()
+
+    if not unit.size:
+        return np.zeros(unit.shape, dtype=np.float32)
+    found = optimize.minimize(loss, np.zeros(unit.size), jac=True, method="L-BFGS-B", options=_SEARCH)
+    return np.asarray(found.x.reshape(unit.shape) * unit, dtype=np.float32)
