@@ -33,8 +33,8 @@ def planted(name):
 
 def is_hidden(context, value, masked):
     """Whether none of the value is left: all that stands between the placeholders is the context's."""
-    for placeholder in PLACEHOLDERS.values():
-        masked = masked.replace(placeholder, "")
+    for kind, placeholder in PLACEHOLDERS.items():
+        masked = masked.replace(placeholder, "").replace(f"[{kind.upper()}]", "")
     return not Counter(c for c in masked if c.isalnum()) - Counter(context)
 
 
@@ -72,15 +72,26 @@ def real_dialogues(tuning):
         yield "chunyu-mie", chunyu().dialogues()
 
 
+def _per_text(details, count):
+    lists = [[] for _ in range(count)]
+    for detail in details:
+        lists[detail.position].append(detail)
+    return lists
+
+
 def report_hits(tuning, show):
     for name, dialogues in real_dialogues(tuning):
         texts = [utterance.text for dialogue in dialogues for utterance in dialogue.utterances]
         details = find_details(texts)
         print(f"{name}: {len(texts):,} messages, hits {dict(Counter(d.kind for d in details))}")
         seen = Counter()
-        for position, kind, text in details if show else ():
-            before, _, after = texts[position].partition(text)
-            seen[f"  {kind}: {before[-6:]}⟦{text}⟧{after[:5]}".replace("\n", " ")] += 1
+        for masked, own in (
+            zip(mask_texts(texts), _per_text(details, len(texts)), strict=True) if show else ()
+        ):
+            after = masked
+            for detail in own:
+                before, _, after = after.partition(PLACEHOLDERS[detail.kind])
+                seen[f"  {detail.kind}: {before[-6:]}⟦{detail.text}⟧{after[:5]}".replace("\n", " ")] += 1
         for line, count in seen.items():
             print(line, f"×{count}" * (count > 1))
 
@@ -90,5 +101,6 @@ if __name__ == "__main__":
     parser.add_argument("--tuning", action="store_true", help="use the data that the rules were tuned on")
     parser.add_argument("--show", action="store_true", help="list every miss and hit (real patients' text)")
     arguments = parser.parse_args()
-    report_recall("tuning" if arguments.tuning else "fresh", arguments.show)
+    for name in ("tuning", "tuning-more") if arguments.tuning else ("fresh",):
+        report_recall(name, arguments.show)
     report_hits(arguments.tuning, arguments.show)

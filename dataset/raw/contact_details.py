@@ -29,7 +29,7 @@ WECHAT_CUE = (
 QQ_CUE = r"[QqＱｑ]\s?[QqＱｑ]|扣扣|企鹅|[Qq]号|加[Qq]"
 _HANDLE = r"[a-z_][\w.-]{3,28}\w(?![\w@])"
 _MEDICAL_TERM = re.compile(r"(?i)hba1c|covid-?19|pet-?ct|ca-?\d{2,3}(?:-\d)?|.*\d(?:mg|ml|g)|wechat|weixin")
-_CLOSE_LINK = re.compile(rf"(?i){LINK}(?:(?:我|[账帐]号|id|吧|搜索?){LINK})?")
+_CLOSE_LINK = re.compile(rf"(?i){LINK}(?:(?:我|[账帐]号|id|[吧吗啊哦]|搜索?){LINK})?")
 
 
 def _is_handle(match: re.Match[str]) -> bool:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from mieds.dataset.raw.detectors import Detector, Span
-from mieds.dataset.raw.person_names import HAN, SURNAME, name_after, name_before
+from mieds.dataset.raw.person_names import FOREIGN, HAN, SURNAME, name_after, name_before
 
 _TITLE = (
     "副?主任|医生|大夫|医师|主治|副?教授|副?院长|护士|药师|博士|老师|专家"
@@ -58,9 +58,13 @@ def _name(hint: str, pattern: str, locate: Callable[[re.Match[str]], Span | None
 _SURNAME_HINT = f"(?:{re.sub('[谢那都和时来查]', '', SURNAME)}|(?:^|[^谢感多])谢)"
 
 NAMES = [
-    _name(f"{_SURNAME_HINT}[^，。？！的了谢]{{0,2}}[ 　]?(?:{_TITLE})", f"[ 姓]?(?:{_TITLE})", _before_title),
+    _name(
+        f"(?:{_SURNAME_HINT}[^，。？！的了谢]{{0,2}}|{FOREIGN}{{3}})[ 　]?(?:{_TITLE})",
+        f"[ 姓]?(?:{_TITLE})",
+        _before_title,
+    ),
     _name(_STRONG, f'(?:{_STRONG})[ :"“「【]*', _after_cue(True)),
-    _name(f"(?:{_WEAK})[是:： 　]*{SURNAME}", f"(?:{_WEAK})[是: ]*", _after_cue(False)),
+    _name(f"(?:{_WEAK})[是:： 　]*(?:{SURNAME}|{FOREIGN})", f"(?:{_WEAK})[是: ]*", _after_cue(False)),
     _name(
         r"\p{Han}[,，(（ 　、]+(?:[男女]|性别)",
         rf"(?<![{HAN}])(?=[{HAN}]{{2,4}}[,( 、]+(?:[男女](?![{HAN}])|[男女]性|性别))",
@@ -69,7 +73,7 @@ NAMES = [
     _name(
         "姓 ?名|[·•]",
         rf"(?:姓 ?名 ?: ?|我叫(?=[{HAN}]+[·•]))"
-        rf"(?P<it>[{HAN}]{{1,6}}(?:[·•][{HAN}]{{1,6}})+|[{HAN}]{{2,4}}(?![{HAN}:]))",
+        rf"(?P<it>[{HAN}]{{1,6}}(?:[·•][{HAN}]{{1,6}})+|[{HAN}]{{2,4}}?(?![{HAN}:])|[{HAN}]{{2,4}}(?=性别|年龄))",
     ),
     _name("姓", rf"(?:{_PERSON}|免贵|鄙人|的)姓(?P<it>{SURNAME})"),
     _name(

@@ -15,7 +15,7 @@ _END = rf"(?!\d|{_UNIT})"
 _GAP = r"[ \-./*·_,]{0,3}"
 _COUNTRY = r"(?:\(?(?:\+ ?|00)?86\)?[ -]?)?"
 # What may stand between a cue and its number: 号码是 or 为：, and in a loose link a few other words.
-LINK = r"(?:[号码是为就的 :=#,。(\[【\"“\n]|如下|no\.?){0,7}"
+LINK = r"(?:[号码是为就的吧 :=#,。(\[【\"“\n]|如下|no\.?){0,7}"
 _LOOSE_LINK = rf"{LINK}[^\da-z]{{0,4}}?{LINK}"
 
 _DAY = r"(?:19|20)\d\d[ ./-]?(?:0[1-9]|1[0-2])[ ./-]?(?:0[1-9]|[12]\d|3[01])"

@@ -3,6 +3,7 @@
 import re
 from functools import cache
 from importlib.util import find_spec
+from itertools import takewhile
 from pathlib import Path
 
 import pyarrow as pa
@@ -26,14 +27,18 @@ _SINGLE = _PLAIN | _WORDS
 _DOUBLE = frozenset(_DATA["surnames"]["double"].split())
 _INITIALS = (_SINGLE | {name[0] for name in _DOUBLE}) - _NOT_ALONE
 _NEVER = _characters(_DATA["never"])
+_REMARKS, _FOREIGN = _characters(_DATA["surnames"]["remarks"]), _characters(_DATA["foreign"])
 _GIVEN = _characters(_DATA["given"]) - _NEVER
 
 SURNAME = f"(?:{'|'.join(sorted(_DOUBLE))}|[{''.join(sorted(_SINGLE))}])"
+FOREIGN = f"[{''.join(sorted(_FOREIGN))}]"
 HAN = "\u3400-\u9fff"
 
+_FOREIGN_END = re.compile(rf"{FOREIGN}+\Z")
+_COUNT = re.compile(r"[\d一二两三四五六七八九十几半每下上本]")
 _RUN = re.compile(f"[{HAN}]*")
 _LEAD_IN = re.compile(
-    rf"(?:^|[^{HAN}\d]|[谢找是挂的问听给跟和请烦好叫位在让老小科了过啊吧呀]|[昨今前明]天|辛苦|预约|咨询|上次|之前)\Z"
+    rf"(?:^|[^{HAN}\d]|[谢找是挂的问听给跟和请烦好叫位在让老小科了过啊吧呀院诊]|[昨今前明]天|[去今前]年|上回|值班|主治|主管|辛苦|预约|咨询|上次|之前)\Z"
 )
 _FOLLOW_ON = re.compile(rf"$|[^{HAN}]|[的今是在有我想男女性年电手住来请身因说]")
 # jieba's dictionary tags these everyday words as names.
@@ -83,8 +88,14 @@ def _is_plausible(text: str) -> bool:
     return _GIVEN.issuperset(given) or not any(map(_is_word, (text, text[:2], given)))
 
 
+def _is_foreign(text: str) -> bool:
+    return len(text) >= 3 and _FOREIGN.issuperset(text) and not _is_word(text)
+
+
 def name_before(text: str, end: int) -> int | None:
     """Where the name starts that ends at a title such as 医生, if there is one."""
+    if end > 2 and (foreign := _FOREIGN_END.search(text, max(0, end - 7), end)) and _is_foreign(foreign[0]):
+        return foreign.start()
     for start in range(max(0, end - 4), end):
         if text[start] not in _INITIALS:
             continue
@@ -94,15 +105,22 @@ def name_before(text: str, end: int) -> int | None:
             continue
         introduced = bool(_LEAD_IN.search(text, max(0, start - 2), start)) and not _in_thanks(text, start)
         plain = surname not in _WORDS
-        if not introduced and (
-            _ends_a_word(text, start) or not (plain or (len(given) == 2 and is_name(name)))
-        ):
+        if not introduced and (_ends_a_word(text, start) or not (plain or _stands_alone(text, start, end))):
             continue
         if given and (_is_word(name) or (_is_word(name[:2]) and not (plain or introduced))):
             continue
         if _GIVEN.issuperset(given) or (plain and introduced):
             return start
     return None
+
+
+def _stands_alone(text: str, start: int, end: int) -> bool:
+    """Whether a name that begins with an everyday word needs nothing to introduce it."""
+    if end - start > 1:
+        return is_name(text[start:end])
+    if _COUNT.match(text, start - 1) or text[start] == "于":
+        return False
+    return text[start] not in _REMARKS or not text.startswith(("医生", "大夫"), end)
 
 
 def _in_thanks(text: str, at: int) -> bool:
@@ -118,6 +136,8 @@ def name_after(text: str, start: int, certain: bool) -> int | None:
     """Where the name ends that starts after a cue. A `certain` cue is one like 我叫, as against 我是."""
     run = _RUN.match(text, start, start + 8)
     surname, rest = _split(run[0] if run else "")
+    if _is_foreign(foreign := "".join(takewhile(_FOREIGN.__contains__, surname + rest))):
+        return start + len(foreign)
     for length in (2, 1):
         name, end = surname + rest[:length], start + len(surname) + length
         if not surname or len(rest) < length or not _is_plausible(name):

@@ -12,6 +12,8 @@ surnames:
     路连商司蒙简项宗丛迟蓝乐封楚明国花楼边屠丰元平云全向时都那和查来南海井官权银居展习
   # These stand before 医生 in ordinary sentences, so one alone is not taken for a name.
   not_alone: 那都和向时全来查连应管代国平明成边南海官权居展习单解路元
+  # These often end a remark that runs on into 医生, as in 血压有点高医生说.
+  remarks: 高黄白方常严温安乐易包费云花蓝冷左米房车钱毛金石文章习关段项程周余
   double: >
     欧阳 司马 上官 诸葛 东方 皇甫 尉迟 公孙 慕容 令狐 司徒 夏侯 长孙 宇文 南宫 端木 轩辕 西门 独孤 闻人 呼延 申屠 澹台 司空
 # Often found in given names.
@@ -32,5 +34,7 @@ given: >
   霖伶翎龄留珑鲁鹿露銮罗洛满漫眉梅萌咪米蜜勉旻珉闵铭娜乃楠霓宁暖攀盼佩萍其淇骐琦茜强桥俏琴清秋全然仁日嵘柔儒若三
   四五六七八九杉深诗姝淞穗太韬霆薇伟纬武曦侠夏纤相晓新萱雪妍燕扬漪沂怡颐谊毅胤英颖泳涌友俞雨玥樾耘赞彰喆珍芝植
   志挚忠周珠卓梓大二某
+# Often found in names from Uyghur, Tibetan, Mongolian and other languages.
+foreign: 阿依古丽买提热合曼木拉克孜艾力尔卜杜玛努吐逊帕娜迪扎西卓央金次仁旺格桑顿珠巴特其勒图乌兰萨日斯琴哈马吾江姆措
 # Words that end a name, and never stand in one.
 never: 的了是在有和与跟及或我你您他她它们这那哪吗呢吧啊呀哦嗯么没不就都也还又很太被把给让叫说问看找去到做吃喝用要想能请今昨岁男女性号电手住患病医药血痛疼炎症个些种几每该此啥咋得着过

@@ -128,7 +128,8 @@ def test_the_opening_description_comes_first(save, read, record):
 def test_meddialog_sections(save, read):
     text = (
         "id=1\nhttps://example.com\n\nDoctor faculty\n某医院\n\nDescription\n疾病： 咳嗽\n病情描述： 三天\n\n"
-        "Dialogue\n医生：\n发烧吗\n病人：\n不烧\n医生：还要吃药吗\n\nDiagnosis and suggestions\n总结建议： 休息\n\n"
+        "Dialogue\n医生：\n发烧吗\n病人：\n不烧\n医生：还要吃药吗\n\n"
+        "Diagnosis and suggestions\n总结建议： 休息\n\n"
         "Dialogue\n医生：\n不用\n\nid=2\nhttps://example.com\n\nDescription\n疾病： 头晕\n\nid=3\n"
     )
     assert read(save(text)) == {
