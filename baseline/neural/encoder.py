@@ -90,7 +90,7 @@ class Encoders(nn.Module):
 
 def pick(table: Tensor, rows: Tensor) -> Tensor:
     """`table[rows]`, with a backward pass that is several times faster."""
-    return table.index_select(0, rows.flatten()).unflatten(0, rows.shape)
+    return table.index_select(0, rows.flatten()).view(*rows.shape, *table.shape[1:])
 
 
 def sum_by_text(blocks: Tensor, texts: Texts) -> Tensor:

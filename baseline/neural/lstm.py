@@ -9,7 +9,7 @@ longest text first, then every second character, and so on. Gates are ordered ou
 """
 
 from collections.abc import Sequence
-from typing import Any, cast
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -21,7 +21,8 @@ def run_lstms(inputs: Tensor, rows: Tensor, recurrent: Tensor, steps: Sequence[i
     `inputs` [any, 4H] holds input projections, of which `rows` [N, L] picks one for each character and LSTM.
     `recurrent` is [L, H, 4H], and `steps` counts the texts that are still running at each step.
     """
-    return cast(Tensor, _Lstms.apply(inputs, rows, recurrent, steps))
+    states: Tensor = _Lstms.apply(inputs, rows, recurrent, steps)  # type: ignore[no-untyped-call]
+    return states
 
 
 class _Lstms(torch.autograd.Function):
@@ -29,7 +30,7 @@ class _Lstms(torch.autograd.Function):
     def forward(context: Any, inputs: Tensor, rows: Tensor, recurrent: Tensor, steps: list[int]) -> Tensor:
         lstms, size, _ = recurrent.shape
         # The first rows are the zeros that every text starts from.
-        states, cells = inputs.new_zeros(2, steps[0] + len(rows), lstms, size)
+        states, cells = inputs.new_zeros(2, steps[0] + len(rows), lstms, size).unbind()
         state, cell = states[: steps[0]], cells[: steps[0]]
         all_gates = torch.embedding(inputs, rows)  # [N, L, 4H]
         by_step = (tensor[-len(rows) :].split(steps) for tensor in (all_gates, states, cells))
