@@ -3,28 +3,19 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain
 from pathlib import Path
 from typing import Any
-
-import numpy as np
-import pyarrow as pa
 
 from mieds.annotate.agreement import overall_agreement
 from mieds.annotate.dispute_sheet import free_sheet, read_verdicts, write_sheet
 from mieds.annotate.judgements import Judgements
+from mieds.annotate.outputs import check_output, labelled_table, without_loss, write_labels
 from mieds.annotate.sources import read_judgements
-from mieds.annotate.voting import Decision, Reliability, Ruling, Vote, vote
+from mieds.annotate.voting import Decision, Reliability, Vote, vote
 from mieds.core.collector import collector_paused
 from mieds.core.errors import MiedsError
-from mieds.core.reading import read_text
-from mieds.core.writing import write_csv
-from mieds.schemas.columns import LABEL, SCHEMAS, WINDOW_COLUMNS, Kind
 from mieds.schemas.parquet import write_table
 from mieds.schemas.table import Table
-
-# The other commands' options can name people and servers, and the labelled table gets published.
-_IMPERSONAL_COMMANDS = ("segment", "import-mie")
 
 
 @dataclass(frozen=True)
@@ -32,6 +23,7 @@ class Adjudication:
     output: Path
     units: int
     decisions: Mapping[str, int]  # units, by how they were decided
+    kept: int  # the output's earlier windows, where reviews were applied to it
     ties: Sequence[str]  # the units left without labels until a reviewer decides
     disputed: Sequence[int] = field(repr=False)  # every unit still open to review, ties first
     sheet: Path | None  # the spreadsheet that lists those
@@ -57,6 +49,7 @@ def adjudicate(
     A reviewer's decision wins, whether pulled or written in one of the `verdicts` sheets. Otherwise
     annotators vote, weighed by reliability if `weigh` is true and the overlap allows. A tie gets no labels.
     `output` is by default labelled.parquet or, for a CSV, labelled.csv; a sheet beside it lists the disputes.
+    Where the table holds only reviews of an existing `output`, they are applied to it and the rest is kept.
     `seed` affects only the intervals in the stored summary of agreement.
     """
     judgements = read_judgements(source)
@@ -65,7 +58,7 @@ def adjudicate(
         raise MiedsError(f"{where}: no window is labelled yet. Pull again when some are.")
     windows, verdict_files = judgements.windows, list(map(Path, verdicts))
     output = Path(output or ("labelled.csv" if windows is None else "labelled.parquet"))
-    _check_output(output, as_csv=windows is None)
+    check_output(output, as_csv=windows is None)
     sheet = free_sheet(output, verdict_files)
     written = {unit: [answer] for unit, answer in read_verdicts(verdict_files, judgements).items()}
     judgements = replace(judgements, reviews={**judgements.reviews, **written})
@@ -74,14 +67,15 @@ def adjudicate(
         result = vote(judgements, weigh)
         counts = Counter(ruling.decision for ruling in result.rulings)
         decisions = {decision.value: counts[decision] for decision in Decision}
+        kept = 0
         if windows is None:
-            _write_labels(output, judgements, result.rulings)
+            write_labels(output, judgements, result.rulings)
         else:
-            options = {
-                name: windows.options[name] for name in _IMPERSONAL_COMMANDS if name in windows.options
-            }
-            options["adjudicate"] = _summary(judgements, result, decisions, seed)
-            write_table(_labelled(windows, result.rulings, options), output)
+            summary = _summary(judgements, result, decisions, seed)
+            table = labelled_table(windows, result.rulings, summary)
+            table = without_loss(table, output, only_reviews=not len(judgements.unit))
+            write_table(table, output)
+            kept = len(table) - len(windows)
 
         ties = [unit for unit in result.disputes if result.rulings[unit].decision == Decision.TIE]
         voted = (Decision.WEIGHTED, Decision.MAJORITY)
@@ -92,6 +86,7 @@ def adjudicate(
         output,
         len(judgements.units),
         decisions,
+        kept,
         [judgements.units[unit] for unit in ties],
         disputed,
         sheet if disputed else None,
@@ -100,41 +95,6 @@ def adjudicate(
         judgements,
         result,
     )
-
-
-def _check_output(output: Path, as_csv: bool) -> None:
-    if output.suffix.lower() in ((".parquet", ".xlsx", ".xls") if as_csv else (".csv", ".xlsx", ".xls")):
-        made = "From a CSV the result is a .csv" if as_csv else "From a table the result is a .parquet"
-        raise MiedsError(f"{output}: the wrong kind of file. {made} file; name one with -o.")
-    taken = as_csv and output.exists() and (output.is_dir() or output.stat().st_size)
-    if taken and (output.is_dir() or read_text(output).splitlines()[:1] != ["unit,label"]):
-        raise MiedsError(
-            f"{output}: already holds something else, which would be lost. Choose another with -o."
-        )
-
-
-def _write_labels(path: Path, judgements: Judgements, rulings: Sequence[Ruling]) -> None:
-    """An empty label means "none", so a tie has no row at all."""
-    rows = (
-        (unit, label)
-        for unit, (answer, _) in zip(judgements.units, rulings, strict=True)
-        if answer is not None
-        for label in judgements.names(answer) or [""]
-    )
-    write_csv(path, ["unit", "label"], rows)
-
-
-def _labelled(windows: Table, rulings: Sequence[Ruling], options: Mapping[str, Any]) -> Table:
-    answers = [ruling.answer for ruling in rulings]
-    positions = pa.array(chain.from_iterable(filter(None, answers)), pa.int64())
-    labels = pa.ListArray.from_arrays(
-        pa.array(np.cumsum([0, *(len(answer or ()) for answer in answers)]), pa.int32()),
-        pa.array(windows.ontology.labels, LABEL).take(positions),
-        mask=pa.array([answer is None for answer in answers]),
-    )
-    columns = {name: windows.rows[name] for name, _ in WINDOW_COLUMNS}
-    columns |= {"labels": labels, "decision": [ruling.decision.value for ruling in rulings]}
-    return Table(Kind.LABELLED, pa.table(columns, SCHEMAS[Kind.LABELLED]), windows.ontology, options)
 
 
 def _summary(judgements: Judgements, result: Vote, decisions: Mapping[str, int], seed: int) -> dict[str, Any]:

@@ -43,6 +43,10 @@ def write_agreement_report(agreement: Agreement, path: str | Path) -> None:
     confused: Counter[str] = Counter()
     for confusion in agreement.confusions:
         confused.update(dict.fromkeys(confusion.between, confusion.count))
+    common = [name for name, _ in confused.most_common(_CLASSES_MAPPED)]
+    confusions = {
+        frozenset(c.between): c.count for c in agreement.confusions if set(c.between) <= set(common)
+    }
     undefined: dict[str | None, list[str]] = {}
     for item in agreement.items:
         if item.levels["full"].kappa is None:
@@ -57,8 +61,8 @@ def write_agreement_report(agreement: Agreement, path: str | Path) -> None:
         mapped=mapped,
         sharing=len(busiest),
         pairs={frozenset(pair.annotators): pair for pair in agreement.pairs},
-        classes=[name for name, _ in confused.most_common(_CLASSES_MAPPED)],
-        confusions={frozenset(c.between): c.count for c in agreement.confusions},
+        classes=[name for name in common if any(name in between for between in confusions)],
+        confusions=confusions,
         either_order=lambda *names: frozenset(names),
         undefined_items=undefined,
         cases=_cases(agreement),

@@ -144,6 +144,8 @@ def adjudicate_command(
         rows = [(name, _MEANINGS[Decision(name)], units) for name, units in result.decisions.items() if units]
         print_table(["decision", "meaning", "units"], rows, text_columns=2)
     _say_left_out(result.left_out)
+    if result.kept:
+        say(f"The reviews were applied to {result.output}; its other {result.kept:,} windows are unchanged.")
     if result.disputed and not majority and not result.reliability:
         say(f"Annotators were not weighed: that takes {ENOUGH_UNITS} units with three annotators or more.")
     if result.ties:

@@ -89,6 +89,7 @@ def _block(ratings: Ratings, compared: _Comparisons, bootstrap: Bootstrap) -> It
     both = compared.samples(left.multiply(right).sum(axis=1), bootstrap)
     tables: Iterable[Floats | None]
     marked: Floats
+    alike: Floats
     support: Floats
     agreed: Floats
     if ratings.yes_or_no:
@@ -98,8 +99,8 @@ def _block(ratings: Ratings, compared: _Comparisons, bootstrap: Bootstrap) -> It
         tables = np.stack([yes, a - yes, b - yes, n - a - b + yes], axis=1).reshape(-1, 2, 2)
         support, agreed = a + b - yes, n - a - b + 2 * yes
     else:
-        marked, (alike, tables) = 2 * size, _classes(compared, bootstrap)
-        support, agreed = size[:, 0], both[:, 0]
+        alike, tables = _classes(compared, bootstrap)
+        marked, support, agreed = 2 * size, size[:, 0], both[:, 0]
     kappas = beyond_chance(marked, 2 * both, 2 * alike / np.maximum(size, 1))
 
     marked_in = bootstrap.counts(pair, dialogue, compared.pairs, (left + right).sum(axis=1))

@@ -12,6 +12,7 @@ from mieds.annotate.sources import read_judgements
 from mieds.annotate.voting import vote
 from mieds.schemas.columns import Kind
 from mieds.schemas.parquet import read_table, write_table
+from mieds.schemas.table import Table
 from mieds.schemas.windows import Label
 
 TIED = [("d#0", "li", "胸闷 心慌"), ("d#0", "wang", "胸闷"), ("d#1", "li", "")]
@@ -156,6 +157,22 @@ def test_disputes_go_to_a_reviewer_whose_pulled_decision_is_final(cli, annotatio
         (decided,),
         ["review", "single", "majority"],
     )
+
+
+def test_reviews_correct_an_imported_table_and_nothing_else_replaces_it(cli, sample):
+    write_table(sample, "labelled.parquet")
+    fixed, skipped = [window for window in sample.windows if window.labels][:2]
+    windows = [fixed._replace(labels=()), skipped._replace(labels=None)]
+    for review in (False, True):
+        columns = {"annotator": ["doctor"] * 2, "review": [review] * 2}
+        write_table(
+            Table.from_windows(Kind.ANNOTATIONS, windows, sample.ontology, **columns), "annotations.parquet"
+        )
+        for _ in range(2):
+            assert ("applied to" if review else "would be lost") in cli("adjudicate", fails=not review).stderr
+    table = read_table("labelled.parquet")
+    assert table.windows == [windows[0] if window == fixed else window for window in sample.windows]
+    assert table.column("decision").count("review") == table.options["adjudicate"]["decisions"]["review"] == 1
 
 
 def test_a_csv_gives_a_csv_in_which_a_tie_has_no_row(cli, judgements_csv):
