@@ -11,6 +11,11 @@ from mieds.baseline.light.mentions import Floats, Targets
 _SEARCH = {"maxiter": 40, "maxcor": 5, "ftol": 1e-4}
 
 
+def log_loss(logits: Floats, targets: Targets) -> float:
+    misfit = np.log1p(np.exp(-np.abs(logits))) + np.maximum(logits, 0) - targets.values * logits
+    return float((targets.weights * misfit).sum(dtype=float))
+
+
 def fit_logistic(
     forward: Callable[[Floats], Floats],
     backward: Callable[[Floats], Floats],
@@ -30,9 +35,10 @@ def fit_logistic(
     def loss(flat: Floats) -> tuple[float, Floats]:
         weights = flat.reshape(unit.shape).astype(np.float32) * unit
         logits = forward(weights)
-        misfit = targets.weights * (np.log1p(np.exp(logits.clip(max=60))) - targets.values * logits)
         slope = backward(targets.weights * (expit(logits) - targets.values)) + precision * weights
-        return misfit.sum(dtype=float) + (precision * weights**2).sum(dtype=float) / 2, (slope * unit).ravel()
+        return log_loss(logits, targets) + (precision * weights**2).sum(dtype=float) / 2, (
+            slope * unit
+        ).ravel()
 
     if not unit.size:
         return np.zeros(unit.shape, dtype=np.float32)

@@ -42,8 +42,7 @@ class Quick:
     def score(self, windows: Sequence[Window]) -> Scores:
         with collector_paused():
             candidates = self.candidates(windows)
-            views = self.regression.view_logits(candidates)
-            return decode(candidates, self.logits(candidates, views), views, self.unnamed)
+            return self.decide(candidates, self.regression.view_logits(candidates))
 
     def candidates(self, windows: Sequence[Window]) -> Candidates:
         transcript = stitch(windows)
@@ -53,17 +52,12 @@ class Quick:
     def logits(self, candidates: Candidates, view_logits: Floats) -> Floats:
         return self.stack.logits(describe(candidates, view_logits))
 
+    def decide(self, candidates: Candidates, view_logits: Floats) -> Scores:
+        return decode(candidates, self.logits(candidates, view_logits), view_logits, self.unnamed)
+
     def explain(self, window: Window, label: Label) -> list[Highlight]:
         candidates = self.candidates([window])
-        strength = support(candidates, self.regression.view_logits(candidates))
-        item, status = list(self.ontology.items).index(label[:2]), self.ontology.statuses.index(label.status)
-        weights = [[0.0] * len(text) for text in window.utterances]
-        for number, weight in zip(candidates.pair_mention, strength[:, status].tolist(), strict=True):
-            mention = candidates.mentions[number]
-            if mention.item == item:
-                start, end = mention.match[:2]
-                weights[mention.turn - len(window.turns)][start:end] = [weight] * (end - start)
-        return [Highlight("Mentions", weights)]
+        return highlights(window, label, candidates, self.regression.view_logits(candidates))
 
     def save(self, folder: Path) -> None:
         settings = {
@@ -74,6 +68,18 @@ class Quick:
         (folder / SETTINGS_FILE).write_bytes(to_json(settings))
         arrays = {"regression": self.regression.weights, "stack": self.stack.weights, "unnamed": self.unnamed}
         (folder / WEIGHTS_FILE).write_bytes(save_arrays(arrays))
+
+
+def highlights(window: Window, label: Label, candidates: Candidates, view_logits: Floats) -> list[Highlight]:
+    ontology, strength = candidates.ontology, support(candidates, view_logits)
+    item, status = list(ontology.items).index(label[:2]), ontology.statuses.index(label.status)
+    weights = [[0.0] * len(text) for text in window.utterances]
+    for number, weight in zip(candidates.pair_mention, strength[:, status].tolist(), strict=True):
+        mention = candidates.mentions[number]
+        if mention.item == item:
+            start, end = mention.match[:2]
+            weights[mention.turn - len(window.turns)][start:end] = [weight] * (end - start)
+    return [Highlight("Mentions", weights)]
 
 
 def train(job: TrainingJob) -> Quick:

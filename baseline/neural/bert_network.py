@@ -1,0 +1,117 @@
+"""A pretrained encoder with one head for all items, which reads the mean of a mention's tokens."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from torch import Tensor, nn
+
+from mieds.baseline.neural.bert_passages import Passage
+from mieds.baseline.neural.weights import load_tensors, save_tensors
+from mieds.core.errors import MiedsError
+from mieds.schemas.ontology import Ontology
+
+ENCODER_FOLDER, HEAD_FILE = "encoder", "head.safetensors"
+
+# The top layers serve masked-word prediction and the bottom ones need no change, so neither is worth its time.
+_KEPT_LAYERS, _FROZEN_LAYERS = 5 / 6, 0.3
+_ENCODER_RATE, _HEAD_RATE = 7e-5, 1e-3
+_LAYER_NUMBER = re.compile(r"\.(\d+)\.")
+
+
+class MentionReader(nn.Module):
+    def __init__(self, encoder: Any, tokenizer: Any, ontology: Ontology) -> None:
+        super().__init__()
+        self.encoder, self.tokenizer = encoder, tokenizer
+        # RoBERTa's positions start at 2.
+        self.longest = getattr(encoder.config, "max_position_embeddings", 512) - 2
+        self.head = nn.Linear(encoder.config.hidden_size, 1 + len(ontology.statuses))
+        nn.init.zeros_(self.head.weight)
+
+    def forward(self, passages: Sequence[Passage]) -> Tensor:
+        """The logits of the passages' views, in order."""
+        texts, replies = [passage.text for passage in passages], [passage.reply for passage in passages]
+        tokens = self.tokenizer(
+            texts,
+            replies,
+            padding=True,
+            truncation=True,
+            max_length=self.longest,
+            return_offsets_mapping=True,
+            return_tensors="pt",
+        )
+        offsets = tokens.pop("offset_mapping")  # passages x tokens x 2
+        in_text = torch.tensor([[part == 0 for part in tokens.sequence_ids(n)] for n in range(len(passages))])
+        owner = torch.tensor([n for n, passage in enumerate(passages) for _ in passage.spans])
+        start, end = torch.tensor([span for passage in passages for span in passage.spans]).T[:, :, None]
+        inside = in_text[owner] & (offsets[owner, :, 0] < end) & (offsets[owner, :, 1] > start)
+
+        device = self.head.weight.device
+        states = self.encoder(**tokens.to(device)).last_hidden_state  # passages x tokens x width
+        shares = (inside / inside.sum(dim=1, keepdim=True).clamp(min=1)).to(device)  # views x tokens
+        logits: Tensor = self.head(states.float()).float()[owner.to(device)]  # views x tokens x logits
+        return (shares[:, :, None] * logits).sum(dim=1)
+
+    def optimizer(self) -> torch.optim.Optimizer:
+        """Freeze the embeddings and the lowest layers, and return an optimizer for the rest."""
+        found = {p: _LAYER_NUMBER.search(name) for name, p in self.encoder.named_parameters()}
+        layers = {parameter: int(number[1]) if number else -1 for parameter, number in found.items()}
+        lowest = int(_FROZEN_LAYERS * (max(layers.values()) + 1))
+        for parameter, layer in layers.items():
+            parameter.requires_grad_(layer >= lowest)
+        groups = [
+            {"params": [p for p in self.encoder.parameters() if p.requires_grad], "lr": _ENCODER_RATE},
+            {"params": list(self.head.parameters()), "lr": _HEAD_RATE},
+        ]
+        return torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
+
+    def save(self, folder: Path) -> None:
+        with _quietly():
+            self.encoder.save_pretrained(folder / ENCODER_FOLDER)
+            self.tokenizer.save_pretrained(folder / ENCODER_FOLDER)
+        save_tensors(folder / HEAD_FILE, self.head.state_dict())
+
+
+def pretrained_reader(source: str, ontology: Ontology) -> MentionReader:
+    """A reader with a new head, from a Hugging Face name or folder."""
+    try:
+        with _quietly():
+            config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
+            config.num_hidden_layers = round(config.num_hidden_layers * _KEPT_LAYERS)
+            return _reader(source, ontology, config=config)
+    except (OSError, ValueError) as error:
+        raise MiedsError(
+            f"{source}: could not be opened as a Hugging Face encoder ({str(error).splitlines()[0]}) "
+            "Check the name and the network, set HF_ENDPOINT to a mirror, or give --encoder a folder."
+        ) from error
+
+
+def saved_reader(folder: Path, ontology: Ontology) -> MentionReader:
+    with _quietly():
+        reader = _reader(str(folder / ENCODER_FOLDER), ontology, local_files_only=True)
+    reader.head.load_state_dict(load_tensors(folder / HEAD_FILE))
+    return reader.eval()
+
+
+def _reader(source: str, ontology: Ontology, **options: Any) -> MentionReader:
+    tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False, **options)
+    encoder = transformers.AutoModel.from_pretrained(source, trust_remote_code=False, **options)
+    return MentionReader(encoder.float(), tokenizer, ontology)
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    """Without transformers' report on the layers that we drop on purpose."""
+    verbosity, bars = transformers.logging.get_verbosity(), transformers.logging.is_progress_bar_enabled()
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    try:
+        yield
+    finally:
+        transformers.logging.set_verbosity(verbosity)
+        if bars:
+            transformers.logging.enable_progress_bar()
