@@ -44,13 +44,22 @@ class JsonShapes:
         if isinstance(value, str):
             return "\n" not in value.strip()
         if isinstance(value, list):
-            return len(value) == 2 and isinstance(value[0], str) and bool(self.run.speakers.role(value[0]))
+            name = value[0] if len(value) == 2 else None
+            return (
+                isinstance(name, str) and not {":", "："} & set(name) and bool(self.run.speakers.role(name))
+            )
         if not isinstance(value, dict):
             return False
         keys = self.keys(value)
         if "speaker" in keys and keys.get("messages") == keys.get("text"):
+            content = value.get(keys.get("text", ""))
+            if isinstance(content, list) and any(self._has_own_speaker(part) for part in content[:1]):
+                return False
             return keys["speaker"] != "type" or bool(self.run.speakers.role(str(value["type"])))
         return "messages" not in keys and self._keyed_by_speaker(value)
+
+    def _has_own_speaker(self, part: Any) -> bool:
+        return isinstance(part, dict) and self.keys(part).get("speaker", "type") != "type"
 
     def _keyed_by_speaker(self, value: dict[str, Any]) -> bool:
         return bool(value) and all(self.run.speakers.role(k) and isinstance(v, str) for k, v in value.items())
@@ -169,7 +178,7 @@ class JsonShapes:
         if isinstance(content, str) and content.startswith(_PARTS) and '"type"' in content:
             content = parse_json(content)
         for part in content if isinstance(content, list) else [content]:
-            text = part.get("text") if isinstance(part, dict) else part
+            text = part.get("text") if isinstance(part, dict) and ("type" in part or "text" in part) else part
             if text is None:
                 self.run.leave_out("attachments", str(part.get("type")) if part else "null")
             else:

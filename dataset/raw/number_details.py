@@ -48,6 +48,10 @@ def _is_mobile(match: re.Match[str]) -> bool:
     lengths = list(map(len, _groups(match)))
     if set(match["it"]) & set("./,") and max(lengths) > 1 and lengths[-3:] != [3, 4, 4]:
         return False
+    if 1 < max(lengths) < 4:
+        # In short groups, it is a phone only if it stands alone and some group is no pulse or blood pressure.
+        beside = match.string[: match.start("it")][-2:] + match.string[match.end("it") :][:2]
+        return not re.search(r"\d", beside) and not all(30 <= int(group) <= 300 for group in _groups(match))
     return not _is_series(match)
 
 

@@ -27,6 +27,8 @@ _SOMEBODY = re.compile(
     r"|先生|女士|阿姨|妈妈?|爸爸?|母亲|父亲|儿子|女儿|丈夫|妻子|老公|老婆|奶奶|爷爷|路人|未知|旁白)[a-c甲乙\d]?"
     r"|(?:说话人|发言人|讲话人|speaker|spk|guest|nurse|pharmacist|assistant|system|bot|robot|agent|unknown"
     r"|receptionist|therapist|interpreter|mother|father|wife|husband|son|daughter)[a-z\d]*|[甲乙丙问答]"
+    # T and R are temperature and respiration.
+    rf"|[a-qsu-z]|[小老]{SURNAME}"
 )
 
 
@@ -72,5 +74,6 @@ def unknown_speaker(name: str) -> str:
     if not name.strip(" ?？"):
         return "a message has no speaker. Fill in 患者 or 医生"
     return (
-        f"unknown speaker {name[:40]!r}. Say who it is with --speaker {name[:40]}=patient, =doctor or =drop"
+        f"unknown speaker {name[:40]!r}. Say who it is with --speaker {name[:40]}=patient, =doctor or =drop "
+        "(or =text, if it is just a word in a transcript)"
     )

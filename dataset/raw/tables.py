@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import chain, groupby
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 
@@ -13,6 +14,7 @@ from mieds.dataset.raw.json_records import JsonShapes
 from mieds.dataset.raw.message_rows import group_rows
 from mieds.dataset.raw.options import RawOptions
 from mieds.dataset.raw.records import Batch, Record, Run, batch_records
+from mieds.dataset.raw.transcripts import break_lines
 
 _FIELDS = ("id", "speaker", "text", "order")
 # A column's own name counts as its header. This keeps `id` from matching when the user has named another.
@@ -70,10 +72,16 @@ def _messages(rows: pa.Table) -> pa.Table:
 
 
 def _transcripts(batches: Iterable[pa.Table], path: Path, run: Run) -> Iterator[Record | None]:
-    """Rows that follow each other under one id are one dialogue."""
+    """Rows that follow each other under one id are one dialogue, and so are single lines with no id."""
+
+    def dialogue_of(row: dict[str, Any]) -> object:
+        return row.get("id") or (
+            row[LINE] if "\n" in break_lines(row["text"]) or row["text"][:1] == "[" else None
+        )
+
     shapes = JsonShapes(run)
     rows = chain.from_iterable(batch.to_pylist() for batch in batches)
-    for _, group in groupby(rows, lambda row: row.get("id") or row[LINE]):
+    for _, group in groupby(rows, dialogue_of):
         first, *rest = group
         transcript = "\n".join(row["text"] for row in (first, *rest))
         try:

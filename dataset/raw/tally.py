@@ -69,5 +69,5 @@ class Examples:
         return self.per_kind - len(self.changes.get(what, ()))
 
     def add(self, what: str, dialogue_id: str, before: str, after: str) -> None:
-        if self.room(what):
+        if self.room(what) and all(before != shown.before for shown in self.changes.get(what, ())):
             self.changes.setdefault(what, []).append(Change(what, dialogue_id, before, after))

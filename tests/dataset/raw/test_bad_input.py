@@ -21,6 +21,8 @@ GOOD = '{"id": "a", "messages": [{"speaker": "P", "text": "胸闷"}]}\n'
         (f"[\n{GOOD},\n{GOOD}", "ends before its closing"),
         ("患者：胸闷\n护士：量血压\n", "line 2: unknown speaker '护士'"),
         ("患者：胸闷\n李明：量血压\n", "line 2: unknown speaker '李明'"),
+        ("P: 胸闷\nN: 量血压\n", "line 2: unknown speaker 'N'"),
+        (GOOD.replace('"胸闷"', '{"a": 1}'), "line 1: the text must be"),
         ("[00:01.2] ?：胸闷\n", "line 1: a message has no speaker"),
         ("id,role,text\n1,P,胸闷,心慌\n", "line 2: 4 cells under 3 headers"),
         ('id,role,text\n1,P,好\n1,P,"胸闷\n1,D,好\n', "line 3: a cell starts with a double quote"),

@@ -94,6 +94,19 @@ def test_each_form_in_each_encoding(form, save, read):
         assert read(save(data, "raw.dat"), clean=False, mask=False) == CLEAN
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        '[["病人：a", "医生：b"]]',
+        '{"author": "x", "content": [{"role": "P", "content": "a"}, {"role": "D", "content": "b"}]}',
+        "内容\n患者：a\n医生：b",
+        "speaker,text\n患者,a\n医生,b",
+    ],
+)
+def test_a_dialogue_with_no_id(text, save, read):
+    assert read(save(text)) == {"raw-0": ["p:a", "d:b"]}
+
+
 def test_excel_and_parquet(tmp_path, read):
     workbook = openpyxl.Workbook()
     for row in (["问诊记录"], [], ["对话ID", "角色", "内容"], *ROWS[:3], [8, *ROWS[3][1:]]):
