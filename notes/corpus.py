@@ -1,0 +1,152 @@
+"""Reading files of notes, with or without their dialogues. Both come out masked."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from mieds.core.errors import MiedsError
+from mieds.core.headers import plain_name
+from mieds.core.progress import log
+from mieds.core.reading import open_text
+from mieds.core.tabular import is_binary_table, read_rows
+from mieds.dataset.raw.field_names import FIELD_NAMES
+from mieds.dataset.raw.json_files import is_json
+from mieds.dataset.raw.json_records import JsonShapes
+from mieds.dataset.raw.json_values import read_document
+from mieds.dataset.raw.masking import mask_texts
+from mieds.dataset.raw.options import DEFAULTS
+from mieds.dataset.raw.records import Run, default_id
+from mieds.dataset.raw.segmenting import prepare_dialogues
+from mieds.notes.drafts import Example, Note
+
+MAX_SECTIONS = 100
+ONLY_SECTION = "note"  # the name of the section in notes that have no headings
+
+_NOTE_KEYS = ("notes", "note", "reports", "report", "summary", "病历", "报告")
+_COLUMNS = {
+    "id": FIELD_NAMES["id"],
+    "section": ("section_header", "section", "heading", "章节", "栏目"),
+    "note": ("section_text", *_NOTE_KEYS),
+    "transcript": FIELD_NAMES["transcript"],
+}
+
+
+@dataclass(frozen=True)
+class _Entry:
+    line: int
+    notes: list[dict[str, str]]
+    dialogue: Mapping[str, Any]  # as `prepare_dialogues` takes it
+
+
+def read_notes(path: str | Path) -> dict[str, tuple[Note, ...]]:
+    """Each dialogue's notes, by its id."""
+    entries = _read_entries(Path(path))
+    return dict(zip(entries, _masked(list(entries.values())), strict=True))
+
+
+def read_examples(path: str | Path) -> list[Example]:
+    """Dialogues with their notes: JSON with `messages` and `notes`, or a table with a row per section."""
+    path = Path(path)
+    entries = _read_entries(path)
+    dialogues = prepare_dialogues(((e.line, {**e.dialogue, "id": name}) for name, e in entries.items()), path)
+    examples = list(map(Example, dialogues, _masked(list(entries.values()))))
+    if silent := [example.dialogue.id for example in examples if not example.dialogue.utterances]:
+        if len(silent) == len(examples):
+            raise MiedsError(f"{path}: holds notes but no dialogue. Add `messages`, or a `dialogue` column.")
+        log.info(f"{path}: {len(silent):,} dialogues have no message, such as {silent[0]}.")
+    return examples
+
+
+def _masked(entries: Sequence[_Entry]) -> list[tuple[Note, ...]]:
+    texts = iter(mask_texts([text for entry in entries for note in entry.notes for text in note.values()]))
+    return [tuple({section: next(texts) for section in note} for note in entry.notes) for entry in entries]
+
+
+def _read_entries(path: Path) -> dict[str, _Entry]:
+    if not path.is_file():
+        raise MiedsError(f"{path}: not a file. Give a JSON Lines, CSV or Excel file of notes.")
+    entries = (
+        _table_entries(path) if is_binary_table(path) or not _starts_as_json(path) else _json_entries(path)
+    )
+    sections = {section for entry in entries.values() for note in entry.notes for section in note}
+    if not entries:
+        raise MiedsError(f"{path}: holds no notes. Check that it is the right file.")
+    if len(sections) > MAX_SECTIONS:
+        raise MiedsError(
+            f"{path}: has {len(sections):,} different section names, and the limit is {MAX_SECTIONS}. "
+            "Check that headings and text have not changed places."
+        )
+    return entries
+
+
+def _starts_as_json(path: Path) -> bool:
+    with open_text(path) as file:
+        return is_json(file.read(10_000))
+
+
+def _notes_key(value: object) -> str | None:
+    keys = {plain_name(key): key for key in value} if isinstance(value, dict) else {}
+    return next((keys[name] for name in _NOTE_KEYS if name in keys), None)
+
+
+def _json_records(path: Path) -> Iterator[tuple[int, Any]]:
+    for line, value in read_document(path):
+        if (
+            isinstance(value, dict)
+            and value
+            and not _notes_key(value)
+            and all(map(_notes_key, value.values()))
+        ):
+            yield from ((line, {"id": name, **record}) for name, record in value.items())
+        else:
+            yield line, value
+
+
+def _json_entries(path: Path) -> dict[str, _Entry]:
+    entries: dict[str, _Entry] = {}
+    shapes = JsonShapes(Run(DEFAULTS))
+    for line, value in _json_records(path):
+        try:
+            key = _notes_key(value)
+            if not key or value[key] in (None, []):
+                raise ValueError(
+                    'this record has no note. Add "note": {section: text}, or "notes" for several'
+                )
+            name = shapes.id_of(value) or default_id(path, len(entries))
+            if name in entries:
+                raise ValueError(f"the id {name} is also on line {entries[name].line}. Keep one of them")
+            notes = list(map(_json_note, value[key] if isinstance(value[key], list) else [value[key]]))
+        except ValueError as error:
+            raise MiedsError(f"{path}, line {line}: {error}.") from error
+        entries[name] = _Entry(line, notes, value)
+    return entries
+
+
+def _json_note(note: object) -> dict[str, str]:
+    sections = {ONLY_SECTION: note} if isinstance(note, str) else note
+    if not isinstance(sections, dict) or not all(isinstance(text, str | None) for text in sections.values()):
+        raise ValueError("a note must be text, or an object that gives each section's text. Fix it there")
+    return {name.strip(): (text or "").strip() for name, text in sections.items()}
+
+
+def _table_entries(path: Path) -> dict[str, _Entry]:
+    """Rows with one id are one dialogue. A section that comes again starts another note."""
+    entries: dict[str, _Entry] = {}
+    spellings: dict[str, str] = {}
+    for line, row in read_rows(path, _COLUMNS, ["note"]):
+        if blank := next((column for column in ("id", "section") if row.get(column) == ""), None):
+            raise MiedsError(f"{path}, line {line}: the {blank} is empty. Fill it in.")
+        name, transcript = row.get("id") or default_id(path, len(entries)), row.get("transcript", "")
+        entry = entries.setdefault(name, _Entry(line, [], {"transcript": transcript}))
+        if transcript not in ("", entry.dialogue["transcript"]):
+            raise MiedsError(
+                f"{path}, line {line}: the id {name} has another dialogue on line {entry.line}. Change it."
+            )
+        section = row.get("section", ONLY_SECTION)
+        section = spellings.setdefault(section.casefold(), section)
+        note = next((note for note in entry.notes if section not in note), None)
+        if note is None:
+            entry.notes.append(note := {})
+        note[section] = row["note"]
+    return entries

@@ -1,0 +1,74 @@
+"""Notes, the evidence behind them, and the interface that every writer stands behind."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Protocol
+
+from mieds.notes.text import join_clauses
+from mieds.schemas.windows import Dialogue
+
+Note = Mapping[str, str]  # each section's text, in order
+
+DRAFT_NOTICE = "Draft written by a program. A clinician must check it against the dialogue."
+
+
+class Span(NamedTuple):
+    """Characters `start` to `end` of one of a dialogue's utterances."""
+
+    utterance: int
+    start: int
+    end: int
+
+    def quote(self, dialogue: Dialogue) -> str:
+        return dialogue.utterances[self.utterance].text[self.start : self.end]
+
+
+@dataclass(frozen=True)
+class Statement:
+    text: str
+    evidence: tuple[Span, ...]
+
+
+@dataclass(frozen=True)
+class Draft:
+    dialogue: Dialogue
+    sections: Mapping[str, Sequence[Statement]]
+
+    @property
+    def note(self) -> dict[str, str]:
+        return {name: join_clauses([s.text for s in section]) for name, section in self.sections.items()}
+
+
+@dataclass(frozen=True)
+class Example:
+    """A dialogue and the notes that people wrote for it."""
+
+    dialogue: Dialogue
+    notes: tuple[Note, ...]
+
+
+def section_names(examples: Sequence[Example]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for example in examples for note in example.notes for name in note))
+
+
+@dataclass(frozen=True)
+class NoteJob:
+    train: Sequence[Example]
+    dev: Sequence[Example] = ()  # for early stopping and the length of notes; may be empty
+    seed: int = 0
+    # The rest concerns the pointer-generator only.
+    epochs: int | None = None
+    keep_fillers: bool = False
+    optimiser: str = "adam"
+    checkpoint: Path | None = None
+
+
+class Writer(Protocol):
+    def write(self, dialogues: Sequence[Dialogue]) -> list[Draft]: ...
+
+
+class TrainedWriter(Writer, Protocol):
+    def save(self, folder: Path) -> None:
+        """Write JSON and safetensors files into an existing folder."""
+        ...

@@ -1,0 +1,1 @@
+"""The default writer, which says only what it can point to in the dialogue."""

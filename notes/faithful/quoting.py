@@ -1,0 +1,39 @@
+"""Quoting a clause in a note, less what a note can do without."""
+
+import re
+
+from mieds.notes.faithful.stance import Clause
+from mieds.notes.fillers import remove_fillers
+
+_LEAD_IN = re.compile(
+    r"""^(?:
+      你好 | 您好 | 医生(?![说开给让诊建听看检也就还没不]) | 我家的?
+    | [给带让]?(?:宝宝|宝贝|孩子) | 这个?孩子 | 小孩子? | [你您](?![的家们])
+    | 那么?(?![个些种样就]) | 然后 | 还有就是 | 另外 | 所以 | 但是 | 而且 | 同时 | 就是 | 以及 | 还是
+    | 我?建议[你您]? | 可以(?![了的]) | 一定要 | 需要 | 要(?![是么不紧]) | 最好 | 尽量 | 先(?!天)
+    | 目前 | 现在(?!.{0,3}[不没]) | 平时 | 这[种个]情况 | 这个(?![月星礼]) | 的(?!确) | \s
+    | (?:well|okay|ok|so|sure|actually|also|alright|all\ right|great|good|doctor),\s
+    | (?:and|but|yes|yeah),?\s
+    )*""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_TAIL = re.compile(
+    r"""(?:
+      [啊呀哦哈啦吧呢哟嘛奥~～、] | (?<=[液粒药散疗查囊浆])的 | 就[行好]了? | 就可以了? | 即可
+    | 看看 | 试试 | 一下 | ,\ (?:doctor|sir|ma['’]am)
+    )*$""",
+    re.VERBOSE | re.IGNORECASE,
+)
+_SMALL_WORDS = re.compile(
+    r"""
+      (?<![不没别])[给带让](?:宝宝|宝贝|孩子|[他她])(?!的) | (?<=注意)(?:宝宝|宝贝|孩子)的?
+    | (?<=[吃喝喂用加抹涂买开])[上一]?[点些]儿?(?![点心滴]) | (?<=[吃喝用])(?:[那这]个|上(?![述面火呼午]))
+    | (?<=[查拍做验])一?个(?![月人]) | 一下(?!子) | 适当的?
+    """,
+    re.VERBOSE,
+)
+
+
+def quoted(clause: Clause) -> str:
+    """The clause without its fillers, forms of address and particles."""
+    return _SMALL_WORDS.sub("", _TAIL.sub("", _LEAD_IN.sub("", remove_fillers(clause.text))))

@@ -1,0 +1,96 @@
+"""The numbers in a text, however they are written: 3天, 三天, 38度5, "seventy six"."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import NamedTuple
+
+_DIGITS = dict(zip("零一二三四五六七八九", range(10), strict=True)) | {"两": 2}
+_SMALL = (
+    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
+)
+_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = {
+    **{word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())},
+    **{word: 10 * value for value, word in enumerate(_TENS.split(), 2)},
+}
+_ORDINALS = {"first": "one", "second": "two", "third": "three", "fifth": "five", "eighth": "eight"}
+_ORDINALS |= {"ninth": "nine", "twelfth": "twelve", "twentieth": "twenty", "thirtieth": "thirty"}
+_ORDINALS |= {f"{word}th": word for word in _WORDS} | {"once": "one", "twice": "two"}
+_SCALES = {"十": 10, "百": 100, "千": 1000, "hundred": 100, "thousand": 1000}
+_UNITS = {
+    **dict.fromkeys(("天", "日", "day"), "day"),
+    **dict.fromkeys(("周", "星期", "礼拜", "week"), "week"),
+    **dict.fromkeys(("月", "month"), "month"),
+    **dict.fromkeys(("周岁", "年", "岁", "year"), "year"),
+    **dict.fromkeys(("小时", "hour"), "hour"),
+    **dict.fromkeys(("次", "遍", "回"), "times"),
+    **dict.fromkeys(("度", "°", "分钟", "毫", "克", "斤", "片", "粒", "袋", "包", "滴", "支"), ""),
+}
+_NUMBER_WORD = "|".join([*_WORDS, *_ORDINALS, "hundred", "thousand"])
+_HAN_NUMBER = f"[{''.join(_DIGITS)}十百千]{{1,8}}"
+_NUMBER = re.compile(
+    rf"(?:(?P<digits>\d{{1,12}}(?:\.\d+)?)|(?P<han>{_HAN_NUMBER})"
+    rf"|\b(?P<words>(?:{_NUMBER_WORD})(?:[ -](?:and |point |o )?(?:{_NUMBER_WORD})\b){{0,6}})\b)"
+    rf"(?:[度°点](?P<tenth>[\d{''.join(_DIGITS)}])(?![\d天次个]))?"
+    rf"(?:[个多来余半 -]{{0,3}}(?P<unit>{'|'.join(sorted(_UNITS, key=len, reverse=True))}))?"
+)
+# "1." before an item of a list, and the commas in 1,000.
+_NOT_PART = re.compile(r"(?:^|(?<=[\s。；;]))\d{1,2}[.、)](?!\d)|(?<=\d),(?=\d{3}\b)")
+
+
+class Number(NamedTuple):
+    text: str
+    values: frozenset[float]  # more than one where it can be read in several ways
+    unit: str  # a unit of time or "times"; otherwise empty
+    certain: bool  # false for the 一 of 一起 or the "one" of "no one"
+
+    def agrees_with(self, other: "Number") -> bool:
+        return bool(self.values & other.values) and (
+            self.unit == other.unit or not (self.unit and other.unit)
+        )
+
+
+def _groups(parts: list[str]) -> list[int]:
+    """The whole numbers that the parts spell in turn: 三四 is 3 and 4, "nineteen sixty eight" 19 and 68."""
+    groups, total, last = [], 0, 0
+    for position, part in enumerate(parts):
+        if part in _SCALES:
+            total, last = total + (last or 1) * _SCALES[part], 0
+            continue
+        value = (_DIGITS | _WORDS)[_ORDINALS.get(part, part)]
+        if position and last and not (last >= 20 and last % 10 == 0 and value < 10):
+            groups.append(total + last)
+            total = last = 0
+        last += value
+    return [*groups, total + last]
+
+
+def _values(match: re.Match[str]) -> set[float]:
+    if match["digits"]:
+        values = {float(match["digits"])}
+    else:
+        parts = list(match["han"]) if match["han"] else re.findall(rf"\b(?:{_NUMBER_WORD})\b", match["words"])
+        groups = _groups(parts)
+        values = set(map(float, groups))
+        if "point" in match[0]:
+            whole, _, fraction = (
+                re.findall(rf"\b(?:{_NUMBER_WORD})\b", p) for p in match["words"].partition("point")
+            )
+            digits = "".join(str(_groups([word])[0]) for word in fraction)
+            values.add(float(f"{_groups(whole)[-1]}.{digits}"))
+        elif len(groups) > 1 and match["words"]:
+            values.add(float(("0" if " o " in match[0] else "").join(map(str, groups))))
+    if tenth := match["tenth"]:
+        return {
+            round(value + _DIGITS.get(tenth, 0) / 10 + (int(tenth) / 10 if tenth.isdigit() else 0), 1)
+            for value in values
+        }
+    return values
+
+
+def find_numbers(text: str) -> Iterator[Number]:
+    for match in _NUMBER.finditer(_NOT_PART.sub("", unicodedata.normalize("NFKC", text).lower())):
+        spelled = match["words"] and match["words"] not in ("one", *_ORDINALS)
+        certain = bool(match["digits"] or match["unit"] or match["tenth"] or spelled)
+        yield Number(match[0], frozenset(_values(match)), _UNITS.get(match["unit"], ""), certain)

@@ -1,0 +1,1 @@
+"""The pointer-generator of Nakano, "Generating Clinical Text from Dialogue"."""

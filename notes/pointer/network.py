@@ -1,0 +1,82 @@
+"""The GRU encoder-decoder with attention and a switch between generating and copying a word.
+
+Shapes: B dialogues, S source steps, K notes or beams per dialogue, T target steps, G words to generate.
+"""
+
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+
+from mieds.baseline.neural.device import autocast, fast_dtype
+
+EMBEDDING_SIZE = 128
+HIDDEN_SIZE = 256
+PASSAGE_STEPS = 60
+PAD = 0
+
+
+class Memory(NamedTuple):
+    values: Tensor  # B, S, 2 * hidden
+    keys: Tensor  # B, S, hidden
+    padding: Tensor  # B, S
+    first_state: Tensor  # B, hidden
+
+
+class Prediction(NamedTuple):
+    """The chances of generating each word and of copying each source step. Together they sum to 1."""
+
+    generate: Tensor  # B, K, T, G
+    copy: Tensor  # B, K, T, S
+    state: Tensor  # B, K, hidden
+
+
+class PointerGenerator(nn.Module):
+    def __init__(self, known_words: int, generated_words: int, dropout: float = 0.2) -> None:
+        super().__init__()
+        self.embedding = nn.Embedding(known_words, EMBEDDING_SIZE, padding_idx=PAD)
+        self.encoder = nn.GRU(EMBEDDING_SIZE, HIDDEN_SIZE, 2, batch_first=True, bidirectional=True)
+        self.bridge = nn.Linear(2 * HIDDEN_SIZE, HIDDEN_SIZE)
+        self.decoder = nn.GRU(EMBEDDING_SIZE, HIDDEN_SIZE, batch_first=True)
+        self.key = nn.Linear(2 * HIDDEN_SIZE, HIDDEN_SIZE, bias=False)
+        self.combine = nn.Linear(3 * HIDDEN_SIZE, HIDDEN_SIZE)
+        self.output = nn.Linear(HIDDEN_SIZE, generated_words)
+        self.switch = nn.Linear(HIDDEN_SIZE, 1)
+        self.dropout = nn.Dropout(dropout)
+
+    def _embed(self, words: Tensor) -> Tensor:
+        embedded: Tensor = self.dropout(self.embedding(words))
+        return embedded.to(fast_dtype(words.device))
+
+    def encode(self, source: Tensor) -> Memory:
+        """Read `source` (B, S) in passages of the paper's 60 steps, all at once.
+
+        That is faster than one long pass, and a dialogue's encoding does not depend on its batch's padding.
+        """
+        passages, padding = source.view(-1, PASSAGE_STEPS), source == PAD
+        used = passages[:, 0] != PAD
+        with autocast(source.device):
+            read = self.encoder(self._embed(passages[used]))[0]
+            values = read.new_zeros(*passages.shape, 2 * HIDDEN_SIZE).index_put((used,), read)
+            values = values.view(*source.shape, -1).masked_fill(padding[..., None], 0)
+            mean = values.sum(1) / (~padding).sum(1, keepdim=True)
+            return Memory(values, self.key(values), padding, self.bridge(mean).tanh())
+
+    def decode(self, memory: Memory, previous: Tensor, state: Tensor | None = None) -> Prediction:
+        """Predict the word after each of `previous` (B, K, T)."""
+        dialogues, notes, steps = shape = previous.shape
+        if state is None:
+            state = memory.first_state[:, None].expand(-1, notes, -1)
+        with autocast(previous.device):
+            embedded = self._embed(previous.reshape(-1, steps))
+            states, last = self.decoder(embedded, state.reshape(1, -1, HIDDEN_SIZE).to(embedded.dtype))
+            states = states.reshape(dialogues, notes * steps, -1)
+            scores = (states @ memory.keys.mT).float() * HIDDEN_SIZE**-0.25  # B, K * T, S
+            attention = scores.masked_fill(memory.padding[:, None], -torch.inf).softmax(-1)
+            mixed = self.dropout(self.combine(torch.cat([states, attention @ memory.values], -1)).tanh())
+            logits, generating = self.output(mixed).float(), self.switch(mixed).float().sigmoid()
+        return Prediction(
+            (generating * logits.softmax(-1)).view(*shape, -1),
+            ((1 - generating) * attention).view(*shape, -1),
+            last.view(dialogues, notes, -1),
+        )

@@ -1,0 +1,160 @@
+"""Training the pointer-generator, and writing notes with it."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from mieds.baseline.neural.device import best_device
+from mieds.baseline.neural.fitting import Plan, fit_module, seeded
+from mieds.baseline.neural.skipgram import train_vectors
+from mieds.baseline.neural.weights import load_tensors, save_tensors
+from mieds.core.progress import track
+from mieds.core.reading import read_json
+from mieds.core.writing import write_json
+from mieds.notes.clinical_words import learn_clinical_words
+from mieds.notes.drafts import Draft, Example, NoteJob, section_names
+from mieds.notes.pointer.beam import beam_search
+from mieds.notes.pointer.network import EMBEDDING_SIZE, PASSAGE_STEPS, PointerGenerator
+from mieds.notes.pointer.vocabulary import (
+    PAD,
+    START,
+    Source,
+    Vocabulary,
+    build_vocabulary,
+    read_source,
+    read_target,
+)
+from mieds.schemas.windows import Dialogue
+
+BATCH_SIZE = 30
+EPOCHS = 20
+
+
+class _Pair(NamedTuple):
+    source: Source
+    targets: list[list[str]]
+
+
+@dataclass(frozen=True)
+class PointerWriter:
+    network: PointerGenerator
+    vocabulary: Vocabulary
+    rates: Mapping[str, float]
+    keep_fillers: bool
+
+    def write(self, dialogues: Sequence[Dialogue]) -> list[Draft]:
+        drafts = []
+        for start in track(range(0, len(dialogues), BATCH_SIZE), "Writing"):
+            batch = dialogues[start : start + BATCH_SIZE]
+            sources = [read_source(dialogue, self.rates, self.keep_fillers) for dialogue in batch]
+            found = beam_search(self.network, *self._numbered(sources))
+            drafts += [
+                self.vocabulary.draft(source, *best) for source, best in zip(sources, found, strict=True)
+            ]
+        return drafts
+
+    def save(self, folder: Path) -> None:
+        save_tensors(folder / "network.safetensors", self.network.state_dict())
+        settings = {"vocabulary": self.vocabulary, "rates": self.rates, "keep_fillers": self.keep_fillers}
+        write_json(folder / "words.json", settings, indent=False)
+
+    def _padded(self, rows: Sequence[list[int]], multiple: int = 1) -> Tensor:
+        width = -(-max(map(len, rows)) // multiple) * multiple
+        device = self.network.output.weight.device
+        return torch.tensor([row + [PAD] * (width - len(row)) for row in rows], device=device)
+
+    def _numbered(self, sources: Sequence[Source]) -> tuple[Tensor, Tensor]:
+        return (
+            self._padded([self.vocabulary.inputs(s.words) for s in sources], PASSAGE_STEPS),
+            self._padded([self.vocabulary.outputs(s.words, s) for s in sources], PASSAGE_STEPS),
+        )
+
+    def loss(self, batch: Sequence[_Pair]) -> Tensor:
+        """The mean negative log chance of the notes' words. A dialogue's notes share its encoding."""
+        source, copies = self._numbered([pair.source for pair in batch])
+        notes = max(len(pair.targets) for pair in batch)
+        rows = [(t, p.source) for p in batch for t in p.targets + [[]] * (notes - len(p.targets))]
+        previous = self._padded([[START, *self.vocabulary.inputs(target[:-1])] for target, _ in rows])
+        wanted = self._padded([self.vocabulary.outputs(*row) for row in rows]).view(len(batch), notes, -1, 1)
+        generate, copy, _ = self.network.decode(self.network.encode(source), previous.view(wanted.shape[:3]))
+        can_generate = wanted < self.vocabulary.generated
+        chance = generate.gather(-1, wanted * can_generate) * can_generate
+        chance = chance + (copy * (copies[:, None, None] == wanted)).sum(-1, keepdim=True)
+        return -(chance[wanted != PAD] + 1e-9).log().mean()
+
+
+def _batches(pairs: Sequence[_Pair], generator: np.random.Generator) -> list[Sequence[_Pair]]:
+    """Batches of notes of about one length, in random order. The noise varies them between epochs."""
+    lengths = np.array([max(map(len, pair.targets)) for pair in pairs]) * generator.uniform(
+        1, 1.3, len(pairs)
+    )
+    ordered = [pairs[position] for position in np.argsort(lengths)]
+    return [
+        ordered[start : start + BATCH_SIZE]
+        for start in generator.permutation(range(0, len(pairs), BATCH_SIZE))
+    ]
+
+
+def _start_from_word2vec(writer: PointerWriter, pairs: Sequence[_Pair], seed: int) -> None:
+    texts = [[w.lower() for w in text] for pair in pairs for text in (pair.source.words, *pair.targets)]
+    vectors = train_vectors(texts, writer.vocabulary.words, EMBEDDING_SIZE, seed)
+    # Skip-gram vectors of a small corpus share one large component, which would drown their differences.
+    vectors -= vectors.mean(0)
+    vectors *= 0.5 / vectors.std()
+    vectors[PAD] = 0
+    writer.network.embedding.weight.data.copy_(torch.from_numpy(vectors))
+
+
+def train(job: NoteJob) -> PointerWriter:
+    sections = section_names(job.train)
+    rates = {word: clinical.rate for word, clinical in learn_clinical_words(job.train).items()}
+
+    def read(example: Example) -> _Pair:
+        targets = [read_target(note, sections) for note in example.notes]
+        return _Pair(read_source(example.dialogue, rates, job.keep_fillers), targets)
+
+    pairs = list(map(read, job.train))
+    dev = _batches(list(map(read, job.dev)), np.random.default_rng(0))
+    vocabulary = build_vocabulary([p.source for p in pairs], [t for p in pairs for t in p.targets], sections)
+    with seeded(job.seed):
+        network = PointerGenerator(len(vocabulary.words), vocabulary.generated).to(best_device())
+    writer = PointerWriter(network, vocabulary, rates, job.keep_fillers)
+    _start_from_word2vec(writer, pairs, job.seed)
+    epochs = job.epochs or EPOCHS
+    if job.optimiser == "adadelta":
+        optimiser: torch.optim.Optimizer = torch.optim.Adadelta(network.parameters())
+        plan = Plan(epochs, seed=job.seed, clip=2.0)
+    else:
+        optimiser = torch.optim.Adam(network.parameters(), 3e-3, betas=(0.9, 0.98), fused=True)
+        plan = Plan(
+            epochs, seed=job.seed, clip=2.0, rate=lambda done: min(3 * done, 1, 2 - 2 * done / epochs)
+        )
+
+    def dev_score() -> float:
+        return -sum(writer.loss(batch).item() for batch in dev) / len(dev)
+
+    fit_module(
+        network,
+        optimiser,
+        lambda generator: _batches(pairs, generator),
+        writer.loss,
+        dev_score if dev else None,
+        plan,
+        job.checkpoint,
+    )
+    return writer
+
+
+def load(folder: Path) -> PointerWriter:
+    settings = read_json(folder / "words.json")
+    vocabulary = Vocabulary(**settings["vocabulary"])
+    network = PointerGenerator(len(vocabulary.words), vocabulary.generated)
+    network.load_state_dict(load_tensors(folder / "network.safetensors"))
+    return PointerWriter(
+        network.to(best_device()).eval(), vocabulary, settings["rates"], settings["keep_fillers"]
+    )

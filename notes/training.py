@@ -1,0 +1,132 @@
+"""Training a note writer, and its folder on disk."""
+
+import hashlib
+import shutil
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol, cast
+
+from mieds import __version__
+from mieds.baseline.model_folder import FolderFormat
+from mieds.core.errors import MiedsError, require_extra
+from mieds.core.progress import log
+from mieds.core.writing import to_json
+from mieds.notes.choices import DEFAULT_WRITER, WRITERS
+from mieds.notes.corpus import read_examples
+from mieds.notes.drafts import Example, NoteJob, TrainedWriter, section_names
+from mieds.notes.rouge import joined, mean_rouge
+from mieds.notes.text import is_chinese
+from mieds.schemas.windows import fingerprint
+
+NOTE_MODEL = FolderFormat(
+    "mieds note writer",
+    1,
+    "note-model.json",
+    "`mieds train-notes` makes one; an extractor's folder or `lexicon` will also do.",
+)
+
+
+class WriterModule(Protocol):
+    def train(self, job: NoteJob) -> TrainedWriter: ...
+
+    def load(self, folder: Path) -> TrainedWriter: ...
+
+
+@dataclass(frozen=True)
+class NoteTraining:
+    model: str
+    seed: int
+    sections: Sequence[str]
+    chinese: bool
+    train_dialogues: int
+    dev_dialogues: int
+    seconds: float
+    dev_rouge: dict[str, float] | None  # a little hopeful, since dev also stops training or sets the length
+
+
+def writer_module(name: str) -> WriterModule:
+    if name not in WRITERS:
+        raise MiedsError(f"There is no note writer called {name}. Choose from {', '.join(WRITERS)}.")
+    if name == "pointer-generator":
+        require_extra("torch", "torch")
+    return cast(WriterModule, import_module(f"mieds.notes.{WRITERS[name]}"))
+
+
+def load_writer(folder: str | Path) -> tuple[TrainedWriter, dict[str, Any]]:
+    """The writer in a folder from `train_notes`, and its manifest."""
+    manifest = NOTE_MODEL.open(Path(folder))
+    return writer_module(manifest["model"]).load(Path(folder)), manifest
+
+
+def train_notes(
+    train: str | Path | Sequence[Example],
+    dev: str | Path | Sequence[Example] | None = None,
+    output: str | Path = "note-model",
+    model: str = DEFAULT_WRITER,
+    *,
+    epochs: int | None = None,
+    keep_fillers: bool = False,
+    optimiser: str = "adam",
+    seed: int = 0,
+) -> NoteTraining:
+    """Train a writer on dialogues with notes, and save its folder.
+
+    `dev` stops training early, or sets how much a note says. `epochs`, `keep_fillers` and `optimiser` are the
+    pointer-generator's, which goes on from its last finished epoch after an interrupt.
+    """
+    output = Path(output)
+    if model == "record":
+        raise MiedsError("`record` needs no notes to learn from. Run: mieds write-notes EXTRACTOR INPUT")
+    if model != "pointer-generator" and (epochs or keep_fillers or optimiser != "adam"):
+        raise MiedsError(
+            f"{model} takes no --epochs, --keep-fillers or --optimiser. "
+            "Leave them out, or use --model pointer-generator."
+        )
+    module = writer_module(model)
+    NOTE_MODEL.check_output(output)
+    job = NoteJob(_usable(train), _usable(dev) if dev else [], seed, epochs, keep_fillers, optimiser)
+    seen = {fingerprint(example.dialogue.utterances) for example in job.train}
+    unseen = [example for example in job.dev if fingerprint(example.dialogue.utterances) not in seen]
+    if len(unseen) < len(job.dev):
+        log.info(f"Left out {len(job.dev) - len(unseen):,} dev dialogues that are also in the training set.")
+    job, started = replace(job, dev=unseen), time.perf_counter()
+    with _checkpoint(output, [model, job]) as checkpoint:
+        writer = module.train(replace(job, checkpoint=checkpoint))
+        seconds, sections = time.perf_counter() - started, section_names(job.train)
+        chinese = 2 * sum(is_chinese(joined(example.notes[0])) for example in job.train) > len(job.train)
+        sizes = len(job.train), len(job.dev)
+        scores = mean_rouge(writer.write([e.dialogue for e in job.dev]), job.dev) if job.dev else None
+        training = NoteTraining(model, seed, sections, chinese, *sizes, seconds, scores)
+        options = {"epochs": epochs, "keep_fillers": keep_fillers, "optimiser": optimiser}
+        NOTE_MODEL.save(output, vars(training) | options, writer.save)
+    return training
+
+
+def _usable(source: str | Path | Sequence[Example]) -> list[Example]:
+    examples = read_examples(source) if isinstance(source, str | Path) else source
+    usable = [e for e in examples if e.dialogue.utterances and any(map(joined, e.notes))]
+    if not usable:
+        place = f"{source}: " if isinstance(source, str | Path) else ""
+        raise MiedsError(f"{place}no dialogue has both messages and a note with text. Fill in the notes.")
+    if len(usable) < len(examples):
+        log.info(f"Left out {len(examples) - len(usable):,} dialogues whose messages or notes are empty.")
+    return usable
+
+
+@contextmanager
+def _checkpoint(output: Path, job: object) -> Iterator[Path]:
+    """A folder for this very job. Making it now also shows a read-only place before training, not after."""
+    parent = output.resolve().with_name(f"{output.resolve().name}.checkpoint")
+    folder = parent / hashlib.sha256(to_json([__version__, job])).hexdigest()[:12]
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield folder
+        shutil.rmtree(folder)
+    finally:
+        for each in folder, parent:
+            if each.is_dir() and not any(each.iterdir()):
+                each.rmdir()
