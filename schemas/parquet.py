@@ -22,6 +22,7 @@ FORMAT_VERSION = 1
 SPLITS = ("train", "dev", "test")
 BATCH_ROWS = 32_768
 
+_KEYS = ["dialogue_id", "window_index"]
 _METADATA_KEY = b"mieds"
 _MADE_BY = {
     Kind.WINDOWS: "segment",
@@ -56,8 +57,7 @@ def read_table(path: str | Path, *kinds: Kind) -> Table:
     path = Path(path)
     with _opened(path) as file:
         table = _filled(_header(file, path, kinds), file.read(), path)
-    keys = ["dialogue_id", "window_index"]
-    if table.kind != Kind.ANNOTATIONS and len(table.rows.group_by(keys).aggregate([])) < len(table):
+    if table.kind != Kind.ANNOTATIONS and len(table.rows.group_by(_KEYS).aggregate([])) < len(table):
         raise MiedsError(f"{path}: some windows stand twice. Give each dialogue its own dialogue_id.")
     return table
 
@@ -114,7 +114,7 @@ def table_writer(
     with (
         atomic_file(path) as partial,
         partial.open("wb") as file,
-        pq.ParquetWriter(file, schema, compression="zstd") as writer,
+        pq.ParquetWriter(file, schema, compression="zstd", write_statistics=_KEYS) as writer,
     ):
         yield lambda rows: writer.write_table(rows.cast(schema), BATCH_ROWS)
 

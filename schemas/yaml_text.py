@@ -27,6 +27,8 @@ def parse_yaml(text: str, path: Path) -> Any:
     """Parse YAML, or JSON, which is a part of it."""
     if len(text) > MAX_CHARACTERS:
         raise MiedsError(f"{path}: longer than {MAX_CHARACTERS:,} characters. Is it the right file?")
+    # Chinese input methods and word processors type these where a space is meant.
+    text = text.replace("\xa0", " ").replace("\u3000", "  ")
     try:
         depth = 0
         for event in yaml.parse(text, _TextLoader):
