@@ -2,8 +2,8 @@
 
 python benchmarks/masking.py [--tuning] [--show]
 
-The planted details are invented and model-written. Without --tuning, both they and the real messages are
-ones that the rules were not tuned on. Which hits are false takes reading: --show lists them all.
+The planted details are invented and model-written. Without --tuning, the real messages are ones that the
+rules were not tuned on. Which hits are false takes reading: --show lists them all.
 """
 
 import argparse
@@ -101,6 +101,7 @@ if __name__ == "__main__":
     parser.add_argument("--tuning", action="store_true", help="use the data that the rules were tuned on")
     parser.add_argument("--show", action="store_true", help="list every miss and hit (real patients' text)")
     arguments = parser.parse_args()
-    for name in ("tuning", "tuning-more") if arguments.tuning else ("fresh",):
+    for name in ("tuning", "tuning-more") if arguments.tuning else ("fresh", "blind"):
+        print(f"{name}.yaml")
         report_recall(name, arguments.show)
     report_hits(arguments.tuning, arguments.show)

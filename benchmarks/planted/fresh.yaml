@@ -1,4 +1,4 @@
-# Invented personal details, model-written after a first version of the rules and never used to tune them.
+# Invented personal details, model-written after a first version of the rules. One phone rule came later.
 # Each value is planted at the @ of each context in its group. Nothing under `clinical` may change.
 planted:
   - kind: phone

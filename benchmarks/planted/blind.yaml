@@ -1,0 +1,84 @@
+# Invented personal details, model-written without sight of the detectors and never used to change them.
+planted:
+  - {kind: detail, contexts: ["大夫我不方便打字，打@找我"], values: ["15821907734"]}
+  - {kind: detail, contexts: ["留个号@，晚上都在"], values: ["186 0213 9987"]}
+  - {kind: detail, contexts: ["手机：@"], values: ["１３９５２２０８８１６"]}
+  - {kind: detail, contexts: ["我爱人的电话@"], values: ["+86 177-0513-6620"]}
+  - {kind: detail, contexts: ["科室座机@转2301"], values: ["021-64175590"]}
+  - {kind: detail, contexts: ["有事打@"], values: ["(010)69156114"]}
+  - {kind: detail, contexts: ["家里电话是@"], values: ["0571 8723 6114"]}
+  - {kind: detail, contexts: ["联系我@谢谢"], values: ["199.5521.0873"]}
+  - {kind: detail, contexts: ["血压150/95电话@心率88"], values: ["13307218845"]}
+  - {kind: detail, contexts: ["tel@"], values: ["15099887712"]}
+  - {kind: detail, contexts: ["身份证@帮我挂个号"], values: ["32010619670412283X"]}
+  - {kind: detail, contexts: ["证件号码：@"], values: ["440305 19881103 4417"]}
+  - {kind: detail, contexts: ["老身份证是@"], values: ["110108550321542"]}
+  - {kind: detail, contexts: ["我妈的身份证号为@"], values: ["５１０１０４１９５９０７２６１２２８"]}
+  - {kind: detail, contexts: ["退款打到@这张卡"], values: ["6222 0210 0114 5587 903"]}
+  - {kind: detail, contexts: ["卡号@建行的"], values: ["6217003810026654321"]}
+  - {kind: detail, contexts: ["医保卡号@"], values: ["A40187652"]}
+  - {kind: detail, contexts: ["社保卡@还能用吗"], values: ["P0938271X"]}
+  - {kind: detail, contexts: ["住院号@，心内二病区"], values: ["ZY2023081157"]}
+  - {kind: detail, contexts: ["我的门诊号是@"], values: ["0048213"]}
+  - {kind: detail, contexts: ["病案号：@"], values: ["785412"]}
+  - {kind: detail, contexts: ["就诊卡号 @"], values: ["90031-77215"]}
+  - {kind: detail, contexts: ["病历号为@"], values: ["MR-552190"]}
+  - {kind: detail, contexts: ["检查号@的片子"], values: ["CT20240311088"]}
+  - {kind: detail, contexts: ["报告发我邮箱@就行"], values: ["lily.zhou88@163.com"]}
+  - {kind: detail, contexts: ["邮件@收到了吗"], values: ["hfq_1975@sina.com.cn"]}
+  - {kind: detail, contexts: ["发到@"], values: ["８８２１３４５６＠ｑｑ．ｃｏｍ"]}
+  - {kind: detail, contexts: ["加我微信@发你片子"], values: ["sunny_day0921"]}
+  - {kind: detail, contexts: ["微信号是@"], values: ["wxid_k2m9xq7t1r"]}
+  - {kind: detail, contexts: ["vx：@"], values: ["zhangjie-77"]}
+  - {kind: detail, contexts: ["我V信@"], values: ["Lm19900218"]}
+  - {kind: detail, contexts: ["薇信 @ 备注患者"], values: ["qiuqiu5566"]}
+  - {kind: detail, contexts: ["QQ@"], values: ["284017765"]}
+  - {kind: detail, contexts: ["扣扣号：@"], values: ["90817263"]}
+  - {kind: detail, contexts: ["我qq是 @，常在线"], values: ["1049882211"]}
+  - {kind: detail, contexts: ["片子在@里"], values: ["https://pan.example.com/s/1x9Kq2?pwd=ab12"]}
+  - {kind: detail, contexts: ["看这个@"], values: ["www.example.cn/report/8812"]}
+  - {kind: detail, contexts: ["链接@打不开"], values: ["t.cn/A6xYz12"]}
+  - {kind: detail, contexts: ["我住@，离医院近"], values: ["杭州市西湖区文三路259号3幢402室"]}
+  - {kind: detail, contexts: ["药寄到@"], values: ["广东省佛山市南海区桂城街道海五路18号"]}
+  - {kind: detail, contexts: ["地址：@"], values: ["幸福家园小区7号楼2单元501"]}
+  - {kind: detail, contexts: ["家在@"], values: ["河南省周口市太康县王集乡李庄村"]}
+  - {kind: detail, contexts: ["我们在@"], values: ["中山北路1200弄15号"]}
+  - {kind: detail, contexts: ["收货地址@麻烦了"], values: ["成都武侯区人民南路四段27号"]}
+  - {kind: name, contexts: ["我叫@，今年52岁"], values: ["沈丽娟"]}
+  - {kind: name, contexts: ["我叫@今年三十"], values: ["刘洋"]}
+  - {kind: name, contexts: ["姓名：@ 性别：男"], values: ["欧阳明远"]}
+  - {kind: name, contexts: ["姓名 @ 年龄 45"], values: ["马骏"]}
+  - {kind: name, contexts: ["患者@，男，71岁"], values: ["赵德福"]}
+  - {kind: name, contexts: ["患者姓名:@"], values: ["陈思"]}
+  - {kind: name, contexts: ["我的名字是@"], values: ["郭晓彤"]}
+  - {kind: name, contexts: ["孩子叫@，三岁半"], values: ["林子轩"]}
+  - {kind: name, contexts: ["我父亲@上周住院了"], values: ["孙建国"]}
+  - {kind: name, contexts: ["我是@的女儿"], values: ["黄秀英"]}
+  - {kind: name, contexts: ["谢谢@医生"], values: ["杨"]}
+  - {kind: name, contexts: ["@大夫您好"], values: ["邱"]}
+  - {kind: name, contexts: ["上次是@主任做的手术"], values: ["冯志刚"]}
+  - {kind: name, contexts: ["挂了@教授的号"], values: ["诸葛"]}
+  - {kind: name, contexts: ["@护士让我来问问"], values: ["宋"]}
+  - {kind: name, contexts: ["@女士您好，报告看到了"], values: ["吴"]}
+  - {kind: name, contexts: ["@先生，请按时吃药"], values: ["何"]}
+  - {kind: name, contexts: ["本人@，有高血压五年"], values: ["唐伟"]}
+  - {kind: name, contexts: ["联系人：@"], values: ["谢芳"]}
+  - {kind: name, contexts: ["我姓@，昨天咨询过"], values: ["潘"]}
+  - {kind: name, contexts: ["主治医师@说可以出院"], values: ["蒋文斌"]}
+  - {kind: name, contexts: ["你好，我是心内科的@医生"], values: ["罗"]}
+clinical:
+  - "阿司匹林100mg每日一次，阿托伐他汀20mg每晚"
+  - "血压138/86 142/90 135/88 心率72"
+  - "白细胞11.2×10^9/L，血小板256，肌酐88.5umol/L"
+  - "2023年11月15日做的造影，2024-03-02复查"
+  - "24小时总心搏108452次，室早12873个"
+  - "HCG 135820 mIU/ml，孕酮25.3"
+  - "乙肝DNA 25800000 IU/ml"
+  - "男，67岁，身高172体重80"
+  - "我叫他去医院他不去"
+  - "当地医生说是高血压，值班大夫也这么说"
+  - "马来酸依那普利、黄连素、白芍总苷都吃过"
+  - "患者高热三天，患者周身乏力"
+  - "走路500米就喘，上3楼要歇两次"
+  - "早搏从20230105开始的"
+  - "挂3号诊室，打120也行"
