@@ -8,9 +8,9 @@ from torch import Tensor
 
 from mieds.baseline.neural.alphabet import Alphabet
 from mieds.baseline.neural.encoder import Encoders
-from mieds.baseline.neural.network import Network, Sizes, by_character
+from mieds.baseline.neural.network import Network, Sizes, Verdict, by_character
 from mieds.baseline.neural.packing import Batch
-from mieds.baseline.neural.scorer import FeedForward, Verdict, WindowScorer
+from mieds.baseline.neural.scorer import FeedForward, WindowScorer
 from mieds.schemas.ontology import Ontology
 
 
@@ -25,9 +25,9 @@ class Classifier(Network):
 
     def forward(self, batch: Batch, labels: Tensor, dtype: torch.dtype) -> Verdict:
         pooled, _ = self.encoders.pooled(self.embedding, batch.texts, dtype)  # [U, C + 1, D]
-        verdict = self.scorer(pooled[:, :-1], pooled[:, -1:], batch, dtype)  # [W, 1, C, L]
+        best = self.scorer(pooled[:, :-1], pooled[:, -1:], batch, dtype)  # [W, 1, C, L]
         cells = slice(None), 0, self.category_of[labels], labels
-        return Verdict(verdict.logits[cells] + self.prior[labels], verdict.winners[cells])
+        return Verdict(best.logits[cells] + self.prior[labels], best.winners[cells])
 
     def heat_maps(self, batch: Batch, label: int) -> dict[str, Tensor]:
         _, attention = self.encoders.pooled(self.embedding, batch.texts, self.prior.dtype)

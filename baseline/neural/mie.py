@@ -12,9 +12,9 @@ from torch import Tensor, nn
 
 from mieds.baseline.neural.alphabet import CHARACTER, LOOSE_WORD, WORD, Alphabet, item_texts, status_texts
 from mieds.baseline.neural.encoder import Encoders, softmax_by_text, sum_by_text
-from mieds.baseline.neural.network import Network, Sizes, by_character
+from mieds.baseline.neural.network import Network, Sizes, Verdict, by_character
 from mieds.baseline.neural.packing import Batch, Texts, pack_texts
-from mieds.baseline.neural.scorer import Verdict, WindowScorer
+from mieds.baseline.neural.scorer import WindowScorer
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.windows import Utterance
 
@@ -64,9 +64,9 @@ class Mie(Network):
     def forward(self, batch: Batch, labels: Tensor, dtype: torch.dtype) -> Verdict:
         wanted, item = self.item_of[labels].unique(return_inverse=True)
         items, statuses = self.match(batch.texts, wanted.tolist(), dtype)
-        verdict = self.scorer(items.vectors, statuses.vectors, batch, dtype)
+        best = self.scorer(items.vectors, statuses.vectors, batch, dtype)
         cells = slice(None), self.status_of[labels], item, 0
-        return Verdict(verdict.logits[cells] + self.prior[labels], verdict.winners[cells])
+        return Verdict(best.logits[cells] + self.prior[labels], best.winners[cells])
 
     def match(self, texts: Texts, items: Sequence[int], dtype: torch.dtype) -> tuple[Match, Match]:
         """Match these items, given in rising order, and every status."""
@@ -113,7 +113,12 @@ class Mie(Network):
     def heat_maps(self, batch: Batch, label: int) -> dict[str, Tensor]:
         items, statuses = self.match(batch.texts, [int(self.item_of[label])], self.prior.dtype)
         status = int(self.status_of[label])
+        # Attention sums to 1 even where there is nothing to find, so fade it by the utterance's own score.
+        scores = self.scorer(items.vectors, statuses.vectors, batch, self.prior.dtype).by_slot
+        chances = (
+            (scores[0, :, status, 0, 0] + self.prior[label]).sigmoid().repeat_interleave(batch.lengths[0])
+        )
         return {
-            "Item attention": by_character(items.attention[:, 0], batch),
+            "Item attention": by_character(items.attention[:, 0], batch) * chances,
             "Status attention": by_character(statuses.attention[:, status], batch),
         }

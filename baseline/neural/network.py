@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from mieds.baseline.neural.alphabet import Alphabet
 from mieds.baseline.neural.encoder import Embedding
 from mieds.baseline.neural.packing import Batch
-from mieds.baseline.neural.scorer import Verdict
 from mieds.schemas.ontology import Ontology
 
 
@@ -20,6 +19,12 @@ class Sizes:
     embedding: int = 300
     width: int = 400
     dropout: float = 0.2
+
+
+@dataclass(frozen=True)
+class Verdict:
+    logits: Tensor  # [W, L]
+    winners: Tensor  # [W, L] the slot that gave each logit
 
 
 class Network(nn.Module, ABC):

@@ -33,8 +33,8 @@ from mieds.schemas.windows import Label, Window
 SETTINGS_FILE = "network.json"
 WEIGHTS_FILE = "network.safetensors"
 FORMAT_VERSION = 1
-DEFAULT_THRESHOLD = 0.35
-THRESHOLDS = (DEFAULT_THRESHOLD, 0.3, 0.4, 0.25, 0.45, 0.2, 0.5, 0.15, 0.1)  # the first wins a tie
+DEFAULT_THRESHOLD = 0.5
+THRESHOLDS = (DEFAULT_THRESHOLD, 0.4, 0.6, 0.3, 0.2)  # the first wins a tie
 # What one batch may hold when predicting, which bounds memory whatever the input's size.
 MOST_CANDIDATE_SLOTS = 100_000
 MOST_CHARACTERS = 12_000
@@ -61,7 +61,22 @@ class PublishedModel:
                 probabilities[rows] = verdict.logits.sigmoid().cpu().numpy()
                 padding = [[batch.slots.shape[1] - len(window.utterances)] for window in windows[rows]]
                 evidence[rows] = verdict.winners.cpu().numpy() - padding
-        return Scores(probabilities, probabilities > self.threshold, evidence)
+        return Scores(probabilities, self.choose(probabilities, self.threshold), evidence)
+
+    def choose(self, probabilities: NDArray[np.float32], threshold: float) -> NDArray[np.bool_]:
+        """The labels above one half, and the likeliest status of each item whose statuses sum to `threshold`.
+
+        Where an item is plainly there and only its status is in doubt, a threshold on single labels would
+        give no status or two that contradict each other.
+        """
+        item = self.network.item_of.cpu().numpy()
+        starts = np.flatnonzero(np.diff(item, prepend=-1))
+        present = np.add.reduceat(probabilities, starts, axis=1) > threshold
+        chosen = probabilities > 0.5
+        for number, statuses in enumerate(np.split(probabilities, starts[1:], axis=1)):
+            rows = np.flatnonzero(present[:, number])
+            chosen[rows, starts[number] + statuses[rows].argmax(axis=1)] = True
+        return chosen
 
     def explain(self, window: Window, label: Label) -> list[Highlight]:
         """The attention over each utterance's characters, scaled so that a map's highest weight is 1."""
@@ -128,7 +143,10 @@ def train(job: TrainingJob, sizes: Sizes | None = None, recipe: Recipe | None = 
     def dev_f1() -> NDArray[np.float64]:
         probabilities = model.score(dev).probabilities
         return np.array(
-            [per_example(gold, probabilities > threshold)[:, 2].mean() for threshold in THRESHOLDS]
+            [
+                per_example(gold, model.choose(probabilities, threshold))[:, 2].mean()
+                for threshold in THRESHOLDS
+            ]
         )
 
     train_network(

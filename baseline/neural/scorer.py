@@ -29,9 +29,10 @@ Layers = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
-class Verdict:
-    logits: Tensor
-    winners: Tensor  # for each logit, the slot that gave it
+class Maximum:
+    logits: Tensor  # [W, S, I, O]
+    winners: Tensor  # [W, S, I, O] the slot that gave each logit
+    by_slot: Tensor  # [W, K, S, I, O] what the maximum was taken over
 
 
 def sinusoids(size: int, width: int) -> Tensor:
@@ -76,8 +77,8 @@ class WindowScorer(nn.Module):
             # At first an utterance looks to itself and to the reply.
             self.nearness = nn.Parameter(2.0 * torch.isin(torch.arange(-REACH, REACH + 1), torch.arange(2)))
 
-    def forward(self, items: Tensor, statuses: Tensor, batch: Batch, dtype: torch.dtype) -> Verdict:
-        """Logits [W, S, I, O] from `items` [U, I, D] and `statuses` [U, S, D], multiplied in `dtype`."""
+    def forward(self, items: Tensor, statuses: Tensor, batch: Batch, dtype: torch.dtype) -> Maximum:
+        """From `items` [U, I, D] and `statuses` [U, S, D], multiplied in `dtype`."""
         items, statuses = items.to(dtype), statuses.to(dtype)
         own, values = self.net.first_layer(0, items), self.net.first_layer(1, statuses)
         pairs: _SinglePairs | _MultiPairs = _SinglePairs(own, values, batch)
@@ -96,7 +97,7 @@ class WindowScorer(nn.Module):
         with torch.set_grad_enabled(torch.is_grad_enabled() and not rerun):
             by_slot = pairs.score_all(layers).masked_fill(~batch.real[:, :, None, None, None], -torch.inf)
             logits, winners = by_slot.max(1)
-        return Verdict(layers(pairs.at(winners[..., 0])) if rerun else logits, winners)
+        return Maximum(layers(pairs.at(winners[..., 0])) if rerun else logits, winners, by_slot)
 
     def attention(self, items: Tensor, statuses: Tensor, batch: Batch) -> Tensor:
         """a[k, m] as [W, K, S, I, K]."""

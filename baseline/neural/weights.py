@@ -12,12 +12,15 @@ from mieds.core.errors import MiedsError
 
 def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
     """Write a file inside one of `core.writing`'s atomic blocks, which explain a failure to the user."""
+    path.touch()
+    mode = path.stat().st_mode
     try:
         save_file(
             {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, path, metadata
         )
     except SafetensorError as error:
         raise OSError(str(error)) from error
+    path.chmod(mode)  # safetensors leaves a file that only its owner can read
 
 
 def load_tensors(path: Path) -> dict[str, Tensor]:

@@ -58,6 +58,7 @@ def test_a_saved_model_scores_the_same(trained, tmp_path):
     trained.save(tmp_path)
     loaded, windows = published.load(tmp_path, trained.ontology), toy_windows()
     np.testing.assert_equal(vars(loaded.score(windows)), vars(trained.score(windows)))
+    assert len({path.stat().st_mode for path in tmp_path.iterdir()}) == 1
     assert {path.suffix for path in tmp_path.iterdir()} == {".json", ".safetensors"}
 
 
@@ -86,6 +87,8 @@ def test_points_to_the_mention(trained):
     item, status = trained.explain(window("你好", "谢谢" * 300 + "我胸闷", "你好"), TIGHT)
     assert (item.title, status.title) == ("Item attention", "Status attention")
     assert max(item.weights[1][-2:]) > 10 * max(item.weights[1][:-3])
+    item, _ = trained.explain(windows[1], TIGHT)
+    assert max(item.weights[1]) == 1 > 10 * max(item.weights[0] + item.weights[2])
 
 
 @pytest.mark.parametrize("name", PUBLISHED)
@@ -102,6 +105,12 @@ def test_heat_maps_have_a_weight_for_each_character(untrained, name):
     for highlight in untrained(name).explain(shown, TIGHT):
         assert list(map(len, highlight.weights)) == [0, 20, 0, 20]
         assert max(highlight.weights[1] + highlight.weights[3]) == 1
+
+
+def test_an_item_in_doubt_gets_one_status(untrained):
+    probabilities = np.zeros((1, 13), np.float32)
+    probabilities[0, :9] = [0.3, 0.3, 0.2, 0.2, 0.1, 0.1, 0.6, 0.9, 0.4]
+    assert np.flatnonzero(untrained("mie-multi").choose(probabilities, 0.5)).tolist() == [0, 6, 7]
 
 
 def test_resumes_to_the_same_model(small_ontology, tmp_path, monkeypatch):
