@@ -54,7 +54,7 @@ class Assisting:
 
     def _connect(self, project: Project) -> None:
         displaced = self._remove_backend(project.id)
-        earlier = displaced if project.model_version == TITLE else project.model_version
+        earlier = (displaced or "") if project.model_version == TITLE else project.model_version
         if self.client.request("GET", "ml/", project=project.id):
             raise MiedsError(
                 f"{project.title} has another model connected. Remove it under Settings > Model."
@@ -79,11 +79,11 @@ class Assisting:
     def _fill_from(self, project: int, version: str) -> None:
         self.client.request("PATCH", f"projects/{project}/", {"model_version": version})
 
-    def _remove_backend(self, project: int) -> str:
-        """Returns the model version that it had displaced."""
-        displaced = ""
+    def _remove_backend(self, project: int, url: str | None = None) -> str | None:
+        """Remove the one at `url`, or that of any run. Returns the model version that it had displaced."""
+        displaced = None
         for backend in self.client.request("GET", "ml/", project=project):
-            if backend["title"] == TITLE:
+            if backend["title"] == TITLE and url in (None, backend["url"]):
                 displaced = backend["description"] or ""
                 # Left behind, the webhook would post patients' text to whatever takes the port next.
                 for webhook in self.client.request("GET", "webhooks/", project=project):
@@ -95,7 +95,8 @@ class Assisting:
     def disconnect(self) -> None:
         for project, earlier in self.projects.items():
             with suppress(Refusal):  # the project has been deleted
-                self._remove_backend(project)
+                if self._remove_backend(project, self.url) is None:
+                    continue  # a later run has taken over
                 if self.client.request("GET", f"projects/{project}/")["model_version"] in (TITLE, "", None):
                     self._fill_from(project, earlier)
 

@@ -28,7 +28,7 @@ class Attribution:
             if has_address(name, email) and account not in leads
         }
         self._usual = {
-            name: max(free, key=lambda account: (self._named.get(account) == name, accounts[account]))
+            name: max(free, key=lambda a: (a in self._named, a not in leads, accounts[a]))
             for name, accounts in used.items()
             if (free := [account for account in accounts if self._named.get(account, name) == name])
         }

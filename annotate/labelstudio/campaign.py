@@ -6,7 +6,7 @@ import zlib
 from base64 import b32decode, b32encode
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Self
 
@@ -88,10 +88,13 @@ def _from_data(data: Any, source: Path) -> Campaign:
 def read_stamp(text: str, source: str) -> Campaign | None:
     """The campaign whose stamp stands in the text, if any."""
     match = _STAMP.search(text)
-    if not match:
-        return None
+    return _unpacked(match[1], source) if match else None
+
+
+@lru_cache(maxsize=64)
+def _unpacked(stamp: str, source: str) -> Campaign | None:
     try:
-        data = orjson.loads(zlib.decompressobj().decompress(b32decode(match[1]), _MAX_STAMP_BYTES))
+        data = orjson.loads(zlib.decompressobj().decompress(b32decode(stamp), _MAX_STAMP_BYTES))
     except (ValueError, zlib.error):
         return None
     return _from_data(data, Path(source))

@@ -1,9 +1,10 @@
 """The two places that tasks can go: projects on a server, or files to upload by hand."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
@@ -11,7 +12,7 @@ from typing import Any, Protocol
 from mieds.annotate.labelstudio.campaign import Campaign, read_stamp
 from mieds.annotate.labelstudio.client import Client, connect
 from mieds.annotate.labelstudio.exports import read_export
-from mieds.annotate.labelstudio.form import guidelines, labelling_form
+from mieds.annotate.labelstudio.form import guidelines, labelling_form, project_settings
 from mieds.annotate.labelstudio.projects import Project, fetch_tasks, list_projects, of_campaign, read_project
 from mieds.annotate.labelstudio.tasks import Task
 from mieds.core.errors import MiedsError
@@ -28,11 +29,11 @@ class Destination(Protocol):
     """A campaign's tasks of one kind: for annotators, or for review."""
 
     campaign: Campaign
-    tasks: list[Task]  # as they were when the destination was opened
+    tasks: list[Task]  # those that earlier pushes left
 
     def update_forms(self) -> None: ...
 
-    def add(self, assignee: str, tasks: Sequence[dict[str, Any]], model_version: str | None) -> None: ...
+    def add(self, assignee: str, tasks: Sequence[dict[str, Any]]) -> None: ...
 
     def place(self, assignee: str) -> str | None:
         """Where the person finds their tasks."""
@@ -88,7 +89,7 @@ class TaskFiles:
         page = '<meta charset="utf-8">\n' + guidelines(self.campaign, self.review)
         write_bytes(self.folder / f"{self._prefix}guidelines.html", page.encode())
 
-    def add(self, assignee: str, tasks: Sequence[dict[str, Any]], model_version: str | None) -> None:
+    def add(self, assignee: str, tasks: Sequence[dict[str, Any]]) -> None:
         stem = f"{self._prefix}tasks-{assignee}"
         paths = (self.folder / (f"{stem} ({n}).json" if n > 1 else f"{stem}.json") for n in count(1))
         self._written[assignee] = next(path for path in paths if not path.exists())
@@ -114,11 +115,8 @@ class ServerProjects:
             for project in track(self._projects.values(), "Reading projects")
             for task in fetch_tasks(client, project, predictions=True)
         ]
+        self._settings = cache(partial(project_settings, self.campaign))
         self._homes = {t.assignee: t.project for t in reversed(self.tasks) if t.assignee and t.project}
-
-    def _settings(self, review: bool) -> dict[str, str]:
-        form, instructions = labelling_form(self.campaign, review), guidelines(self.campaign, review)
-        return {"label_config": form, "expert_instruction": instructions}
 
     def update_forms(self) -> None:
         """Changes that the user made to a form or its instructions stay, until the ontology changes."""
@@ -150,15 +148,15 @@ class ServerProjects:
         self._projects[project.id], self._counts[project.id] = project, 0
         return project
 
-    def add(self, assignee: str, tasks: Sequence[dict[str, Any]], model_version: str | None) -> None:
+    def add(self, assignee: str, tasks: Sequence[dict[str, Any]]) -> None:
         home = self._home(assignee)
         tasks = [tasks[0] | {"meta": {"mieds": self.campaign.stamp}}, *tasks[1:]]
         for start in range(0, len(tasks), IMPORT_ROWS):
             batch = tasks[start : start + IMPORT_ROWS]
             self.client.request("POST", f"projects/{home}/import", batch, rows=len(batch))
         self._counts[home] += len(tasks)
-        if model_version and any("predictions" in task for task in tasks):
-            self.show_predictions(home, model_version)
+        if predicted := next((task for task in tasks if "predictions" in task), None):
+            self.show_predictions(home, predicted["predictions"][0]["model_version"])
 
     def place(self, assignee: str) -> str | None:
         return f"{self.client.url}/projects/{self._homes[assignee]}" if assignee in self._homes else None
@@ -173,11 +171,13 @@ class ServerProjects:
             batch = predictions[start : start + IMPORT_ROWS]
             self.client.request("POST", f"projects/{project}/import/predictions", batch, rows=len(batch))
 
-    def remove(self, tasks: Iterable[Task]) -> None:
+    def remove(self, tasks: Sequence[Task]) -> None:
         """Delete tasks. The server itself spares any that somebody has answered in the meantime."""
         by_project = defaultdict(list)
         for task in tasks:
             by_project[task.project].append(task.id)
+        gone = {task.id for task in tasks}
+        self.tasks = [task for task in self.tasks if task.id not in gone]
         unanswered = [
             {"filter": f"filter:tasks:{name}", "operator": "equal", "type": "Number", "value": 0}
             for name in ("total_annotations", "cancelled_annotations")
@@ -195,7 +195,7 @@ class ServerProjects:
 
     def remove_doubles(self) -> int:
         """Undo an import that landed twice, as one does that the server finishes after a rerun began."""
-        tasks = [task for task in self.tasks if task.project in self._projects]
+        tasks = self.tasks
         for project in of_campaign(list_projects(self.client), self.campaign.name):
             if project.review == self.review and project.task_count != self._counts.get(project.id, 0):
                 self._counts[project.id] = project.task_count

@@ -18,6 +18,7 @@ from mieds.annotate.labelstudio.destinations import campaign_of_files, open_dest
 from mieds.annotate.labelstudio.prelabels import ModelSource, model_for
 from mieds.annotate.labelstudio.projects import find_campaign
 from mieds.annotate.labelstudio.pushing import Assignment, Push, push
+from mieds.core.collector import collector_paused
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
 from mieds.core.reading import read_text
@@ -70,13 +71,13 @@ def export_labelstudio(
         chosen = folder_campaign(folder, table, name)
     chosen = _revised(chosen, table, ontology, guidelines)
     scorer = model_for(model, chosen.ontology) if model else None
-    with open_destination(chosen, files, url, token, timeout, review=False) as destination:
+    with (
+        open_destination(chosen, files, url, token, timeout, review=False) as destination,
+        collector_paused(),
+    ):
         # First, so that a rerun after any failure finds the same campaign.
         save_campaign(destination.campaign, folder)
-        unlabelled = (
-            [w._replace(labels=None) if w.labels is not None else w for w in table.windows] if table else []
-        )
-        return push(unlabelled, destination, how, scorer)
+        return push(table.windows if table else [], destination, how, scorer)
 
 
 def _check(how: Assignment, files: Path | None) -> None:

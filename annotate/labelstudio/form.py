@@ -30,3 +30,10 @@ def guidelines(campaign: Campaign, review: bool = False) -> str:
         when=when,
         review=review,
     )
+
+
+def project_settings(campaign: Campaign, review: bool) -> dict[str, str]:
+    return {
+        "label_config": labelling_form(campaign, review),
+        "expert_instruction": guidelines(campaign, review),
+    }

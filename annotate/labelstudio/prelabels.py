@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from mieds.annotate.labelstudio.assignment import Key
 from mieds.annotate.labelstudio.destinations import ServerProjects
@@ -11,7 +11,7 @@ from mieds.core.errors import MiedsError
 from mieds.core.progress import log, track
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scorer, to_label_sets
-from mieds.schemas.windows import Label, Window, group_dialogues
+from mieds.schemas.windows import Window, group_dialogues
 
 _DIALOGUES_AT_ONCE = 500
 
@@ -39,24 +39,25 @@ def model_for(source: ModelSource, ontology: Ontology) -> VersionedScorer:
     return model
 
 
-def suggest_all(
-    model: Scorer, windows: Sequence[Window], context: Mapping[Key, Window], ontology: Ontology
-) -> dict[Key, tuple[Label, ...]]:
-    """The model's labels for `windows`. It reads their whole dialogues, which stand in `context`."""
+def predict_all(
+    model: VersionedScorer, windows: Sequence[Window], context: Mapping[Key, Window], ontology: Ontology
+) -> dict[Key, dict[str, Any]]:
+    """A prediction for each of `windows`. The model reads their whole dialogues, which stand in `context`."""
     keys, ids = {window.key for window in windows}, {window.dialogue_id for window in windows}
     dialogues = list(group_dialogues(w for w in context.values() if w.dialogue_id in ids).values())
-    labels = {}
+    predictions = {}
     for start in track(range(0, len(dialogues), _DIALOGUES_AT_ONCE), "Pre-labelling"):
         batch = [window for dialogue in dialogues[start : start + _DIALOGUES_AT_ONCE] for window in dialogue]
         label_sets = to_label_sets(model.score(batch).chosen, model.ontology)
-        for window, found in zip(batch, label_sets, strict=True):
+        for window, labels in zip(batch, label_sets, strict=True):
             if window.key in keys:
-                labels[window.key] = tuple(label for label in found if label in ontology.label_index)
-    return labels
+                allowed = [label for label in labels if label in ontology.label_index]
+                predictions[window.key] = to_prediction(allowed, model.version)
+    return predictions
 
 
 def refresh_prelabels(
-    server: ServerProjects, waiting: Sequence[Task], labels: Mapping[Key, Sequence[Label]], version: str
+    server: ServerProjects, waiting: Sequence[Task], predictions: Mapping[Key, dict[str, Any]], version: str
 ) -> None:
     """Give tasks that were pushed earlier this model's labels.
 
@@ -67,8 +68,5 @@ def refresh_prelabels(
         by_project[task.project or 0].append(task)
     for project, tasks in by_project.items():
         lacking = [task for task in tasks if version not in task.model_versions]
-        server.add_predictions(
-            project,
-            [{"task": task.id, **to_prediction(labels[task.window.key], version)} for task in lacking],
-        )
+        server.add_predictions(project, [{"task": t.id, **predictions[t.window.key]} for t in lacking])
         server.show_predictions(project, version)

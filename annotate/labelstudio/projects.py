@@ -37,7 +37,7 @@ def read_project(client: Client, record: dict[str, Any]) -> Project:
         record["id"],
         record.get("title") or "",
         form,
-        read_stamp(form, f"project {record['id']} of {client.url}"),
+        read_stamp(form, f"a project at {client.url}"),
         record.get("model_version") or "",
         record.get("task_number") or 0,
         str((record.get("created_by") or {}).get("id")),
@@ -70,7 +70,10 @@ def find_campaign(client: Client, name: str | None) -> tuple[Campaign, list[Proj
     if name is None or name not in campaigns:
         wanted = f"has no campaign {name}" if name else "does not say which campaign is this folder's"
         if not campaigns:
-            raise MiedsError(f"{client.url}: holds no mieds campaign. `mieds export-labelstudio` starts one.")
+            raise MiedsError(
+                f"{client.url}: holds no mieds campaign. `mieds export-labelstudio` starts one; "
+                "`mieds pull-labelstudio --project ID` reads a project that was made otherwise."
+            )
         raise MiedsError(f"{client.url}: {wanted}. Pass --campaign with one of: {', '.join(campaigns)}.")
     own = of_campaign(projects, name)
     # A form uploaded by hand may be out of date. The newest has retired or added the most labels.

@@ -69,7 +69,7 @@ def send_for_review(
                 tasks.append(task)
         if tasks:
             destination.update_forms()
-            destination.add(reviewer, tasks, _AGREED)
+            destination.add(reviewer, tasks)
         if isinstance(destination, ServerProjects):
             destination.remove_doubles()
         return Review(reviewer, len(tasks), len(cases) - len(tasks), destination.place(reviewer))

@@ -85,8 +85,8 @@ def serve_labelstudio(
         return
     port = _free_port(host, port)
     python = ensure_installed()
-    save_local_server(replace(server, url=""))
     server = replace(server, url=f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{port}")
+    save_local_server(server)
     process = _launch(python, folder, server, host, port)
     try:
         _await_start(process, server, folder)
@@ -167,7 +167,7 @@ def _await_start(process: "subprocess.Popen[bytes]", server: LocalServer, folder
             raise MiedsError(
                 f"Label Studio did not start. The cause is at the end of {folder / 'server.log'}."
             )
-        time.sleep(1)
+        time.sleep(0.5)
 
 
 def _with_accounts(
