@@ -5,9 +5,11 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from mieds.baseline.light.mentions import Candidates, Floats
+from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scores
+from mieds.schemas.windows import Label
 
-_SEVERAL = 0.03  # how often a labelled item has a second status
+_FURTHER_STATUS = 0.4  # the least chance at which an item gets another status beside its likeliest
 
 
 def decode(candidates: Candidates, logits: Floats, view_logits: Floats, unnamed: Floats) -> Scores:
@@ -29,9 +31,7 @@ def decode(candidates: Candidates, logits: Floats, view_logits: Floats, unnamed:
 
 def _choose(candidates: Candidates, present: Floats, statuses: Floats) -> NDArray[np.bool_]:
     """Per window, the likeliest labels, as many as give the highest expected F1."""
-    offered = statuses > 0.5
-    offered[np.arange(len(statuses)), statuses.argmax(axis=1)] = True
-    owner, status = np.nonzero(offered)
+    owner, status = np.nonzero(_offers(statuses, candidates.ontology))
     chance = present[owner] * statuses[owner, status]
     order = np.lexsort([-chance, candidates.window[owner]])
     owner, status, chance = owner[order], status[order], chance[order]
@@ -51,6 +51,22 @@ def _choose(candidates: Candidates, present: Floats, statuses: Floats) -> NDArra
     chosen = np.zeros(statuses.shape, dtype=np.bool_)
     chosen[owner, status] = rank < size[window]
     return chosen
+
+
+def _offers(statuses: Floats, ontology: Ontology) -> NDArray[np.bool_]:
+    """Each item's likeliest status, and the other likely ones that do not contradict it.
+
+    Answering both "positive" and "unknown" when in doubt would raise F1, but could never be right.
+    """
+    labels = [Label("", "", status) for status in ontology.statuses]
+    side_by_side = np.array([[len(ontology.merge([[a], [b]])) == 2 for b in labels] for a in labels])
+    left, offered = statuses.copy(), np.zeros(statuses.shape, dtype=np.bool_)
+    for bar in 0, *[_FURTHER_STATUS] * (len(labels) - 1):
+        rows = np.flatnonzero(left.max(axis=1) > bar)
+        best = left[rows].argmax(axis=1)
+        offered[rows, best] = True
+        left[rows] *= side_by_side[best]
+    return offered
 
 
 def support(candidates: Candidates, view_logits: Floats) -> Floats:

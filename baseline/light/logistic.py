@@ -30,15 +30,14 @@ def fit_logistic(
     """
     precision = spread**-2
     # Searching in units of each weight's curvature makes common and rare features converge together.
-    unit = (0.1 * mass + precision) ** -0.5
+    unit = np.asarray((0.1 * mass + precision) ** -0.5, dtype=np.float32)
 
     def loss(flat: Floats) -> tuple[float, Floats]:
-        weights = flat.reshape(unit.shape).astype(np.float32) * unit
+        weights = np.asarray(flat.reshape(unit.shape) * unit, dtype=np.float32)
         logits = forward(weights)
         slope = backward(targets.weights * (expit(logits) - targets.values)) + precision * weights
-        return log_loss(logits, targets) + (precision * weights**2).sum(dtype=float) / 2, (
-            slope * unit
-        ).ravel()
+        penalty = float((precision * weights**2).sum(dtype=float)) / 2
+        return log_loss(logits, targets) + penalty, np.asarray(slope * unit).ravel()
 
     if not unit.size:
         return np.zeros(unit.shape, dtype=np.float32)

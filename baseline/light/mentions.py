@@ -19,7 +19,7 @@ from mieds.baseline.light.stance import Stance, answer_in, guess_status, stance_
 from mieds.baseline.light.transcript import Indices, Transcript, spread
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import to_matrix
-from mieds.schemas.windows import DOCTOR, PATIENT, Window
+from mieds.schemas.windows import DOCTOR, PATIENT, Label, Window
 
 Floats = NDArray[np.float32]
 
@@ -56,7 +56,7 @@ def find_mentions(
 def label_columns(ontology: Ontology) -> Indices:
     """Per item and status, the label's column in `Scores`; -1 where the ontology forbids it."""
     index = ontology.label_index
-    return np.array([[index.get((*item, s), -1) for s in ontology.statuses] for item in ontology.items])
+    return np.array([[index.get(Label(*item, s), -1) for s in ontology.statuses] for item in ontology.items])
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ class Targets:
 
 
 class Candidates:
-    """Candidate `c` is the item `item[c]` in the window `window[c]`, which shows `mentions[first[c]:stop[c]]`.
+    """Candidate `c` is item `item[c]` in window `window[c]`, which shows `mentions[first[c]:stop[c]]`.
 
     A mention is read in two *views*: view `2m` before the other speaker has replied, and `2m + 1` after.
     """
@@ -129,7 +129,7 @@ class Candidates:
         )
         sure = np.array([1.0 if mention.match.certain else 0.4 for mention in self.mentions])
         weight = (sure[self.pair_mention] * 0.8**turns_ago).astype(np.float32)
-        return weight / self.total(weight)[self.pair_candidate]
+        return np.asarray(weight / self.total(weight)[self.pair_candidate])
 
     def pool(self, view_logits: Floats) -> Floats:
         """Each candidate's logits: the item's from its surest mention, the statuses' from all of them."""

@@ -9,7 +9,8 @@ from safetensors.numpy import load as load_arrays
 from safetensors.numpy import save as save_arrays
 
 from mieds.baseline.extractor import Highlight, TrainingJob
-from mieds.baseline.light.decoding import decode, support
+from mieds.baseline.light.decoding import decode
+from mieds.baseline.light.highlights import mark_cues, mark_mentions
 from mieds.baseline.light.mentions import Candidates, Floats, find_mentions
 from mieds.baseline.light.mining import PhraseMiner
 from mieds.baseline.light.phrases import Phrase, PhraseBook
@@ -18,6 +19,7 @@ from mieds.baseline.light.situation import describe
 from mieds.baseline.light.sparse_rows import Vocabulary
 from mieds.baseline.light.stacking import Stack, fit_stack
 from mieds.baseline.light.transcript import Indices, Transcript, stitch
+from mieds.baseline.light.trees import Trees, fit_trees
 from mieds.core.collector import collector_paused
 from mieds.core.reading import read_json
 from mieds.core.writing import to_json
@@ -37,6 +39,7 @@ class Quick:
     book: PhraseBook
     regression: Regression
     stack: Stack
+    trees: Trees
     unnamed: Floats  # per label: its probability where its item is not mentioned
 
     def score(self, windows: Sequence[Window]) -> Scores:
@@ -50,36 +53,27 @@ class Quick:
         return Candidates(transcript, mentions, self.ontology)
 
     def logits(self, candidates: Candidates, view_logits: Floats) -> Floats:
-        return self.stack.logits(describe(candidates, view_logits))
+        situation = describe(candidates, view_logits)
+        return self.trees.correct(candidates, situation, self.stack.logits(situation))
 
     def decide(self, candidates: Candidates, view_logits: Floats) -> Scores:
         return decode(candidates, self.logits(candidates, view_logits), view_logits, self.unnamed)
 
     def explain(self, window: Window, label: Label) -> list[Highlight]:
         candidates = self.candidates([window])
-        return highlights(window, label, candidates, self.regression.view_logits(candidates))
+        mentions = mark_mentions(window, label, candidates, self.regression.view_logits(candidates))
+        return [mentions, mark_cues(window, label, candidates, self)]
 
     def save(self, folder: Path) -> None:
         settings = {
             "version": FORMAT_VERSION,
             "phrases": self.book.phrases,
             "features": self.regression.vocabulary.names,
+            "trees": self.trees.texts,
         }
         (folder / SETTINGS_FILE).write_bytes(to_json(settings))
         arrays = {"regression": self.regression.weights, "stack": self.stack.weights, "unnamed": self.unnamed}
         (folder / WEIGHTS_FILE).write_bytes(save_arrays(arrays))
-
-
-def highlights(window: Window, label: Label, candidates: Candidates, view_logits: Floats) -> list[Highlight]:
-    ontology, strength = candidates.ontology, support(candidates, view_logits)
-    item, status = list(ontology.items).index(label[:2]), ontology.statuses.index(label.status)
-    weights = [[0.0] * len(text) for text in window.utterances]
-    for number, weight in zip(candidates.pair_mention, strength[:, status].tolist(), strict=True):
-        mention = candidates.mentions[number]
-        if mention.item == item:
-            start, end = mention.match[:2]
-            weights[mention.turn - len(window.turns)][start:end] = [weight] * (end - start)
-    return [Highlight("Mentions", weights)]
 
 
 def train(job: TrainingJob) -> Quick:
@@ -103,9 +97,12 @@ def fit_quick(job: TrainingJob) -> tuple[Quick, Candidates]:
     targets = candidates.targets(job.train)
     view_targets = candidates.view_targets(targets)
     regression, views = fit_regression(candidates, view_targets, fold[candidates.mention_turn])
-    stack = fit_stack(describe(candidates, views), targets)
+    situation = describe(candidates, views)
+    stack = fit_stack(situation, targets)
+    trees = fit_trees(candidates, situation, stack.logits(situation), targets, job.seed)
     book = PhraseBook(miner.phrases(fold >= 0))
-    return Quick(job.ontology, book, regression, stack, _unnamed_rates(candidates, job.train)), candidates
+    unnamed = _unnamed_rates(candidates, job.train)
+    return Quick(job.ontology, book, regression, stack, trees, unnamed), candidates
 
 
 def _folds(transcript: Transcript, seed: int) -> Indices:
@@ -132,5 +129,6 @@ def load(folder: Path, ontology: Ontology) -> Quick:
         PhraseBook(Phrase(**phrase) for phrase in settings["phrases"]),
         Regression(Vocabulary(settings["features"]), arrays["regression"]),
         Stack(arrays["stack"]),
+        Trees(settings["trees"]),
         arrays["unnamed"],
     )

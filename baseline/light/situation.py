@@ -4,6 +4,7 @@ All are scaled to vary by about 1, so that one penalty suits them all.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -63,13 +64,13 @@ def _of_neighbours(c: Candidates, chances: Floats, mean: Floats) -> list[Floats]
     """The other items of the same turn, and of the same window: those in a list tend to share a status."""
     own = chances[c.view(c.stop - 1, c.end)].astype(np.float64)
     own[:, 1:] *= own[:, :1]
-    opinions = []
+    opinions: list[Floats] = []
     for key in c.window * len(c.transcript.turns) + c.mention_turn[c.stop - 1], c.window:
         keys, group = np.unique(key, return_inverse=True)
         others = np.column_stack([np.bincount(group, column, len(keys)) for column in own.T])[group] - own
         shares = others / (others[:, :1] + 0.5)
         shares[:, 1:] -= mean[:, 1:] * shares[:, :1]
-        opinions.append(3 * shares)
+        opinions.append((3 * shares).astype(np.float32))
     return opinions
 
 
@@ -77,7 +78,7 @@ def _facts(c: Candidates, by_doctor: NDArray[np.bool_]) -> Floats:
     stances = {stance: number for number, stance in enumerate(Stance)}
     taken = np.array([stances[mention.stance] for mention in c.mentions], np.intp) + len(stances) * by_doctor
     doctor, last = by_doctor[c.pair_mention].astype(np.float32), c.mention_turn[c.stop - 1]
-    columns = [
+    columns: list[NDArray[Any]] = [
         np.ones(len(c)),
         c.highest(np.eye(2 * len(stances), dtype=np.float32)[taken[c.pair_mention]]),
         *(c.highest(doctor), c.highest(1 - doctor), np.log(c.stop - c.first)),

@@ -24,7 +24,7 @@ class Vocabulary:
 
     def encode(self, rows: Iterable[Iterable[str]]) -> sparse.csr_array:
         """Encode the rows, leaving out unknown names."""
-        return self._matrix((filter(self._columns.__contains__, row) for row in rows))
+        return self._matrix(filter(self._columns.__contains__, row) for row in rows)
 
     def _matrix(self, rows: Iterable[Iterable[str]]) -> sparse.csr_array:
         columns, ends = array("i"), array("i", [0])

@@ -8,7 +8,9 @@ from mieds.baseline.light.logistic import fit_logistic
 from mieds.baseline.light.mentions import Floats, Targets
 from mieds.baseline.light.situation import Situation
 
-_SPREAD = 0.17  # the standard deviation of the weights' prior
+_SPREAD = 0.18  # the standard deviation of the weights' prior
+# A few dialogues give many candidates but little evidence, so with fewer than this the prior tightens.
+_ENOUGH_CANDIDATES = 500
 
 
 @dataclass(frozen=True)
@@ -33,7 +35,8 @@ def fit_stack(situation: Situation, targets: Targets) -> Stack:
         return np.vstack([own, own[1:].sum(axis=0)])
 
     mass = gather(targets.weights, situation.opinions**2, situation.facts**2)
-    spread = np.full(mass.shape, _SPREAD, dtype=np.float32)
+    seen = 1 + targets.weights[:, 0].sum()
+    spread = np.full(mass.shape, _SPREAD * np.sqrt(seen / (seen + _ENOUGH_CANDIDATES)), dtype=np.float32)
     return Stack(
         fit_logistic(lambda weights: Stack(weights).logits(situation), gather, targets, spread, mass)
     )

@@ -10,6 +10,8 @@ from mieds.schemas.windows import DOCTOR
 
 _DENIAL_REACH = 10
 _TURNABOUT = re.compile("但|就是|只是|只有|不过|可是|而且|然后|还有|所以|因为")
+# Marks a category whose items are advised and done, not diagnosed and had.
+_PROCEDURE = re.compile("建议|检查|检验|化验|手术|治疗|药")
 _LIST_ENTRY = 3  # a clause with no more characters than this beside the mention only adds it to a list
 
 
@@ -69,16 +71,15 @@ def guess_status(speaker: str, stance: Stance, category: Category, ontology: Ont
     """The allowed status that fits the stance best. Without a role to go by, the category's first."""
     by_role = {ontology.roles.get(status): status for status in reversed(list(category.statuses))}
     meanings = {role: category.statuses[status] for role, status in by_role.items()}
-    fitting = _fitting_roles(speaker, stance, meanings)
+    procedure = _PROCEDURE.search(category.name + meanings.get(Role.DOCTOR_POSITIVE, "")) is not None
+    fitting = _fitting_roles(speaker, stance, procedure, meanings.get(Role.PATIENT_POSITIVE) == "正常")
     return next((by_role[role] for role in fitting if role in by_role), next(iter(category.statuses)))
 
 
-def _fitting_roles(speaker: str, stance: Stance, meanings: dict[Role | None, str]) -> list[Role]:
-    procedure = "建议" in meanings.get(Role.DOCTOR_POSITIVE, "")  # advised and done, not diagnosed and had
+def _fitting_roles(speaker: str, stance: Stance, procedure: bool, positive_is_normal: bool) -> list[Role]:
     denied = stance == Stance.DENIED or (stance == Stance.NORMAL and not procedure)
-    if meanings.get(Role.PATIENT_POSITIVE) == "正常":
-        # Here "positive" means normal, and people mostly bring up what is not.
-        denied = stance != Stance.NORMAL
+    if positive_is_normal:
+        denied = stance != Stance.NORMAL  # people mostly bring up what is not normal
     if stance in (Stance.ASKED, Stance.SUPPOSED):
         return [Role.UNKNOWN]
     if speaker != DOCTOR:

@@ -12,7 +12,7 @@ _REPLY_LENGTH = 24
 
 
 def view_features(candidates: Candidates) -> Iterator[list[str]]:
-    """Three lists per mention: what both views share, what waiting for a reply adds, and what the reply adds."""
+    """Three lists per mention: what its views share, what awaiting a reply adds, and what the reply adds."""
     transcript = candidates.transcript
     items = list(candidates.ontology.items)
     crowd = Counter(candidates.mention_turn.tolist())
@@ -65,7 +65,7 @@ def _identity(mention: Mention, speaker: str, category: str, item: str) -> list[
 def _context(mention: Mention, speaker: str, role: str) -> list[str]:
     earlier, before, _, after, later = around = mention.around
     left, right = f"^{earlier}{before}", f"{after}{later}$"
-    names = []
+    names: list[str] = []
     for part, text in zip(around._fields, around, strict=True):
         names += _cue_names(f"{part} {speaker}", cues_in(text))
     names += _cue_names(f"clause {role}", cues_in(before) | cues_in(after))

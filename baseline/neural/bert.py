@@ -9,6 +9,7 @@ import torch
 
 from mieds.baseline.extractor import Highlight, TrainingJob
 from mieds.baseline.light import quick
+from mieds.baseline.light.highlights import mark_mentions
 from mieds.baseline.light.logistic import log_loss
 from mieds.baseline.light.mentions import Candidates, Floats
 from mieds.baseline.neural.bert_network import MentionReader, pretrained_reader, saved_reader
@@ -41,7 +42,7 @@ class Bert:
 
     def explain(self, window: Window, label: Label) -> list[Highlight]:
         candidates = self.base.candidates([window])
-        return quick.highlights(window, label, candidates, self.view_logits(candidates))
+        return [mark_mentions(window, label, candidates, self.view_logits(candidates))]
 
     def view_logits(self, candidates: Candidates) -> Floats:
         logits = self.base.regression.view_logits(candidates)

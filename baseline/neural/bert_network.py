@@ -1,5 +1,6 @@
 """A pretrained encoder with one head for all items, which reads the mean of a mention's tokens."""
 
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -8,16 +9,18 @@ from typing import Any
 
 import torch
 import transformers
+from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from mieds.baseline.neural.bert_passages import Passage
 from mieds.baseline.neural.weights import load_tensors, save_tensors
 from mieds.core.errors import MiedsError
+from mieds.core.progress import log
 from mieds.schemas.ontology import Ontology
 
 ENCODER_FOLDER, HEAD_FILE = "encoder", "head.safetensors"
 
-# The top layers serve masked-word prediction and the bottom ones need no change, so neither is worth its time.
+# To save time, the top layers, which serve masked-word prediction, are dropped, and the lowest are frozen.
 _KEPT_LAYERS, _FROZEN_LAYERS = 5 / 6, 0.3
 _ENCODER_RATE, _HEAD_RATE = 7e-5, 1e-3
 _LAYER_NUMBER = re.compile(r"\.(\d+)\.")
@@ -54,7 +57,7 @@ class MentionReader(nn.Module):
         states = self.encoder(**tokens.to(device)).last_hidden_state  # passages x tokens x width
         shares = (inside / inside.sum(dim=1, keepdim=True).clamp(min=1)).to(device)  # views x tokens
         logits: Tensor = self.head(states.float()).float()[owner.to(device)]  # views x tokens x logits
-        return (shares[:, :, None] * logits).sum(dim=1)
+        return torch.sum(shares[:, :, None] * logits, dim=1)
 
     def optimizer(self) -> torch.optim.Optimizer:
         """Freeze the embeddings and the lowest layers, and return an optimizer for the rest."""
@@ -79,13 +82,14 @@ class MentionReader(nn.Module):
 def pretrained_reader(source: str, ontology: Ontology) -> MentionReader:
     """A reader with a new head, from a Hugging Face name or folder."""
     try:
-        with _quietly():
+        with _quietly(keep_bars=log.isEnabledFor(logging.INFO)):  # the first use downloads it
             config = transformers.AutoConfig.from_pretrained(source, trust_remote_code=False)
             config.num_hidden_layers = round(config.num_hidden_layers * _KEPT_LAYERS)
             return _reader(source, ontology, config=config)
-    except (OSError, ValueError) as error:
+    except (OSError, ValueError, SafetensorError) as error:
+        cause = str(error).partition("\n")[0].rstrip(".")
         raise MiedsError(
-            f"{source}: could not be opened as a Hugging Face encoder ({str(error).splitlines()[0]}) "
+            f"{source}: could not be opened as a Hugging Face encoder ({cause}). "
             "Check the name and the network, set HF_ENDPOINT to a mirror, or give --encoder a folder."
         ) from error
 
@@ -99,16 +103,20 @@ def saved_reader(folder: Path, ontology: Ontology) -> MentionReader:
 
 def _reader(source: str, ontology: Ontology, **options: Any) -> MentionReader:
     tokenizer = transformers.AutoTokenizer.from_pretrained(source, trust_remote_code=False, **options)
+    if len(tokenizer) <= len(tokenizer.all_special_tokens):
+        # transformers would go on, and read every character as unknown.
+        raise ValueError("its vocab.txt or tokenizer.json is missing")
     encoder = transformers.AutoModel.from_pretrained(source, trust_remote_code=False, **options)
     return MentionReader(encoder.float(), tokenizer, ontology)
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
+def _quietly(keep_bars: bool = False) -> Iterator[None]:
     """Without transformers' report on the layers that we drop on purpose."""
     verbosity, bars = transformers.logging.get_verbosity(), transformers.logging.is_progress_bar_enabled()
     transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
+    if not keep_bars:
+        transformers.logging.disable_progress_bar()
     try:
         yield
     finally:

@@ -24,7 +24,7 @@ _TYPICAL_BATCH_WEIGHT = 50
 def fine_tune(
     reader: MentionReader, candidates: Candidates, job: TrainingJob, dev_score: Callable[[], float] | None
 ) -> None:
-    """An epoch reads each run of mentions once, with or without its reply, as often as windows show either."""
+    """An epoch reads each run of mentions once, with or without its reply, by the weight of each view."""
     targets = candidates.view_targets(candidates.targets(job.train))
     values, weights = (
         torch.tensor(array, device=best_device()) for array in (targets.values, targets.weights)
