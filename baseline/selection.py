@@ -27,9 +27,8 @@ DEFAULT_COUNT = 50
 _ENOUGH_TO_TRAIN = 10  # dialogues
 _BATCH = 200  # dialogues scored at once
 _FAINTEST = 0.02  # lower probabilities are the same in every dialogue, and only favour short ones
-_OVERHEAD = 5  # what opening a dialogue costs, in windows
-_DOUBT = 2.0
-_DECAY = 1.0
+_OVERHEAD = 15  # windows added to each dialogue's cost, or fragments would crowd out whole consultations
+_DOUBT = 6  # how much more a label teaches when it surprises the model
 
 
 @dataclass(frozen=True)
@@ -110,12 +109,13 @@ def rank_dialogues(
     # Chance settles ties, such as those among dialogues in which the model sees nothing.
     bonus = np.random.default_rng(seed).random(len(candidates)) * 1e-9
     for _ in candidates:
-        worth = (1 + seen) ** -_DECAY
+        worth = 1 / (1 + seen)
         best = int(np.argmax(lessons @ worth / costs + bonus))
         chances = expected[[best]].toarray()[0]
         leading = [labels[column].item for column in np.argsort(-chances * worth) if chances[column] > 0.2]
         yield Pick(candidates[best][0].dialogue_id, len(candidates[best]), list(dict.fromkeys(leading))[:3])
-        seen += chances
+        # The pick will settle its doubts too, so they must not draw the whole batch to one item.
+        seen += np.minimum(lessons[[best]].toarray()[0], 1)
         bonus[best] = -np.inf
 
 

@@ -1,31 +1,28 @@
 """Checking a table or splits for what a reviewer would fault."""
 
 from collections.abc import Callable, Mapping, Sequence
-from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log, track
 from mieds.dataset.audit_report import write_audit_report
 from mieds.dataset.findings import Audit
-from mieds.dataset.item_matrices import dialogue_numbers
 from mieds.dataset.missed_phrases import find_missed_phrases
 from mieds.dataset.personal_details import PersonalDetail, find_personal_details
 from mieds.dataset.rare_items import find_rare_items
 from mieds.dataset.repeats import find_repeats
 from mieds.dataset.split_folder import UNUSED, read_corpus
-from mieds.dataset.suspects import Suspect, find_suspects
+from mieds.dataset.suspects import MOST_LISTED, Suspect, find_suspects
+from mieds.dataset.table_parts import cut_into_parts
 from mieds.schemas.scores import Scores
 from mieds.schemas.table import Table
 from mieds.schemas.windows import Dialogue
 
-# A larger table is checked in parts of at most about this many windows, so that memory stays level.
-PART_WINDOWS = 20_000
 MODEL_WINDOWS = 60_000
 MODEL_FOLDS = 3
+_PARTS_FOR_PHRASES = 3  # frequent phrases show in a sample
 
 
 def audit(
@@ -49,7 +46,7 @@ def audit(
     details: list[PersonalDetail] = []
     suspects: list[Suspect] = []
     modelled = 0
-    parts = _parts(table)
+    parts = cut_into_parts(table)
     for rows in track(parts, "Checking") if len(parts) > 1 else parts:
         part = table.take(rows)
         dialogues += part.dialogues()
@@ -57,7 +54,7 @@ def audit(
         if labelled := len(part.labelled()):
             scores = _scores(out_of_fold, part) if out_of_fold and modelled < model_windows else None
             modelled += labelled if scores else 0
-            suspects += find_suspects(part, scores, seed)
+            suspects += find_suspects(part, scores, seed, MOST_LISTED // len(parts))
     duplicates = find_repeats(dialogues)
     labelled = len(table) - table.rows["labels"].null_count
     result = Audit(
@@ -70,21 +67,11 @@ def audit(
         suspects=sorted(suspects, key=lambda suspect: -suspect.score),
         rare_items=find_rare_items(table, splits) if labelled else [],
         personal_details=details,
-        missed_phrases=find_missed_phrases(table.take(np.concatenate(parts[:3]))),
+        missed_phrases=find_missed_phrases(table.take(np.concatenate(parts[:_PARTS_FOR_PHRASES]))),
     )
     if report:
         write_audit_report(Path(report), Path(source).resolve().name, result, table)
     return result
-
-
-def _parts(table: Table) -> list[NDArray[np.intp]]:
-    """Row numbers in dialogue and window order, cut between dialogues into parts of like size."""
-    dialogue = dialogue_numbers(table)
-    order = np.lexsort((table.rows["window_index"].to_numpy(), dialogue))
-    ordered = dialogue[order]
-    marks = np.linspace(0, len(order), -(-len(order) // PART_WINDOWS), endpoint=False, dtype=np.intp)
-    starts = np.unique(np.searchsorted(ordered, ordered[marks]))
-    return [order[start:end] for start, end in pairwise([*starts, len(order)])]
 
 
 def _scores(out_of_fold: Callable[[Table], Scores], part: Table) -> Scores | None:

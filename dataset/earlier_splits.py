@@ -6,6 +6,7 @@ from typing import Any
 
 from mieds.core.errors import MiedsError
 from mieds.dataset.split_folder import read_corpus
+from mieds.dataset.table_parts import dialogues_of
 from mieds.schemas.parquet import SPLITS, read_split
 from mieds.schemas.windows import Dialogue
 
@@ -16,7 +17,7 @@ def earlier_places(folder: Path, dialogues: Sequence[Dialogue]) -> dict[str, str
     Text counts first, since ids made from positions shift when a file grows. Ids find edited dialogues.
     """
     texts = {dialogue.utterances for dialogue in dialogues}
-    earlier = [(old, split) for split in reversed(SPLITS) for old in read_split(folder, split).dialogues()]
+    earlier = [(old, split) for split in reversed(SPLITS) for old in dialogues_of(read_split(folder, split))]
     by_text = {old.utterances: split for old, split in earlier}
     by_id = {old.id: split for old, split in earlier if old.utterances not in texts}
     places = {d.id: split for d in dialogues if (split := by_text.get(d.utterances) or by_id.get(d.id))}
@@ -34,7 +35,7 @@ def grown_from(folder: Path, dialogues: Sequence[Dialogue], request: Mapping[str
     made = earlier.options.get("build-splits", {})
     if made.get("seed") != request["seed"]:
         return False
-    before = {old.utterances for old in earlier.dialogues()}
+    before = {old.utterances for old in dialogues_of(earlier)}
     now = {dialogue.utterances for dialogue in dialogues}
     same_corpus = 2 * len(before & now) > len(before)
     return same_corpus and (made.get("sizes") == request["sizes"] or bool(now - before))

@@ -15,12 +15,14 @@ from mieds.schemas.table import Table
 _PLAUSIBLE = 0.02  # a model's probability from which an item is worth a look
 _ENOUGH_TO_LEARN = 500  # plausible labels
 
+Positions = NDArray[np.intp]
+
 
 class Odds(NamedTuple):
     """Cells of the window-by-label matrix, in row order: every status of each given or plausible item."""
 
-    rows: NDArray[np.intp]
-    columns: NDArray[np.intp]
+    rows: Positions
+    columns: Positions
     log_odds: NDArray[np.float64]
 
 
@@ -33,26 +35,29 @@ class Evidence:
         self.item_of = np.array([numbers[label[:2]] for label in ontology.labels])
         self.item_starts = np.flatnonzero(np.diff(self.item_of, prepend=-1))
         self.labelled = table.rows["labels"].is_valid().to_numpy()
-        self.dialogue = dialogue_numbers(table)
-        self.index = table.rows["window_index"].to_numpy()
         self.given = to_matrix([window.labels for window in table.windows], ontology)
         self.items = labelled_items(table)
         self.named, self.newly_named = mentions(table)
         self.scores = scores
+        self.has = {offset: self._has_neighbour(table, offset) for offset in (-2, -1, 1, 2)}
 
-    def near(self, matrix: NDArray[Any], rows: NDArray[np.intp], columns: Any, offset: int) -> NDArray[Any]:
+    def _has_neighbour(self, table: Table, offset: int) -> NDArray[np.bool_]:
+        """For each window, whether the one `offset` windows on is there, is labelled and shares its text."""
+        dialogue, index = dialogue_numbers(table), table.rows["window_index"].to_numpy()
+        other = np.clip(np.arange(len(table)) + offset, 0, len(table) - 1)
+        there = self.labelled[other] & (dialogue[other] == dialogue) & (index[other] == index + offset)
+        return np.asarray(there & (abs(offset) * table.step < len(table.windows[0].utterances)))
+
+    def near(self, matrix: NDArray[Any], rows: Positions, columns: Positions, offset: int) -> NDArray[Any]:
         """The values `offset` windows on, or NaN where there is no such labelled window."""
-        other = np.clip(rows + offset, 0, len(matrix) - 1)
-        there = (self.dialogue[other] == self.dialogue[rows]) & self.labelled[other]
-        there &= self.index[other] == self.index[rows] + offset
-        return np.where(there, matrix[other, columns], np.nan).astype(np.float32)
+        there = self.has[offset][rows]
+        return np.where(there, matrix[rows + offset * there, columns], np.nan).astype(np.float32)
 
     def plausible(self) -> NDArray[np.bool_]:
         """The items of each window that something other than its own labels points to."""
         found = self.named.copy()
-        follows = (self.dialogue[1:] == self.dialogue[:-1])[:, None]
-        found[1:] |= self.items[:-1] & follows
-        found[:-1] |= self.items[1:] & follows
+        found[1:] |= self.items[:-1] & self.has[-1][1:, None]
+        found[:-1] |= self.items[1:] & self.has[1][:-1, None]
         if self.scores:
             found |= np.logical_or.reduceat(self.scores.probabilities > _PLAUSIBLE, self.item_starts, axis=1)
         return found
@@ -70,9 +75,7 @@ def estimate_odds(evidence: Evidence, seed: int) -> Odds:
     return Odds(rows, columns, log_odds)
 
 
-def _log_odds(
-    evidence: Evidence, rows: NDArray[np.intp], columns: NDArray[np.intp], seed: int
-) -> NDArray[Any]:
+def _log_odds(evidence: Evidence, rows: Positions, columns: Positions, seed: int) -> NDArray[Any]:
     """A rule of thumb, corrected by boosted trees that learn how far this table's neighbours agree."""
     items = evidence.item_of[columns]
     before, after = (evidence.near(evidence.given, rows, columns, offset) for offset in (-1, 1))

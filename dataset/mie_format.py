@@ -41,7 +41,7 @@ def read_mie(path: Path, ontology: Ontology, drop_unknown: bool = False) -> Tabl
     dropped = {label: count for label, count in counts.items() if label not in ontology.label_index}
     if dropped and not drop_unknown:
         raise MiedsError(
-            f"{path}: {sum(dropped.values()):,} labels are outside the ontology {ontology.name}: "
+            f"{path}: labels outside the ontology {ontology.name}, {sum(dropped.values()):,} in all: "
             f"{ontology.describe_problems(dropped)}. "
             "Name the right one with --ontology, or pass --drop-unknown."
         )

@@ -63,7 +63,7 @@ def _phrases(text: str) -> list[tuple[str, ...]]:
     """The distinct runs of a few words within a clause."""
     runs = (
         tuple(words[start:end])
-        for words in map(cut_words, _CLAUSE.findall(text))
+        for words in (cut_words(clause, guess_new_words=False) for clause in _CLAUSE.findall(text))
         for start in range(len(words))
         for end in range(start + 1, min(start + _LONGEST, len(words)) + 1)
     )

@@ -18,6 +18,7 @@ from mieds.dataset.repeats import find_repeats
 from mieds.dataset.split_folder import CROISSANT, UNUSED, read_corpus, write_splits
 from mieds.dataset.statistics import Counts
 from mieds.dataset.stratify import FREE, balance, pack
+from mieds.dataset.table_parts import dialogues_of
 from mieds.schemas.columns import Kind
 from mieds.schemas.parquet import SPLITS, read_header, split_path
 from mieds.schemas.table import Table
@@ -64,13 +65,13 @@ def build_splits(
             f"{source}: would be replaced, with the other splits. Choose another folder with -o."
         )
     table, unlabelled = _labelled_dialogues(source)
-    dialogues = table.dialogues()
+    dialogues = dialogues_of(table)
     targets = _targets(sizes, len(dialogues), source)
     request = {"seed": seed, "sizes": list(sizes) if sizes else None}
     if not keep and not fresh and grown_from(output, dialogues, request):
         keep = output
         log.info(f"Dialogues already in {output} keep their splits. To deal them anew, pass --fresh.")
-    places = earlier_places(Path(keep), dialogues) if keep else {}
+    places = {} if keep is None else earlier_places(Path(keep), dialogues)
     repeats, near = _repeats_that_fit(dialogues, max(targets))
     parts = assign_splits(table, targets, repeats, places, seed)
     if sizes:
@@ -78,7 +79,7 @@ def build_splits(
     kept = sum(places.get(id_) == part for part, ids in parts.items() for id_ in ids)
     if kept < len(places):
         log.warning(f"{len(places) - kept:,} earlier dialogues moved, to join repeats in another split.")
-    grown = bool(keep and places) and (sum(targets[:3]) > kept or _has_grown(Path(keep or output)))
+    grown = keep is not None and (kept < sum(targets[:3]) or _has_grown(Path(keep)))
     made = request | {"grown": grown, "repeat_groups": len(repeats), "near_repeats_together": near}
     table = replace(table, options={**table.options, "build-splits": made})
     splits = {part: table.of_dialogues(ids) for part, ids in parts.items() if ids or part != UNUSED}
@@ -161,4 +162,5 @@ def _check_sizes(
 
 
 def _has_grown(folder: Path) -> bool:
+    """Whether the folder's splits depend on earlier ones, so that their seed alone does not give them."""
     return bool(read_header(split_path(folder, "train")).options.get("build-splits", {}).get("grown", True))

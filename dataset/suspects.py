@@ -14,11 +14,11 @@ from mieds.schemas.table import Table
 from mieds.schemas.windows import Label
 
 LIKELY = 0.1  # the score from which a window is worth a person's time
+MOST_LISTED = 20_000  # unless more than that are likely
 
 # The assumed chance, per window, of each kind of slip: a label added, dropped or given another status.
 _SLIP_RATE = 0.01
 _ADDABLE = 100  # the labels among which one that is added by mistake is drawn
-_FAINTEST = 1e-4  # windows with lower odds are not listed
 _NONE = -1
 
 
@@ -42,11 +42,13 @@ class _Corrections(NamedTuple):
     odds: NDArray[np.float64]
 
 
-def find_suspects(table: Table, scores: Scores | None = None, seed: int = 0) -> list[Suspect]:
+def find_suspects(
+    table: Table, scores: Scores | None = None, seed: int = 0, most: int = MOST_LISTED
+) -> list[Suspect]:
     """Suspect windows, worst first. Rows must be in dialogue and window order.
 
     `scores` are a model's, from folds that left each dialogue out; without them only the text and the
-    neighbouring windows speak.
+    neighbouring windows speak. The list ends at `most` windows, or after the last likely one.
     """
     evidence = Evidence(table, scores)
     corrections = _corrections(evidence, estimate_odds(evidence, seed))
@@ -54,18 +56,18 @@ def find_suspects(table: Table, scores: Scores | None = None, seed: int = 0) -> 
     best_of_each_row = order[np.sort(np.unique(corrections.rows[order], return_index=True)[1])]
     labels = table.ontology.labels
     settled = _reviewed_rows(table)
-    suspects = []
+    suspects: list[Suspect] = []
     for row, old, new, odds in zip(*(part[best_of_each_row].tolist() for part in corrections), strict=True):
-        if odds < _FAINTEST:
+        score = round(odds / (1 + odds), 6)
+        if score < LIKELY and len(suspects) >= most:
             break
         if row in settled:
             continue
         changed = [column for column in (old, new) if column != _NONE]
         if reasons := [why for column in changed for why in _reasons(evidence, row, column, labels[column])]:
             remove, add = (None if column == _NONE else labels[column] for column in (old, new))
-            suspects.append(
-                Suspect(*table.windows[row].key, round(odds / (1 + odds), 6), remove, add, reasons)
-            )
+            dialogue_id, index = table.windows[row].key
+            suspects.append(Suspect(dialogue_id, index, score, remove, add, reasons))
     return suspects
 
 
@@ -110,8 +112,7 @@ def _reasons(evidence: Evidence, row: int, column: int, label: Label) -> Iterato
         yield f"the text has no listed word for {label.item}"
     if evidence.named[row, item] and not evidence.items[row, item]:
         yield f"the text names {label.item}, but no label does"
-    sides = [evidence.near(evidence.given, np.array([row]), column, offset)[0] for offset in (-1, 1)]
-    known = [side for side in sides if not np.isnan(side)]
+    known = [evidence.given[row + offset, column] for offset in (-1, 1) if evidence.has[offset][row]]
     if known and all(side != given for side in known):
         where = "the windows on both sides" if len(known) == 2 else "the neighbouring window"
         yield f"{name} flickers: it is {'absent from' if given else 'present in'} {where}"

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from mieds.dataset import auditing
+from mieds.dataset import table_parts
 from mieds.dataset.auditing import audit
 from mieds.dataset.item_matrices import mentions
 from mieds.schemas.columns import Kind
@@ -59,7 +59,7 @@ def test_planted_mistakes_head_the_ranking_with_corrections_and_reasons(cli, sav
 
 def test_row_order_and_cutting_into_parts_lose_no_mistake(save, planted, monkeypatch):
     windows, corrections = planted
-    monkeypatch.setattr(auditing, "PART_WINDOWS", 120)
+    monkeypatch.setattr(table_parts, "PART_WINDOWS", 120)
     result = audit(save(windows[::-1]))
     assert result.dialogues == 40
     assert {(s.dialogue_id, s.window_index) for s in result.likely_errors} >= corrections.keys()

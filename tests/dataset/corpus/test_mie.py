@@ -54,7 +54,7 @@ labels = st.sampled_from([f"{c}:{i}-状态:{s}" for c, i, s in cardiology().labe
 @given(st.lists(st.lists(st.builds(lambda u, ls: window(u, *ls), utterances, st.lists(labels)), min_size=1)))
 def test_a_round_trip_changes_nothing(tmp_path_factory, dialogues):
     folder = tmp_path_factory.mktemp("mie")
-    write(folder / "in.json", dialogues, "utf-8-sig")
+    write(folder / "in.json", dialogues)
     write_mie(read_mie(folder / "in.json", cardiology()), folder / "out.json")
     assert read(folder / "out.json") == dialogues
 
@@ -75,7 +75,7 @@ def test_unknown_labels_are_refused_with_counts_until_the_user_drops_them(cli):
     write("in.json", [[window("患者:心慌", PALPITATIONS, "药物:阿司匹林-状态:阳性")] * 2])
     assert "unknown category 药物 (2)" in cli("import-mie", "in.json", fails=True).stderr
     assert not Path("labelled.parquet").exists()
-    assert "Dropped 2 labels" in cli("import-mie", "in.json", "--drop-unknown").stderr
+    assert "outside the ontology: 2" in cli("import-mie", "in.json", "--drop-unknown").stderr
     assert read_table("labelled.parquet").label_counts() == {Label("症状", "心慌", "阳性"): 2}
 
 

@@ -1,0 +1,82 @@
+import json
+
+import pytest
+
+from mieds.baseline.selection import select_dialogues
+from mieds.core.errors import MiedsError
+from mieds.schemas.columns import Kind
+from mieds.schemas.ontology_file import cardiology
+from mieds.schemas.parquet import read_table, write_table
+from mieds.schemas.table import Table
+from mieds.schemas.windows import Label, Window
+
+DIZZY = (Label("症状", "头晕", "阳性"),)
+
+
+def saying(id_, text, labels=None):
+    return Window(id_, 0, ("", "patient"), ("", text), labels)
+
+
+def save(path, windows, kind=Kind.WINDOWS, **columns):
+    write_table(Table.from_windows(kind, windows, cardiology(), **columns), path)
+    return path
+
+
+def picked(selection):
+    return [pick.dialogue_id for pick in selection.picks]
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def test_items_that_the_labels_lack_come_first_and_small_talk_last():
+    save("windows.parquet", [saying("chat", "谢谢"), saying("common", "我头晕"), saying("rare", "我背痛")])
+    save("done.parquet", [saying(str(n), f"头晕{n}天", DIZZY) for n in range(5)], Kind.LABELLED)
+    result = select_dialogues(labelled=["done.parquet"])
+    assert picked(result) == ["rare", "common", "chat"]
+    assert result.picks[0].items == ["背痛"]
+
+
+def test_a_batch_does_not_spend_itself_on_one_item():
+    texts = ["头晕，胸闷，恶心，咳嗽", "又恶心又胸闷还头晕咳嗽", "背痛，出汗，水肿"]
+    save("windows.parquet", [saying(str(n), text) for n, text in enumerate(texts)])
+    assert "2" in picked(select_dialogues(count=2))
+
+
+def test_labelled_and_handed_out_dialogues_and_all_repeats_are_left_out():
+    texts = {"done": "我头晕", "copy": "我头晕！", "sent": "我胸闷", "new": "我背痛", "twin": "我背痛"}
+    save("windows.parquet", [saying(*pair) for pair in texts.items()])
+    save("done.parquet", [saying("done", "我头晕", DIZZY)], Kind.ANNOTATIONS, annotator=["li"])
+    save("sent.parquet", [saying("sent", "我胸闷")])
+    result = select_dialogues(labelled=["done.parquet", "sent.parquet"])
+    assert (picked(result), result.already_labelled, result.repeats) == (["new"], 2, 2)
+    with pytest.raises(MiedsError, match="every dialogue is labelled"):
+        select_dialogues("sent.parquet", labelled=["windows.parquet"])
+
+
+def test_an_id_that_another_corpus_used_for_other_text_is_still_open():
+    save("windows.parquet", [saying("raw-0", "我背痛")])
+    save("done.parquet", [saying("raw-0", "我头晕", DIZZY)], Kind.LABELLED)
+    assert picked(select_dialogues(labelled=["done.parquet"])) == ["raw-0"]
+
+
+def test_the_pool_is_never_replaced():
+    save("windows.parquet", [saying("a", "我头晕")])
+    with pytest.raises(MiedsError, match="also an input"):
+        select_dialogues(output="windows.parquet")
+
+
+def test_the_command_learns_from_the_labels_here_and_feeds_label_studio(cli, sample):
+    done = [dialogue.id for dialogue in sample.dialogues()[:15]]
+    write_table(sample.of_dialogues(done), "labelled.parquet")
+    pool = [window._replace(labels=None) for window in sample.windows]
+    save("windows.parquet", pool)
+    result = json.loads(cli("select", "--count", 5, "--json").stdout)
+    ids = [pick["dialogue_id"] for pick in result["picks"]]
+    assert (result["model"], result["candidates"], len(ids)) == ("quick", 25, 5)
+    assert set(ids).isdisjoint(done)
+    whole_dialogues = [window for id_ in ids for window in pool if window.dialogue_id == id_]
+    assert read_table("selected.parquet", Kind.WINDOWS).windows == whole_dialogues
+    cli("export-labelstudio", "selected.parquet", "--annotators", "li,wang", "-o", "upload")
