@@ -13,7 +13,8 @@ _TOKEN = re.compile(rf"([{HAN}]+)|\d+(?:\.\d+)?|[^\W\d{HAN}]+(?:['’][a-z]+)?|\
 _TITLES = r"(?<!\bDr)(?<!\bMr)(?<!\bMs)(?<!\bMrs)"
 # In Chinese chat, a space does the work of a full stop. A point between digits is a decimal point.
 _SENTENCE_END = (
-    rf"[。！？!?…\n]+|{_TITLES}\.+(?!\d)|(?<!\d)\.+(?=\d+[{HAN}])|(?<=[{HAN}℃）\]])\s+|\s+(?=[{HAN}])"
+    rf"(?:[！？!?…\n]|(?<!\d)。|。(?!\d))+|{_TITLES}\.++(?!\d)|(?<![\d.])\.++(?=\d+[{HAN}])"
+    rf"|(?<=[{HAN}℃）\]])\s+|(?<!\s)\s++(?=[{HAN}])"
 )
 _SENTENCE_BREAK = re.compile(_SENTENCE_END)
 _CLAUSE_BREAK = re.compile(rf"{_SENTENCE_END}|[，；;]+|,(?!\d{{3}}\b)")

@@ -6,7 +6,9 @@ from mieds.notes.drafts import Statement
 from mieds.notes.faithful.phrasebook import SectionStyle, joints
 from mieds.notes.faithful.quoting import quoted
 from mieds.notes.faithful.ranking import units_of
+from mieds.notes.faithful.stance import Stance
 from mieds.notes.faithful.wording import Wording
+from mieds.schemas.windows import PATIENT
 
 Ranked = list[tuple[Wording, float]]  # each with the share of it that a note is expected to repeat
 
@@ -26,6 +28,9 @@ def compose(ranked: Ranked, style: SectionStyle, threshold: float) -> list[Wordi
         if gain > 0 and share >= _LEAST_SHARE * threshold:
             worthwhile.append((gain, wording))
     best_first = [wording for _, wording in sorted(worthwhile, key=lambda pair: -pair[0])]
+    if PATIENT not in style.speakers and any(w.fact.stance == Stance.SUSPECTED for w in best_first):
+        # A complaint "to be looked into" must not displace what the doctor thinks it is.
+        best_first = [wording for wording in best_first if wording.fact.speaker != PATIENT]
     chosen = [wording for wording in best_first if wording.frame.opens][:1]
     for wording in best_first:
         room = len(chosen) < style.most_statements

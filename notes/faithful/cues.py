@@ -86,6 +86,15 @@ CONDITION = _either(
     r"(?:if|unless|in case)\b",
 )
 ACTION = _either(r"就|可以|需要|再|建议|及时|尽快|口服|吃|用|查|做|去|必要时")
+ADVICE = _either(
+    r"建议|可以|需要|最好|应该[去做查]|必须|要|去|再|先|[查做拍验]个|一下|完善|复查|看看|进行|必要|明确",
+    r"(?:should|need|recommend|will|['’]ll|going to|let['’]s|order|want|like to)\b",
+)
+PLANNED = _either(
+    r"打算|准备|想|明天|[一等待]会|我[就先再去]|[让叫](?:[我他她]们?)?[去做查拍住吃输]|建议|说要",
+    r"(?:will|going to|plan|want)\b",
+)
+UNFINISHED = _either(r"(?:[以之]后|[以之]前|的时候|时|期间|以外|的话)$")
 PAST = _either(
     r"以前|曾|去年|前年|[得有患]过|上次|上个月|小时候|既往",
     r"(?:used to|in the past|history of|as a (?:child|kid))\b",

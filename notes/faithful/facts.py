@@ -33,6 +33,11 @@ class Fact:
     times: Mapping[str, Time] = field(default_factory=dict)  # by the slot that each can fill
     retraction: Clause | None = None  # where the speaker later denies it
 
+    @property
+    def is_advice(self) -> bool:
+        clauses = [mention.clause for mention in self.mentions] or [self.clause]
+        return all(cues.ADVICE.search(clause.earlier[-12:] + clause.text) for clause in clauses)
+
 
 def is_about_child(dialogue: Dialogue) -> bool:
     return any(cues.CHILD.search(text) for _, text in dialogue.utterances)

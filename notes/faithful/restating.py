@@ -11,7 +11,8 @@ from mieds.notes.faithful.stance import Clause, Stance, stance_on
 from mieds.schemas.windows import PATIENT
 
 _TEMPERATURE = re.compile(
-    r"(?<![\d.~到至-])(3[5-9]|4[01])(?:\.(\d)[度℃]?|度(\d)(?![\d天次个小])|度|℃)多?(?![\d.天周斤克~到至以-]|[kcm])"
+    r"(?<![\d.])(?<![\d度℃][~到至-])"
+    r"(3[5-9]|4[01])(?:\.(\d)[度℃]?|度(\d)(?![\d天次个小])|度|℃)多?(?![\d度℃天周斤克~到至以kcm-]|\.\d|不到)"
 )
 _SPEAKS_OF_FEVER = re.compile(r"体温|温度|[烧热度℃量]")
 # The opening of an English question, and what takes its place if the answer is no.

@@ -122,7 +122,7 @@ def stance_on(
     if denial := cues.DENIAL.search(head):
         doubled = cues.NEGATION.search(head[: denial.start()][-2:]) or cues.HEDGE.search(near)
         return Stance.UNCLEAR if doubled else Stance.DENIED
-    if doctor and cues.ADVISED_AGAINST.match(after):
+    if cues.ADVISED_AGAINST.match(after) if doctor else cues.PLANNED.search(head[-12:] if chinese else head):
         return Stance.UNCLEAR
     if cues.NEGATION.search(near) or cues.RULED_OUT.search(near) or cues.GONE.match(after):
         return Stance.UNCLEAR
@@ -149,4 +149,9 @@ def _opens_a_list(earlier: str) -> bool:
 def stands_alone(clause: Clause) -> bool:
     """Whether the clause keeps its sense when it is quoted without its sentence."""
     in_list = (len(clause.text) <= 4 or cues.LIST_END.match(clause.text, 2)) and _opens_a_list(clause.earlier)
-    return not (clause.asked or in_list or cues.MOTHERS_DIET.search(clause.earlier))
+    return not (
+        clause.asked
+        or in_list
+        or cues.UNFINISHED.search(clause.text)
+        or cues.MOTHERS_DIET.search(clause.earlier)
+    )

@@ -21,7 +21,7 @@ from mieds.notes.faithful.stance import Stance
 from mieds.notes.faithful.timing import Time
 from mieds.notes.terms import lower
 from mieds.notes.text import is_chinese
-from mieds.schemas.windows import PATIENT
+from mieds.schemas.windows import DOCTOR, PATIENT
 
 # The words that keep a stance in the note, in Chinese and in English.
 _MARKERS = {
@@ -57,6 +57,8 @@ def wordings(fact: Fact, style: SectionStyle, about_child: bool) -> Iterator[Wor
     """A frame takes a term only if training notes have put the two side by side. A quote takes none."""
     if fact.speaker not in style.speakers and not any(m.is_complaint or m.is_finding for m in fact.mentions):
         return
+    if fact.speaker == DOCTOR and PATIENT in style.speakers and fact.is_advice:
+        return  # a test that the doctor advises has not been done
     usage = style.usage.get(lower(fact.text), Usage()) if fact.mentions else Usage()
     if usage.share < _LEAST_SHARE:
         return
@@ -77,8 +79,12 @@ def wordings(fact: Fact, style: SectionStyle, about_child: bool) -> Iterator[Wor
 
 def _allows(frame: Frame, fact: Fact, style: SectionStyle, about_child: bool) -> bool:
     pattern = frame.pattern
-    # In a section that gives the doctor's view, a patient's complaint can stand only as "cause to be found".
-    if fact.speaker == PATIENT and PATIENT not in style.speakers and UNEXPLAINED not in pattern:
+    # In a section that gives the doctor's view, the opening complaint can stand only as "cause to be found".
+    if (
+        fact.speaker == PATIENT
+        and PATIENT not in style.speakers
+        and not (UNEXPLAINED in pattern and fact.clause.span.utterance < 2)
+    ):
         return False
     if not pattern:
         return True

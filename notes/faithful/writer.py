@@ -29,7 +29,14 @@ from mieds.notes.faithful.ranking import (
     shortlist,
     targets,
 )
-from mieds.notes.faithful.relevance import Floats, dialogue_rows, fact_rows, fit_out_of_fold, fit_weights
+from mieds.notes.faithful.relevance import (
+    FEATURES,
+    Floats,
+    dialogue_rows,
+    fact_rows,
+    fit_out_of_fold,
+    fit_weights,
+)
 from mieds.notes.rouge import mean_rouge
 from mieds.schemas.windows import DOCTOR, PATIENT, Dialogue
 
@@ -76,7 +83,10 @@ class FaithfulWriter:
         return drafts
 
     def save(self, folder: Path) -> None:
-        weights = {"presence": self.presence, "relevance": self.relevance}
+        weights = {}
+        for name, matrix in ("presence", self.presence), ("relevance", self.relevance):
+            used = np.flatnonzero(matrix.any(axis=1)).astype(np.int32)
+            weights |= {name: matrix[used], f"{name} rows": used}
         (folder / "weights.safetensors").write_bytes(safetensors.numpy.save(weights))
         settings = {"threshold": self.threshold, "trees": self.trees.model_to_string()}
         (folder / "writer.json").write_bytes(to_json(settings | self.book.to_data()))
@@ -84,7 +94,10 @@ class FaithfulWriter:
 
 def load(folder: Path) -> FaithfulWriter:
     data = read_json(folder / "writer.json")
-    weights = safetensors.numpy.load((folder / "weights.safetensors").read_bytes())
+    stored, weights = safetensors.numpy.load((folder / "weights.safetensors").read_bytes()), {}
+    for name in "presence", "relevance":
+        weights[name] = np.zeros((FEATURES, stored[name].shape[1]), np.float32)
+        weights[name][stored[f"{name} rows"]] = stored[name]
     trees = lightgbm.Booster(model_str=data["trees"])
     return FaithfulWriter(
         Phrasebook.from_data(data), weights["presence"], weights["relevance"], trees, data["threshold"]

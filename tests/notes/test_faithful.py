@@ -1,0 +1,154 @@
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from mieds.notes.corpus import read_examples
+from mieds.notes.drafts import NoteJob
+from mieds.notes.faithful import writer
+from mieds.notes.faithful.facts import find_facts
+from mieds.notes.faithful.stance import Stance
+from mieds.notes.rouge import joined
+from mieds.notes.support import SupportCheck
+from mieds.notes.training import load_writer
+
+STATED, DENIED, SUSPECTED, CONDITIONAL, PAST, _ = Stance
+
+
+def test_a_note_follows_the_training_notes_but_not_their_boilerplate(faithful, talk):
+    dialogue = talk("宝宝咳嗽五天了", "有没有发热？", "没有", "考虑是支气管炎。可以吃点氨溴索，多喝水")
+    (draft,) = faithful.write([dialogue])
+    assert draft.note == {
+        "来由": "咳嗽五天。",
+        "经过": "患儿五天前出现咳嗽，无发热。",
+        "旧病": "",
+        "判断": "考虑支气管炎。",
+        "处理": "口服氨溴索，多喝水。",
+    }
+    assert [span.quote(dialogue) for span in draft.sections["经过"][1].evidence] == ["有没有发热", "没有"]
+
+
+@pytest.mark.parametrize(
+    ("turns", "term", "stances"),
+    [
+        (["咳嗽三天了怎么办"], "咳嗽", {STATED}),
+        (["没有咳嗽"], "咳嗽", {DENIED}),
+        (["没有发热和咳嗽"], "咳嗽", {DENIED}),
+        (["没有发热，咳嗽的迹象"], "咳嗽", set()),
+        (["不是没有咳嗽"], "咳嗽", set()),
+        (["咳嗽已经好了"], "咳嗽", set()),
+        (["会不会是肺炎"], "肺炎", set()),
+        (["肺炎都有什么症状"], "肺炎", set()),
+        (["要不要喂水，止咳药？"], "止咳药", set()),
+        (["医生让做磁共振"], "磁共振", set()),
+        (["我怕肺炎"], "肺炎", set()),
+        (["宝宝的哥哥感冒了"], "感冒", set()),
+        (["我最近感冒，会传给宝宝"], "感冒", set()),
+        (["家里有感冒药"], "感冒", set()),
+        (["喝了止咳糖浆"], "咳嗽", set()),
+        (["去年得过肺炎"], "肺炎", {PAST}),
+        (["你好", "有没有咳嗽？", "有"], "咳嗽", {STATED}),
+        (["你好", "有没有咳嗽或者发热？", "有"], "咳嗽", set()),
+        (["你好", "有没有咳嗽或者发热？", "没有"], "咳嗽", {DENIED}),
+        (["你好", "咳嗽吗？吃药了吗？", "没有"], "咳嗽", set()),
+        (["你好", "咳嗽厉害吗？", "没有"], "咳嗽", set()),
+        (["你好", "可能是肺炎"], "肺炎", {SUSPECTED}),
+        (["你好", "不考虑肺炎"], "肺炎", set()),
+        (["你好", "拍个片子排除肺炎"], "肺炎", set()),
+        (["你好", "不要吃抗生素"], "抗生素", set()),
+        (["你好", "抗生素暂时不能吃"], "抗生素", set()),
+        (["你好", "如果发热，就吃布洛芬"], "布洛芬", {CONDITIONAL}),
+        (["你好", "如果发热，就吃布洛芬"], "发热", set()),
+        (["I have no fever, chills, or cough."], "cough", {DENIED}),
+        (["Hello.", "Any fever?", "No."], "fever", {DENIED}),
+        (["My mother had asthma."], "asthma", set()),
+    ],
+)
+def test_stances(faithful, talk, turns, term, stances):
+    facts = find_facts(talk(*turns), faithful.book)
+    assert {fact.stance for fact in facts if fact.mentions and fact.text == term} == stances
+
+
+@pytest.mark.parametrize(
+    ("turns", "duration"),
+    [
+        (["咳嗽已经三天了"], "三天"),
+        (["一直咳嗽", "多久了？", "差不多一周"], "一周"),
+        (["宝宝28天，咳嗽"], None),
+        (["咳嗽一天三次"], None),
+        (["咳嗽吃了三天药"], None),
+        (["一直咳嗽", "药吃了几天？", "三天"], None),
+    ],
+)
+def test_a_duration_belongs_only_to_the_term_that_it_is_said_of(faithful, talk, turns, duration):
+    cough = next(
+        fact for fact in find_facts(talk(*turns), faithful.book) if fact.mentions and fact.text == "咳嗽"
+    )
+    assert {time.text for time in cough.times.values()} == ({duration} - {None})
+
+
+def test_what_the_patient_takes_back_is_kept(faithful, talk):
+    (draft,) = faithful.write([talk("宝宝发热两天了", "现在呢", "今天不发热了")])
+    assert draft.note["经过"].endswith("发热，今天不发热了。")
+
+
+def test_a_doctors_explanation_is_not_the_patients_history(faithful, talk):
+    (draft,) = faithful.write([talk("宝宝咳嗽两天了", "感冒的孩子一般有发热")])
+    assert "发热" not in draft.note["来由"] + draft.note["经过"]
+
+
+def test_an_adult_is_not_called_a_child(faithful, talk):
+    (draft,) = faithful.write([talk("我咳嗽两天了")])
+    assert "咳嗽" in joined(draft.note)
+    assert "患儿" not in joined(draft.note)
+
+
+def test_the_highest_temperature_is_the_one_reported(faithful, talk):
+    facts = find_facts(talk("早上体温37.8，晚上烧到39度2", "超过40度就去医院"), faithful.book)
+    assert "体温最高39度2" in [fact.text for fact in facts]
+
+
+@pytest.mark.parametrize("turns", [["你好", "你好", "谢谢"], [""], [], ["咳" * 50_000]])
+def test_nothing_is_invented_for_a_dialogue_without_content(faithful, talk, turns):
+    assert joined(faithful.write([talk(*turns)])[0].note) == ""
+
+
+PIECES = [
+    "宝宝",
+    "咳嗽",
+    "腹泻",
+    "发烧",
+    "没有",
+    "不",
+    "3天",
+    "吗",
+    "，",
+    "。",
+    "考虑",
+    "湿疹",
+    "布洛芬",
+    "如果",
+    " ",
+    "İ",
+]
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=10).map("".join), max_size=5))
+def test_every_statement_is_supported_by_its_evidence_alone(faithful, talk, turns):
+    (draft,), check = faithful.write([talk(*turns)]), SupportCheck()
+    for statement in (statement for section in draft.sections.values() for statement in section):
+        evidence = talk(*(span.quote(draft.dialogue) for span in statement.evidence))
+        assert evidence.utterances
+        assert all(claim.supported for claim in check.claims(statement.text, evidence))
+
+
+def test_english_notes_get_only_the_section_that_the_dialogue_is_about(corpora, talk):
+    trained = writer.train(NoteJob(read_examples(corpora / "train.csv")))
+    (draft,) = trained.write([talk("Hello.", "What is wrong?", "I have a cough.", "Any fever?", "No.")])
+    assert draft.note == {"HISTORY": "The patient has a cough. No fever.", "ALLERGY": ""}
+
+
+def test_a_writer_saved_in_format_1_still_opens(talk):
+    stored, _ = load_writer(Path(__file__).with_name("format-1"))
+    assert stored.write([talk("宝宝咳嗽五天了")])[0].note["来由"] == "咳嗽五天。"
