@@ -10,6 +10,7 @@ from mieds.schemas.scores import Scores
 from mieds.schemas.windows import Label
 
 _FURTHER_STATUS = 0.4  # the least chance at which an item gets another status beside its likeliest
+_STRONG_SUPPORT = 0.6  # as a share of the strongest mention's
 
 
 def decode(candidates: Candidates, logits: Floats, view_logits: Floats, unnamed: Floats) -> Scores:
@@ -76,7 +77,8 @@ def support(candidates: Candidates, view_logits: Floats) -> Floats:
 
 
 def _evidence(candidates: Candidates, view_logits: Floats) -> Floats:
+    """The newest mention that speaks for the label: an answer, rather than the question that it repeats."""
     strength, owner = support(candidates, view_logits), candidates.pair_candidate
-    strongest = strength == candidates.highest(strength)[owner]
-    turn = candidates.highest(strongest * candidates.mention_turn[candidates.pair_mention, None])
+    strong = strength >= _STRONG_SUPPORT * candidates.highest(strength)[owner]
+    turn = candidates.highest(strong * candidates.mention_turn[candidates.pair_mention, None])
     return turn + (candidates.transcript.size[candidates.window] - candidates.end)[:, None]

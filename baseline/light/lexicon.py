@@ -46,7 +46,7 @@ class Lexicon:
                 columns = self._columns[label[:2]]
                 scores.probabilities[row, columns] = _OTHER_STATUSES / len(columns)
                 scores.evidence[row, columns] = place
-            for label in self.ontology.merge(shown):
+            for label in self.ontology.merge([label] for labels in shown for label in labels):
                 cell = row, self.ontology.label_index[label]
                 scores.probabilities[cell], scores.chosen[cell] = _GUESSED, True
                 scores.evidence[cell] = places[label]

@@ -33,6 +33,11 @@ def test_a_reply_settles_a_question(model, cut):
     assert last_labels(model, cut("D:头晕吗？", "P:有的")) == {"头晕阳性"}
 
 
+def test_an_answer_that_names_the_item_is_the_evidence(model, cut):
+    scores = model.score(cut("D:有没有气短？", "P:没有气短"))
+    assert scores.evidence[-1][scores.chosen[-1]].tolist() == [4]
+
+
 def test_the_denial_is_marked_as_the_cue(model, cut):
     window = cut("D:最近头晕吗？", "P:没有啊")[-1]
     weights = model.explain(window, Label("症状", "头晕", "阴性"))[1].weights
