@@ -64,6 +64,7 @@ class Assisting:
         try:
             self.client.request("POST", "ml/", backend)
         except Refusal as refusal:
+            self._remove_backend(project.id)  # a refused webhook leaves it half made
             advice = (
                 "Start Label Studio with ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false"
                 if refusal.status == 403

@@ -26,7 +26,7 @@ class Assistant:
     def __init__(self, model: VersionedScorer, campaign: Campaign) -> None:
         self.model, self.version = model, f"assist {model.version}"
         self.suggested = 0
-        self._answers: dict[tuple[str | None, str, int], tuple[object, Window]] = {}
+        self._answers: dict[tuple[str | None, str, int], tuple[str, Window]] = {}
         self._lock = threading.Lock()
         self.follow(campaign)
 
@@ -49,7 +49,7 @@ class Assistant:
         if event.get("action") in ("ANNOTATION_CREATED", "ANNOTATION_UPDATED"):
             self._note(read_task(event["task"], "a webhook"), read_submission(event["annotation"]))
         elif event.get("action") == "ANNOTATIONS_DELETED":
-            deleted = {annotation["id"] for annotation in event["annotations"]}
+            deleted = {str(annotation["id"]) for annotation in event["annotations"]}
             for key in [key for key, (number, _) in list(self._answers.items()) if number in deleted]:
                 self._answers.pop(key, None)
 

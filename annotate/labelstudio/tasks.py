@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from math import isfinite, nan
 from typing import Any
 
 from mieds.annotate.labelstudio.results import Answer, read_result, to_result
@@ -21,7 +22,7 @@ _SPEAKERS = {name: speaker for speaker, chinese in CHINESE_SPEAKERS.items() for 
 class Submission:
     """One press of Submit or Skip."""
 
-    id: object
+    id: str
     account: str
     answer: Answer
     skipped: bool
@@ -107,7 +108,7 @@ def read_task(record: Any, place: str, project: int | None = None) -> Task:
         window, own = read_window(data), data.get("mieds") or {}
         predictions = [p for p in record.get("predictions") or () if isinstance(p, dict)]
         return Task(
-            id=int(record.get("id") or 0),
+            id=int(_plain_id(record.get("id")) or 0),
             window=window,
             campaign=str(own["campaign"]) if own else None,
             assignee=str(data["assignee"]) if data.get("assignee") else None,
@@ -142,18 +143,23 @@ def read_submission(annotation: Mapping[str, Any], predictions: Sequence[Any] = 
             changed = set(read_result(shown[0].get("result")).labels) != set(answer.labels)
         else:
             changed = {entry.get("origin") for entry in annotation.get("result") or ()} != {"prediction"}
-    seconds = annotation.get("lead_time")
+    seconds = nan if annotation.get("lead_time") is None else float(annotation["lead_time"])
     return Submission(
-        id=annotation.get("id"),
-        account="" if account is None else str(account),
+        id=_plain_id(annotation.get("id")),
+        account=_plain_id(account),
         answer=answer,
         skipped=bool(annotation.get("was_cancelled")),
-        seconds=None if seconds is None else float(seconds),
+        seconds=seconds if isfinite(seconds) else None,
         created_at=_time(annotation.get("created_at")),
         updated_at=_time(annotation.get("updated_at") or annotation.get("created_at")),
         suggestion_shown=parent is not None if "parent_prediction" in annotation else None,
         suggestion_changed=changed,
     )
+
+
+def _plain_id(value: object) -> str:
+    """pandas saves a column of ids with gaps as 2.0, 3.0."""
+    return "" if value is None else str(value).removesuffix(".0")
 
 
 def _time(text: str | None) -> datetime | None:

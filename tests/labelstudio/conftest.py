@@ -164,6 +164,8 @@ class Relay(BaseHTTPRequestHandler):
         fault = proxy.fault_for(f"{self.command} {self.path}")
         if fault == "refused":
             return self.reply(503, b"busy")
+        if fault == "forbidden":
+            return self.reply(403, b'{"detail": "The provided URL was not valid."}')
         if fault == "late":
             proxy.release.wait(120)
         headers = {

@@ -105,3 +105,10 @@ def test_later_projects_are_connected_and_bad_requests_do_no_harm(studio, run, w
         assisting.connect_projects()
         for name in "ab":
             assert studio.next_task(name)["predictions"][0]["model_version"].startswith("assist")
+
+
+def test_a_server_that_will_not_call_this_computer_gets_advice(studio, proxy, cli, windows):
+    windows(2)
+    cli("export-labelstudio", "--annotators", "a")
+    proxy.fail("forbidden", "POST /api/ml/")
+    assert "ML_BLOCK_LOCAL_IP=false" in cli("assist", "--port", 0, fails=True).stderr

@@ -169,6 +169,8 @@ def test_a_poorer_format_pulled_later_takes_nothing_away(run, shared):
     aided = before[before.suggestion_shown]
     assert dict(zip(aided.task_id, aided.suggestion_changed, strict=True)) == {58: False, 59: True, 60: True}
     assert run("pull-labelstudio", shared / "label-studio/export.csv")["new"] == 0
+    pd.read_csv(shared / "label-studio/export.csv").to_csv("saved again.csv", sep=";", encoding="gb18030")
+    assert run("pull-labelstudio", "saved again.csv")["new"] == 0
     pd.testing.assert_frame_equal(pd.read_parquet("annotations.parquet"), before)
 
 

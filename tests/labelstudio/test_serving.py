@@ -43,6 +43,8 @@ def test_sign_up_is_closed_and_the_page_reports_to_nobody(server):
         assert stranger.post("/user/signup/", data=form).status_code == 403
     page = server.session("a").get("/projects/").text
     assert "sentry.io" not in page and "collect_analytics: false" in page
+    # Not the real path, which would call out if the block were missing.
+    assert server.session("a").get("/heidi-tips-blocked").json() == {}
     assert server.url.startswith("http://127.0.0.1:")
 
 
