@@ -49,7 +49,12 @@ def read_examples(path: str | Path) -> list[Example]:
     """Dialogues with their notes: JSON with `messages` and `notes`, or a table with a row per section."""
     path = Path(path)
     entries = _read_entries(path)
-    dialogues = prepare_dialogues(((e.line, {**e.dialogue, "id": name}) for name, e in entries.items()), path)
+    records = ((entry.line, {**entry.dialogue, "id": name}) for name, entry in entries.items())
+    try:
+        dialogues = prepare_dialogues(records, path)
+    except MiedsError as error:
+        hint = " Those options are only for `mieds segment`: here, change the file." * (" --" in str(error))
+        raise MiedsError(f"{error}{hint}") from error
     examples = list(map(Example, dialogues, _masked(list(entries.values()))))
     if silent := [example.dialogue.id for example in examples if not example.dialogue.utterances]:
         if len(silent) == len(examples):
@@ -59,8 +64,16 @@ def read_examples(path: str | Path) -> list[Example]:
 
 
 def _masked(entries: Sequence[_Entry]) -> list[tuple[Note, ...]]:
+    """Each entry's notes, with one spelling for each section."""
     texts = iter(mask_texts([text for entry in entries for note in entry.notes for text in note.values()]))
-    return [tuple({section: next(texts) for section in note} for note in entry.notes) for entry in entries]
+    spellings: dict[str, str] = {}
+
+    def tidy(note: Note) -> Note:
+        return {
+            spellings.setdefault(plain_name(name), name): next(texts).replace("\xa0", " ") for name in note
+        }
+
+    return [tuple(map(tidy, entry.notes)) for entry in entries]
 
 
 def _read_entries(path: Path) -> dict[str, _Entry]:
@@ -133,7 +146,6 @@ def _json_note(note: object) -> dict[str, str]:
 def _table_entries(path: Path) -> dict[str, _Entry]:
     """Rows with one id are one dialogue. A section that comes again starts another note."""
     entries: dict[str, _Entry] = {}
-    spellings: dict[str, str] = {}
     for line, row in read_rows(path, _COLUMNS, ["note"]):
         if blank := next((column for column in ("id", "section") if row.get(column) == ""), None):
             raise MiedsError(f"{path}, line {line}: the {blank} is empty. Fill it in.")
@@ -144,8 +156,7 @@ def _table_entries(path: Path) -> dict[str, _Entry]:
                 f"{path}, line {line}: the id {name} has another dialogue on line {entry.line}. Change it."
             )
         section = row.get("section", ONLY_SECTION)
-        section = spellings.setdefault(section.casefold(), section)
-        note = next((note for note in entry.notes if section not in note), None)
+        note = next((note for note in entry.notes if plain_name(section) not in map(plain_name, note)), None)
         if note is None:
             entry.notes.append(note := {})
         note[section] = row["note"]

@@ -11,10 +11,9 @@ from mieds.core.errors import MiedsError
 from mieds.core.progress import track
 from mieds.core.writing import write_json_lines
 from mieds.dataset.raw.segmenting import read_dialogues
-from mieds.notes.drafts import DRAFT_NOTICE, Draft, Writer
+from mieds.notes.drafts import DRAFT_NOTICE, Draft, Writer, in_chinese
 from mieds.notes.page import write_notes_page
 from mieds.notes.record import record_drafts
-from mieds.notes.text import is_chinese
 from mieds.notes.training import load_writer
 from mieds.schemas.parquet import WINDOW_KINDS, is_table, stream_table
 from mieds.schemas.windows import Dialogue
@@ -57,8 +56,7 @@ def draft_notes(
 def _drafts(writer: Writer, source: Path, chinese: bool) -> Iterator[Draft]:
     dialogues, understood = stream_dialogues(source), False
     while batch := list(islice(dialogues, _DIALOGUES_AT_ONCE)):
-        languages = (any(is_chinese(text) for _, text in dialogue.utterances) for dialogue in batch)
-        if not (understood := understood or chinese in languages):
+        if not (understood := understood or chinese in map(in_chinese, batch)):
             raise MiedsError(
                 f"{source}: is {'not ' * chinese}in Chinese, unlike the notes that this writer learned from. "
                 "Train one on notes in the same language."

@@ -5,12 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from mieds.notes.text import join_clauses
+from mieds.notes.text import is_chinese, join_clauses
 from mieds.schemas.windows import Dialogue
 
 Note = Mapping[str, str]  # each section's text, in order
 
 DRAFT_NOTICE = "Draft written by a program. A clinician must check it against the dialogue."
+
+
+def in_chinese(dialogue: Dialogue) -> bool:
+    return any(is_chinese(text) for _, text in dialogue.utterances)
 
 
 class Span(NamedTuple):
@@ -37,7 +41,10 @@ class Draft:
 
     @property
     def note(self) -> dict[str, str]:
-        return {name: join_clauses([s.text for s in section]) for name, section in self.sections.items()}
+        chinese = in_chinese(self.dialogue)
+        return {
+            name: join_clauses([s.text for s in section], chinese) for name, section in self.sections.items()
+        }
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 from mieds.core.errors import MiedsError
 from mieds.core.pages import write_page
-from mieds.notes.drafts import DRAFT_NOTICE, Draft, Span
-from mieds.notes.text import is_chinese
+from mieds.notes.drafts import DRAFT_NOTICE, Draft, Span, in_chinese
 
 MAX_NOTES = 2000
 
@@ -41,7 +40,7 @@ def _card(draft: Draft) -> dict[str, object]:
         (speaker, list(_pieces(text, cited[at])))
         for at, (speaker, text) in enumerate(draft.dialogue.utterances)
     ]
-    chinese = any(is_chinese(text) for _, text in draft.dialogue.utterances)
+    chinese = in_chinese(draft.dialogue)
     empty = [name for name in draft.sections if name not in sections]
     return {"id": draft.dialogue.id, "sections": sections, "empty": empty, "turns": turns, "chinese": chinese}
 

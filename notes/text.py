@@ -61,9 +61,8 @@ def join_words(tokens: Sequence[str]) -> str:
     return _NO_SPACE.sub("", " ".join(tokens))
 
 
-def join_clauses(texts: Sequence[str]) -> str:
+def join_clauses(texts: Sequence[str], chinese: bool) -> str:
     """One section's text. A clause that brings its own closing mark keeps it."""
-    chinese = any(map(is_chinese, texts))
     parts = []
     for position, text in enumerate(texts, 1):
         if not chinese:

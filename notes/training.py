@@ -17,9 +17,8 @@ from mieds.core.progress import log
 from mieds.core.writing import to_json
 from mieds.notes.choices import DEFAULT_WRITER, WRITERS
 from mieds.notes.corpus import read_examples
-from mieds.notes.drafts import Example, NoteJob, TrainedWriter, section_names
+from mieds.notes.drafts import Example, NoteJob, TrainedWriter, in_chinese, section_names
 from mieds.notes.rouge import joined, mean_rouge
-from mieds.notes.text import is_chinese
 from mieds.schemas.windows import fingerprint
 
 NOTE_MODEL = FolderFormat(
@@ -97,7 +96,7 @@ def train_notes(
     with _checkpoint(output, [model, job]) as checkpoint:
         writer = module.train(replace(job, checkpoint=checkpoint))
         seconds, sections = time.perf_counter() - started, section_names(job.train)
-        chinese = 2 * sum(is_chinese(joined(example.notes[0])) for example in job.train) > len(job.train)
+        chinese = 2 * sum(in_chinese(example.dialogue) for example in job.train) > len(job.train)
         sizes = len(job.train), len(job.dev)
         scores = mean_rouge(writer.write([e.dialogue for e in job.dev]), job.dev) if job.dev else None
         training = NoteTraining(model, seed, sections, chinese, *sizes, seconds, scores)

@@ -8,6 +8,7 @@ from mieds.notes.faithful.quoting import quoted
 from mieds.notes.faithful.ranking import units_of
 from mieds.notes.faithful.stance import Stance
 from mieds.notes.faithful.wording import Wording
+from mieds.notes.terms import lower
 from mieds.schemas.windows import PATIENT
 
 Ranked = list[tuple[Wording, float]]  # each with the share of it that a note is expected to repeat
@@ -15,7 +16,7 @@ Ranked = list[tuple[Wording, float]]  # each with the share of it that a note is
 # Gains beyond a wording's own characters, in characters matched: most notes have something in each section,
 # a further statement brings a comma, and since when is worth knowing.
 _FIRST, _LATER, _DATED = 0.6, -0.1, 0.3
-_LEAST_SHARE = 0.65  # of the threshold; no such gain brings in a wording that is less likely than this
+_LEAST_SHARE = 0.65  # of the threshold; a term that is strange to the section must reach all of it
 
 
 def compose(ranked: Ranked, style: SectionStyle, threshold: float) -> list[Wording]:
@@ -25,7 +26,9 @@ def compose(ranked: Ranked, style: SectionStyle, threshold: float) -> list[Wordi
         gain = (share - threshold) * len(units_of(wording.text))
         gain += _FIRST if wording.frame.opens else _LATER
         gain += _DATED * (wording.frame.opens and bool(wording.times))
-        if gain > 0 and share >= _LEAST_SHARE * threshold:
+        usage = style.usage.get(lower(wording.fact.text))
+        strange = wording.fact.mentions and not (usage and usage.times > 1)
+        if gain > 0 and share >= threshold * (1 if strange else _LEAST_SHARE):
             worthwhile.append((gain, wording))
     best_first = [wording for _, wording in sorted(worthwhile, key=lambda pair: -pair[0])]
     if PATIENT not in style.speakers and any(w.fact.stance == Stance.SUSPECTED for w in best_first):

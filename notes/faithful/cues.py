@@ -38,6 +38,7 @@ OPEN_QUESTION = _either(
 QUESTION_END = _either(r"[吗么嘛]|呢$")
 DOCTORS_QUESTION_END = _either(r"(?:没有?|不|了吧|是吧|对吧|[没不].{1,12}[吧呀])[啊呀]?$")
 QUESTION_OPENING = _either(r"是|可以|能|需要|要|算|会|该|用")
+REPORTING = _either(r"(?:有点|有些|一直|老是?|总是|经常|出现|开始)$")
 HOW_LONG = _either(r"几天|多久|多长时间|多少天", r"how long\b")
 VAGUE_HOW_LONG = _either(
     r"(?:请问|宝宝|宝贝|孩子|这[种个样]?|情况|症状|现象|出现|持续|已经|大概|生?病|有)*"
@@ -94,7 +95,9 @@ PLANNED = _either(
     r"打算|准备|想|明天|[一等待]会|我[就先再去]|[让叫](?:[我他她]们?)?[去做查拍住吃输]|建议|说要",
     r"(?:will|going to|plan|want)\b",
 )
-UNFINISHED = _either(r"(?:[以之]后|[以之]前|的时候|时|期间|以外|的话)$")
+UNFINISHED = _either(
+    r"(?:[以之]后|[以之]前|的时候|时|期间|以外|的话|注意|继续)$|[（(][^）)]*$|^[^（(]{4,}[）)]"
+)
 PAST = _either(
     r"以前|曾|去年|前年|[得有患]过|上次|上个月|小时候|既往",
     r"(?:used to|in the past|history of|as a (?:child|kid))\b",
@@ -105,6 +108,8 @@ OTHER_PERSON = _either(
     r"(?:mother|mom|father|dad|brother|sister|sibling|parent|grand\w+|aunt|uncle|cousin|wife|husband|son"
     r"|daughter|family|friend)s?\b",
 )
+# Where the doctor says this, "I" may be a relative.
+ABOUT_A_THIRD = re.compile(r"\b(?:s?he|his|her|him|your (?:son|daughter|child|baby))\b", re.IGNORECASE)
 PARENT_SPEAKING = _either(r"我(?:自己|本人|也|有点|最近|这[两几]天|前[两几]天)*$")
 CHILD = _either(r"宝宝|宝贝|孩子|小孩|患儿|小儿|婴儿|幼儿|新生儿|娃|男宝|女宝|小朋友|小家伙")
 SUBJECT = _either(r"患[儿者]", r"\w+ ")
@@ -121,6 +126,7 @@ ADVISED_AGAINST = _either(r".{0,4}(?:不[能要宜可用建]|[别少忌][吃喝�
 ABOUT_THIS_PATIENT = _either(
     rf"考虑|目前|现在|存在|属于|根据|这[是就个种]|[你您]|宝宝|宝贝|还是|说明|{HOW_LONG.pattern}", r"your?\b"
 )
+READ_BACK = re.compile(r"\b(?:you|s?he|patient)(?: (?:ha[sdv]e?|are|is|was|were)|['’](?:re|ve|s))\b", re.I)
 IN_GENERAL = _either(r"如|的(?:孩子|宝宝|小孩|患者|人)|年龄段|治疗|可[能以]|一般|会|等")
 ASKED_AS_TOPIC = _either(r"[都还]?(?:有|是|会有)(?:什么|啥|哪些)(?:症状|表现|意思|病)")
 LIST_END = _either(r".{0,1}$|[、和及或].{0,8}$|[等的之].{0,4}$")

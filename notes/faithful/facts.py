@@ -8,7 +8,7 @@ from mieds.notes.drafts import Span
 from mieds.notes.faithful import cues
 from mieds.notes.faithful.mentions import Mention, answered, exchanges, mentions_in
 from mieds.notes.faithful.phrasebook import Phrasebook
-from mieds.notes.faithful.quoting import quoted
+from mieds.notes.faithful.quoting import in_third_person, quoted
 from mieds.notes.faithful.restating import restatements
 from mieds.notes.faithful.stance import Clause, Stance, read_clauses, stands_alone
 from mieds.notes.faithful.timing import Time, find_times
@@ -32,6 +32,13 @@ class Fact:
     mentions: Sequence[Mention] = ()
     times: Mapping[str, Time] = field(default_factory=dict)  # by the slot that each can fill
     retraction: Clause | None = None  # where the speaker later denies it
+
+    @property
+    def is_history(self) -> bool:
+        """Whether it tells of this patient, whoever says it: English notes are often read back to them."""
+        if self.mentions:
+            return any(mention.is_complaint or mention.is_finding for mention in self.mentions)
+        return self.speaker == DOCTOR and bool(cues.READ_BACK.search(self.text))
 
     @property
     def is_advice(self) -> bool:
@@ -59,9 +66,12 @@ def find_facts(dialogue: Dialogue, book: Phrasebook) -> list[Fact]:
     for text, sources in restatements(clauses, about_child):
         concepts = frozenset(mention.concept for mention in inside[sources[0].span] if len(sources) > 1)
         facts.append(Fact(text, PATIENT, Stance.STATED, sources[0], tuple(c.span for c in sources), concepts))
+    accompanied = any(cues.ABOUT_A_THIRD.search(text) for who, text in dialogue.utterances if who == DOCTOR)
     for clause in clauses:
         if len(clause.text) <= _LONGEST_QUOTE and stands_alone(clause):
             text, concepts = quoted(clause), frozenset(mention.concept for mention in inside[clause.span])
+            if clause.speaker == PATIENT and not accompanied:
+                text = in_third_person(text)
             length = len(text) if is_chinese(text) else 2 * len(text.split())
             if not concepts and not is_chinese(text) and not cues.WHOLE_SENTENCE.fullmatch(clause.text):
                 continue

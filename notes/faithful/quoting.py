@@ -12,7 +12,7 @@ _LEAD_IN = re.compile(
     | 那么?(?![个些种样就]) | 然后 | 还有就是 | 另外 | 所以 | 但是 | 而且 | 同时 | 就是 | 以及 | 还是
     | 我?建议[你您]? | 可以(?![了的]) | 一定要 | 需要 | 要(?![是么不紧]) | 最好 | 尽量 | 先(?!天)
     | 目前 | 现在(?!.{0,3}[不没]) | 平时 | 这[种个]情况 | 这样的话
-    | 这个(?![月星礼]) | 的(?!确) | \s
+    | 这个(?![月星礼]) | 的(?!确) | \s | \d[）)、]
     | (?:well|okay|ok|so|sure|actually|also|alright|all\ right|great|good|doctor),\s
     | (?:and|but|yes|yeah),?\s
     )*""",
@@ -33,6 +33,25 @@ _SMALL_WORDS = re.compile(
     """,
     re.VERBOSE,
 )
+_THIRD_PERSON = {
+    "'m": " is",
+    "'ve": " has",
+    " am": " is",
+    " have": " has",
+    " haven't": " hasn't",
+    " do": " does",
+}
+_THIRD_PERSON |= {" don't": " doesn't", " had": " had", " was": " was", " used to": " used to"}
+_THIRD_PERSON |= {
+    f" {verb}": f" {verb}s" for verb in ("take", "live", "work", "smoke", "drink", "feel", "get")
+}
+_FIRST_PERSON = re.compile(rf"I({'|'.join(_THIRD_PERSON)})( (?!.*\b(?:I|[Mm]y|me|myself|we|our)\b).*)")
+
+
+def in_third_person(text: str) -> str:
+    """Turn "I have" into "the patient has". A sentence with more of the first person stays as it is."""
+    match = _FIRST_PERSON.fullmatch(text.replace("’", "'"))
+    return f"the patient{_THIRD_PERSON[match[1]]}{match[2]}" if match else text
 
 
 def quoted(clause: Clause) -> str:

@@ -93,6 +93,8 @@ def _is_asked_about(clause: Clause, before: str, after: str) -> bool:
     if cues.ASKED_AS_TOPIC.match(after) or not _is_question(clause.text, clause.speaker):
         return True
     # In "coughing for three days what shall I do", the cough is not in question.
+    if cues.REPORTING.search(before) and cues.QUESTION_OPENING.search(after):
+        return bool(cues.QUESTION_OPENING.search(before.removesuffix("是")))
     if cues.OPEN_QUESTION.search(after) and not cues.QUESTION_OPENING.search(before[-3:]):
         return False
     return len(after) <= 3 or bool(

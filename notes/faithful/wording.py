@@ -55,7 +55,7 @@ class Wording(NamedTuple):
 
 def wordings(fact: Fact, style: SectionStyle, about_child: bool) -> Iterator[Wording]:
     """A frame takes a term only if training notes have put the two side by side. A quote takes none."""
-    if fact.speaker not in style.speakers and not any(m.is_complaint or m.is_finding for m in fact.mentions):
+    if fact.speaker not in style.speakers and not fact.is_history:
         return
     if fact.speaker == DOCTOR and PATIENT in style.speakers and fact.is_advice:
         return  # a test that the doctor advises has not been done

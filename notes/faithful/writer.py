@@ -40,7 +40,18 @@ from mieds.notes.faithful.relevance import (
 from mieds.notes.rouge import mean_rouge
 from mieds.schemas.windows import DOCTOR, PATIENT, Dialogue
 
-_THRESHOLDS = (0.2, 0.08, 0.11, 0.14, 0.17, 0.23, 0.27, 0.32)  # the first stands if there is no dev set
+_THRESHOLDS = (
+    0.2,
+    0.02,
+    0.05,
+    0.08,
+    0.11,
+    0.14,
+    0.17,
+    0.23,
+    0.27,
+    0.32,
+)  # the first stands if there is no dev set
 _DIALOGUES_AT_ONCE = 256
 
 
