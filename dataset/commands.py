@@ -63,7 +63,7 @@ def import_mie_command(
     if result.dropped_labels:
         commonest = sorted(result.dropped_labels.items(), key=lambda pair: -pair[1])[:8]
         say(
-            f"Labels dropped as outside the ontology: {sum(result.dropped_labels.values()):,}. The commonest: "
+            f"Labels dropped as outside the ontology: {sum(result.dropped_labels.values()):,}. Commonest: "
             + ", ".join(f"{label} ({times:,})" for label, times in commonest)
         )
     if result.empty_dialogues:
