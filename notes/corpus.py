@@ -7,7 +7,6 @@ from typing import Any
 
 from mieds.core.errors import MiedsError
 from mieds.core.headers import plain_name
-from mieds.core.progress import log
 from mieds.core.reading import open_text
 from mieds.core.tabular import is_binary_table, read_rows
 from mieds.dataset.raw.field_names import FIELD_NAMES
@@ -46,7 +45,10 @@ def read_notes(path: str | Path) -> dict[str, tuple[Note, ...]]:
 
 
 def read_examples(path: str | Path) -> list[Example]:
-    """Dialogues with their notes: JSON with `messages` and `notes`, or a table with a row per section."""
+    """Dialogues with their notes: JSON with `messages` and `notes`, or a table with a row per section.
+
+    A note that comes without its dialogue gets one with no utterances.
+    """
     path = Path(path)
     entries = _read_entries(path)
     records = ((entry.line, {**entry.dialogue, "id": name}) for name, entry in entries.items())
@@ -55,12 +57,7 @@ def read_examples(path: str | Path) -> list[Example]:
     except MiedsError as error:
         hint = " Those options are only for `mieds segment`: here, change the file." * (" --" in str(error))
         raise MiedsError(f"{error}{hint}") from error
-    examples = list(map(Example, dialogues, _masked(list(entries.values()))))
-    if silent := [example.dialogue.id for example in examples if not example.dialogue.utterances]:
-        if len(silent) == len(examples):
-            raise MiedsError(f"{path}: holds notes but no dialogue. Add `messages`, or a `dialogue` column.")
-        log.info(f"{path}: {len(silent):,} dialogues have no message, such as {silent[0]}.")
-    return examples
+    return list(map(Example, dialogues, _masked(list(entries.values()))))
 
 
 def _masked(entries: Sequence[_Entry]) -> list[tuple[Note, ...]]:
@@ -132,7 +129,7 @@ def _json_entries(path: Path) -> dict[str, _Entry]:
             notes = list(map(_json_note, value[key] if isinstance(value[key], list) else [value[key]]))
         except ValueError as error:
             raise MiedsError(f"{path}, line {line}: {error}.") from error
-        entries[name] = _Entry(line, notes, value)
+        entries[name] = _Entry(line, notes, value if "messages" in shapes.keys(value) else {"transcript": ""})
     return entries
 
 

@@ -109,11 +109,13 @@ def score_notes(
             theirs = [r.get(name, "") for r in example.notes if r.get(name) or note.get(name)]
             if theirs:
                 scores.append(rouge(note.get(name, ""), theirs))
-        claims = list(check.claims(text, example.dialogue))
+        claims = list(check.claims(text, example.dialogue)) if example.dialogue.utterances else []
         unsupported.update(claim.text for claim in claims if not claim.supported)
         counts.append(
             (len(claims), sum(not c.supported for c in claims), sum(not c.verbatim for c in claims))
         )
+    if absent := sum(not example.dialogue.utterances for example in examples):
+        log.info(f"Notes not checked for support, as their references hold no dialogue: {absent:,}.")
     if strangers := {name for note in notes.values() for name in note if note[name]} - set(order):
         log.info(f"Scored only in the whole note, as no reference has them: {', '.join(sorted(strangers))}.")
 

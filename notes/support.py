@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mieds.notes.numbers import find_numbers
+from mieds.notes.numerals import find_numbers
 from mieds.notes.terms import TermFinder, listed_terms, lower
 from mieds.notes.text import HAN
 from mieds.schemas.ontology import Ontology

@@ -110,7 +110,10 @@ def _usable(source: str | Path | Sequence[Example]) -> list[Example]:
     usable = [e for e in examples if e.dialogue.utterances and any(map(joined, e.notes))]
     if not usable:
         place = f"{source}: " if isinstance(source, str | Path) else ""
-        raise MiedsError(f"{place}no dialogue has both messages and a note with text. Fill in the notes.")
+        raise MiedsError(
+            f"{place}no dialogue has both messages and a note with text. Add `messages` or a `dialogue` "
+            "column, and fill in the notes."
+        )
     if len(usable) < len(examples):
         log.info(f"Left out {len(examples) - len(usable):,} dialogues whose messages or notes are empty.")
     return usable

@@ -1,5 +1,6 @@
 """Speech to text, with a Whisper model that runs on this machine."""
 
+import logging
 from collections.abc import Sequence
 
 import opencc
@@ -8,7 +9,7 @@ import transformers
 
 from mieds.baseline.neural.device import best_device, fast_dtype
 from mieds.core.errors import MiedsError
-from mieds.core.progress import track
+from mieds.core.progress import log, track
 from mieds.notes.audio import RATE, Samples
 from mieds.notes.text import is_chinese
 
@@ -23,6 +24,8 @@ class Whisper:
         """`model` is a Hugging Face name or a folder. Without a language, each clip's is guessed."""
         # transformers warns at length about settings that are Whisper's own.
         transformers.logging.set_verbosity_error()
+        if not log.isEnabledFor(logging.INFO):
+            transformers.logging.disable_progress_bar()
         self._device, self._simplify = best_device(), opencc.OpenCC("t2s")
         try:
             self._processor = transformers.WhisperProcessor.from_pretrained(model)

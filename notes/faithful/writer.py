@@ -40,18 +40,8 @@ from mieds.notes.faithful.relevance import (
 from mieds.notes.rouge import mean_rouge
 from mieds.schemas.windows import DOCTOR, PATIENT, Dialogue
 
-_THRESHOLDS = (
-    0.2,
-    0.02,
-    0.05,
-    0.08,
-    0.11,
-    0.14,
-    0.17,
-    0.23,
-    0.27,
-    0.32,
-)  # the first stands if there is no dev set
+# The first stands if there is no dev set.
+_THRESHOLDS = (0.2, 0.02, 0.05, 0.08, 0.11, 0.14, 0.17, 0.23, 0.27, 0.32)
 _DIALOGUES_AT_ONCE = 256
 
 
@@ -105,7 +95,8 @@ class FaithfulWriter:
 
 def load(folder: Path) -> FaithfulWriter:
     data = read_json(folder / "writer.json")
-    stored, weights = safetensors.numpy.load((folder / "weights.safetensors").read_bytes()), {}
+    stored = safetensors.numpy.load((folder / "weights.safetensors").read_bytes())
+    weights: dict[str, Floats] = {}
     for name in "presence", "relevance":
         weights[name] = np.zeros((FEATURES, stored[name].shape[1]), np.float32)
         weights[name][stored[f"{name} rows"]] = stored[name]

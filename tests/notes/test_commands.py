@@ -35,6 +35,14 @@ def test_train_write_and_evaluate(cli, corpora, model, suffix):
     assert "whole note" in cli("evaluate-notes", "notes.jsonl", dev).stdout
 
 
+def test_references_need_no_dialogues_for_rouge(cli):
+    write("notes.jsonl", '{"id": "1", "note": {"主诉": "我最近胸闷"}}')
+    for reference, score in ("我最近胸闷", 1), ("发热咳嗽", 0):
+        write("references.jsonl", json.dumps({"id": 1, "note": {"主诉": reference}}))
+        result = json.loads(cli("evaluate-notes", "notes.jsonl", "references.jsonl", "--json").stdout)
+        assert (result["whole"]["rougeL"]["f1"], result["unsupported"]["share"]) == (score, None)
+
+
 def test_record_needs_no_notes(cli, sample):
     write("visit.txt", "患者：我胸闷，没有胸痛，电话13800138000\n医生：建议做心电图\n")
     cli("write-notes", "lexicon", "visit.txt")
@@ -72,6 +80,12 @@ def test_a_table_as_excel_saves_it(tmp_path):
     (example,) = read_examples(write(tmp_path / "notes.csv", rows, "gbk"))
     assert len(example.dialogue.utterances) == 2
     assert example.notes == ({"主诉": "胸闷", "建议": "电话[电话]"}, {"主诉": "胸口闷"})
+
+
+def test_a_section_has_one_spelling(tmp_path):
+    rows = "id,section,note,dialogue\n1,PLAN,Rest,Doctor: Rest\n2,Plan.,Sleep,Doctor: Sleep\n"
+    examples = read_examples(write(tmp_path / "notes.csv", rows))
+    assert [example.notes for example in examples] == [({"PLAN": "Rest"},), ({"PLAN": "Sleep"},)]
 
 
 RECORD = '{"id": 1, "messages": [{"speaker": "患者", "text": "胸闷"}], "note": %s}\n'

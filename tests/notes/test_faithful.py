@@ -98,6 +98,25 @@ def test_a_doctors_explanation_is_not_the_patients_history(faithful, talk):
     assert "发热" not in draft.note["来由"] + draft.note["经过"]
 
 
+@pytest.mark.parametrize(("said", "is_advice"), [("建议查个血常规", True), ("血常规提示病毒感染", False)])
+def test_an_advised_test_is_told_from_one_that_was_done(faithful, talk, said, is_advice):
+    facts = find_facts(talk("你好", said), faithful.book)
+    assert {fact.is_advice for fact in facts if "血常规" in fact.text} == {is_advice}
+
+
+@pytest.mark.parametrize(
+    ("turns", "statement"),
+    [
+        (["Hi.", "Tobacco?", "I smoke ten a day."], "the patient smokes ten a day"),
+        (["Hi.", "How is she?", "I smoke ten a day."], "I smoke ten a day"),
+        (["Hi.", "Do you drink wine?", "No."], "does not drink wine"),
+        (["你好", "如果还发热，就吃点布洛芬吧"], "如果还发热，就吃布洛芬"),
+    ],
+)
+def test_quotes_keep_their_person_and_condition(faithful, talk, turns, statement):
+    assert statement in [fact.text for fact in find_facts(talk(*turns), faithful.book)]
+
+
 def test_an_adult_is_not_called_a_child(faithful, talk):
     (draft,) = faithful.write([talk("我咳嗽两天了")])
     assert "咳嗽" in joined(draft.note)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from mieds.notes.drafts import Example
 from mieds.notes.evaluation import score_notes
-from mieds.notes.numbers import find_numbers
+from mieds.notes.numerals import find_numbers
 from mieds.notes.rouge import rouge
 from mieds.notes.support import SupportCheck
 from mieds.schemas.ontology_file import cardiology
