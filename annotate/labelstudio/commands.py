@@ -77,7 +77,9 @@ def _loader(model: str) -> ModelSource:
 
 
 @click.command("serve-labelstudio")
-@click.option("--annotators", default="", metavar="A,B,C", help="Make accounts for these people.")
+@click.option(
+    "--annotators", default="", show_default=False, metavar="A,B,C", help="Make accounts for these people."
+)
 @click.option(
     "--port", type=click.IntRange(0, 65535), help=f"[default: the first free one from {DEFAULT_PORT}]"
 )
@@ -115,7 +117,11 @@ def serve_command(annotators: str, port: int | None, host: str, as_json: bool) -
     "--model", metavar="DIR", help="Fill the forms with this model's labels; lexicon needs no training."
 )
 @click.option(
-    "--hand-over", default="", metavar="NAME", help="Give this person's unfinished windows to --annotators."
+    "--hand-over",
+    default="",
+    show_default=False,
+    metavar="NAME",
+    help="Give this person's unfinished windows to --annotators.",
 )
 @click.option("--replace-changed", is_flag=True, help="Have windows whose text has changed labelled anew.")
 @click.option("--ontology", type=EXISTING_PATH, help="Change the form to this ontology.")
