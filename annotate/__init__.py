@@ -1,1 +1,6 @@
 """Assignment, Label Studio, agreement, adjudication and live suggestions."""
+
+import lazy_loader
+
+# The public names are listed in __init__.pyi, and load when first used.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

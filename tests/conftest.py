@@ -57,6 +57,14 @@ def browser(unavailable):
         yield playwright.chromium.launch(executable_path=chromium, args=quiet)
 
 
+@pytest.fixture(autouse=True)
+def no_other_server(monkeypatch, tmp_path_factory):
+    """A developer's own server, and their token for it, stay out of the tests."""
+    monkeypatch.setenv("MIEDS_SERVER_DIR", str(tmp_path_factory.getbasetemp() / "no-server"))
+    monkeypatch.delenv("LABEL_STUDIO_URL", raising=False)
+    monkeypatch.delenv("LABEL_STUDIO_API_KEY", raising=False)
+
+
 @pytest.fixture
 def cli(tmp_path, monkeypatch):
     """Run a command in an empty folder. It must succeed or, with `fails=True`, end in a clean error."""

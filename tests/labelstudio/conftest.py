@@ -19,14 +19,6 @@ from mieds.schemas.parquet import write_table
 from mieds.schemas.table import Table
 
 
-@pytest.fixture(autouse=True)
-def no_other_server(monkeypatch, tmp_path_factory):
-    """A developer's own server, and their token for it, stay out of the tests."""
-    monkeypatch.setenv("MIEDS_SERVER_DIR", str(tmp_path_factory.getbasetemp() / "no-server"))
-    monkeypatch.delenv("LABEL_STUDIO_URL", raising=False)
-    monkeypatch.delenv("LABEL_STUDIO_API_KEY", raising=False)
-
-
 class Studio:
     """Speaks to the server in plain HTTP, so that mieds is not checked against itself."""
 

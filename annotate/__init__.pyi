@@ -1,0 +1,9 @@
+from .adjudication import adjudicate as adjudicate
+from .agreement import measure_agreement as measure_agreement
+from .agreement_report import write_agreement_report as write_agreement_report
+from .labelstudio.assisting import assist as assist
+from .labelstudio.exporting import export_labelstudio as export_labelstudio
+from .labelstudio.progress import campaign_status as campaign_status
+from .labelstudio.pulling import pull_labelstudio as pull_labelstudio
+from .labelstudio.serving import serve_labelstudio as serve_labelstudio
+from .referral import send_disputes as send_disputes
