@@ -58,11 +58,12 @@ def fit_trees(
 
 
 def _rows(c: Candidates, situation: Situation, logits: Floats) -> Floats:
+    """The item itself is left out: trees that knew it suppressed rare items."""
     transcript, last = c.transcript, c.mention_turn[c.stop - 1]
     lengths = np.array(list(map(len, transcript.texts)))
     reply = transcript.reply[last]
     columns = [
-        *(logits, situation.opinions.reshape(len(c), -1), situation.facts, c.item, transcript.depth[last]),
+        *(logits, situation.opinions.reshape(len(c), -1), situation.facts, transcript.depth[last]),
         *(lengths[last], c.end - c.mention_turn[c.first]),
         np.where(reply < c.end, lengths[np.minimum(reply, c.end - 1)], -1),
     ]
