@@ -8,7 +8,6 @@ from pathlib import Path
 from mieds.annotate import agreement_tables as tables
 from mieds.annotate.agreement import ENOUGH_SUPPORT, Agreement
 from mieds.annotate.judgements import Answer
-from mieds.core.errors import MiedsError
 from mieds.core.pages import write_page
 from mieds.schemas.windows import Window
 
@@ -36,8 +35,6 @@ class _Case:
 def write_agreement_report(agreement: Agreement, path: str | Path) -> None:
     """Write the page. It holds annotators' names and patients' text."""
     path = Path(path)
-    if path.suffix.lower() not in (".html", ".htm"):
-        raise MiedsError(f"{path}: a report's name must end in .html, so that it replaces no data.")
     busiest = sorted((h for h in agreement.annotators if h.shared), key=lambda h: -h.shared)
     mapped = sorted(h.annotator for h in busiest[:_ANNOTATORS_MAPPED])
     confused: Counter[str] = Counter()

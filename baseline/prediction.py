@@ -12,7 +12,7 @@ from mieds.baseline.model import Model, load_model, shared_ontology
 from mieds.baseline.records import dialogue_records
 from mieds.baseline.seen_text import seen_dialogues
 from mieds.core.progress import log, track
-from mieds.core.writing import atomic_file, to_json
+from mieds.core.writing import atomic_file, check_own_lines, to_json
 from mieds.schemas.columns import LABEL, SCHEMAS, Kind
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import cardiology, load_ontology
@@ -46,6 +46,8 @@ def predict(
     `model` is a folder or `lexicon`, which looks up the synonyms of `ontology`, by default the table's.
     `records` names a JSON Lines file for each dialogue's merged labels.
     """
+    if records:
+        check_own_lines(Path(records), b'"findings":', "records")
     loaded, header, parts = open_inputs(model, source, ontology)
     dialogues = windows = labels = 0
     with ExitStack() as stack:

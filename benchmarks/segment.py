@@ -9,13 +9,11 @@ placeholders, automatic replies, requests for ratings and names stay about as co
 
 import argparse
 import json
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from itertools import groupby
 from pathlib import Path
+
+from processes import run_python
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 
@@ -73,14 +71,9 @@ def plain_script(source, output):
 
 
 def measure(name, *arguments):
-    start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)])
-    _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    wall, cpu = time.perf_counter() - start, usage.ru_utime + usage.ru_stime
-    peak = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    print(f"{name}: {wall:.1f} s, {cpu:.1f} s of CPU, peak {peak / 1e9:.2f} GB", flush=True)
-    return wall, cpu
+    cost = run_python(*arguments)
+    print(f"{name}: {cost.seconds:.1f} s, {cost.cpu_seconds:.1f} s of CPU, peak {cost.megabytes:,.0f} MB")
+    return cost
 
 
 def main(dialogues, compare):

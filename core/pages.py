@@ -4,6 +4,7 @@ from pathlib import Path
 
 from mieds import __version__
 from mieds.core.console import percent
+from mieds.core.errors import MiedsError
 from mieds.core.writing import write_bytes
 
 
@@ -23,5 +24,11 @@ def render(package: str, template: str, **values: object) -> str:
     return environment.get_template(template).render(values)
 
 
+def is_page(path: Path) -> bool:
+    return path.suffix.lower() in (".html", ".htm")
+
+
 def write_page(path: Path, package: str, template: str, **values: object) -> None:
+    if not is_page(path):
+        raise MiedsError(f"{path}: a page's name must end in .html, so that it replaces no data.")
     write_bytes(path, render(package, template, **values).encode())

@@ -1,6 +1,7 @@
 """Writing output so that it is either whole or absent."""
 
 import csv
+import glob
 import os
 import re
 import shutil
@@ -18,7 +19,18 @@ _FORMULA = re.compile(r"(?!-[\d.]+$)[=+\-@\t\r]")
 
 def _beside(path: Path, suffix: str) -> Path:
     path = path.resolve()
-    return path.with_name(f".{path.name}.{os.getpid()}.{suffix}")
+    return path.with_name(f".{path.name}.{suffix}")
+
+
+def _partial_for(path: Path) -> Path:
+    """A temporary name of this process's own. Those that killed runs left behind are cleared away."""
+    from psutil import pid_exists
+
+    for left in path.resolve().parent.glob(f".{glob.escape(path.resolve().name)}.*.partial"):
+        owner = left.suffixes[-2][1:]
+        if owner.isdecimal() and (int(owner) == os.getpid() or not pid_exists(int(owner))):
+            shutil.rmtree(left) if left.is_dir() else left.unlink()
+    return _beside(path, f"{os.getpid()}.partial")
 
 
 @contextmanager
@@ -39,9 +51,9 @@ def _naming_failures(path: Path) -> Iterator[None]:
 @contextmanager
 def atomic_file(path: Path) -> Iterator[Path]:
     """Yield a temporary path that replaces `path` when the block ends without an error."""
-    partial = _beside(path, "partial")
     with _naming_failures(path):
         path.parent.mkdir(parents=True, exist_ok=True)
+        partial = _partial_for(path)
         try:
             yield partial
             with partial.open("rb+") as file:
@@ -56,8 +68,20 @@ def atomic_file(path: Path) -> Iterator[Path]:
 
 def check_replaceable(folder: Path, marker: str) -> None:
     """Refuse a folder that holds something other than an earlier output, known by its `marker` file."""
+    if not folder.exists() and _beside(folder, "earlier").is_dir():
+        # A run was killed between the two renames that swap the folders.
+        _beside(folder, "earlier").rename(folder.resolve())
     if folder.exists() and (folder.is_file() or (any(folder.iterdir()) and not (folder / marker).exists())):
         raise MiedsError(f"{folder}: holds other files, which will not be replaced. Choose another with -o.")
+
+
+def check_own_lines(path: Path, mark: bytes, what: str) -> None:
+    """Refuse a file whose first line lacks the `mark` of our own output: people's data is JSON Lines too."""
+    if path.is_file():
+        with path.open("rb") as file:
+            first = file.readline(1 << 24)
+        if first and mark not in first:
+            raise MiedsError(f"{path}: does not hold {what}, and will not be replaced. Choose another name.")
 
 
 @contextmanager
@@ -68,9 +92,11 @@ def atomic_folder(folder: Path, marker: str, stale: Sequence[str] = ()) -> Itera
     which go even if this run does not write them again.
     """
     check_replaceable(folder, marker)
-    target, partial, earlier = folder.resolve(), _beside(folder, "partial"), _beside(folder, "earlier")
+    target, earlier = folder.resolve(), _beside(folder, "earlier")
     with _naming_failures(folder):
         folder.parent.mkdir(parents=True, exist_ok=True)
+        shutil.rmtree(earlier, ignore_errors=True)
+        partial = _partial_for(folder)
         partial.mkdir()
         try:
             yield partial
