@@ -1,7 +1,7 @@
 """The note writers on the IMCS and MTS-Dialog dev files.
 
 Each writer learns from seven eighths of a training file, and is stopped or tuned on the rest. The models are
-kept in build/benchmarks/notes and used again. From nothing, the table takes about 15 minutes of CPU.
+kept in build/benchmarks/notes and used again. From nothing, the table takes about 17 minutes of CPU.
 
     python benchmarks/notes.py
     python benchmarks/notes.py imcs/faithful mts/rules --retrain
