@@ -84,7 +84,7 @@ class FaithfulWriter:
         return drafts
 
     def save(self, folder: Path) -> None:
-        weights = {}
+        weights: dict[str, np.ndarray] = {}
         for name, matrix in ("presence", self.presence), ("relevance", self.relevance):
             used = np.flatnonzero(matrix.any(axis=1)).astype(np.int32)
             weights |= {name: matrix[used], f"{name} rows": used}
