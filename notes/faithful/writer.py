@@ -11,6 +11,7 @@ from pathlib import Path
 import lightgbm
 import numpy as np
 import safetensors.numpy
+from numpy.typing import NDArray
 
 from mieds.core.collector import collector_paused
 from mieds.core.errors import MiedsError
@@ -84,7 +85,7 @@ class FaithfulWriter:
         return drafts
 
     def save(self, folder: Path) -> None:
-        weights: dict[str, np.ndarray] = {}
+        weights: dict[str, NDArray[np.generic]] = {}
         for name, matrix in ("presence", self.presence), ("relevance", self.relevance):
             used = np.flatnonzero(matrix.any(axis=1)).astype(np.int32)
             weights |= {name: matrix[used], f"{name} rows": used}
