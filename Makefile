@@ -1,8 +1,8 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCE := __init__.py __main__.py cli.py annotate baseline core dataset demo notes schemas
+SOURCE := py.typed __init__.py __main__.py cli.py annotate baseline core dataset demo notes schemas
 
-.PHONY: install demo test lint
+.PHONY: install demo test lint docs
 
 install: .venv/installed
 
@@ -16,6 +16,9 @@ demo: install
 
 test: install
 	$(BIN)/pytest
+
+docs: install
+	$(BIN)/python docs/write_commands.py
 
 # The package's root is the repository's, so mypy is shown the source under the package's name.
 lint: install

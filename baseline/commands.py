@@ -218,6 +218,7 @@ def explain_command(
     "[default: labelled.parquet and annotations.parquet, if they are here]",
 )
 @click.option("--model", help="A model's folder, or lexicon.  [default: quick, trained on the labels so far]")
+@click.option("--random", "at_random", is_flag=True, help="Draw a fair sample instead, as for a test split.")
 @output_option("selected.parquet")
 @seed_option
 @json_option
@@ -226,6 +227,7 @@ def select_command(
     count: int,
     labelled: tuple[Path, ...],
     model: str | None,
+    at_random: bool,
     output: Path,
     seed: int,
     as_json: bool,
@@ -240,10 +242,12 @@ def select_command(
     done = labelled or tuple(filter(Path.exists, map(Path, ("labelled.parquet", "annotations.parquet"))))
     if done and not labelled:
         say(f"Leaving out the dialogues in {' and '.join(map(str, done))}.")
-    result = select_dialogues(source, output, labelled=done, model=model, count=count, seed=seed)
+    result = select_dialogues(
+        source, output, labelled=done, model=model, count=count, at_random=at_random, seed=seed
+    )
     if as_json:
         print_json(result)
-    else:
+    elif not at_random:
         rows = [(pick.dialogue_id, " ".join(pick.items), pick.windows) for pick in result.picks[:20]]
         print_table(["best dialogues", "likely to hold", "windows"], rows, text_columns=2)
     say(f"Dialogues left out: {result.already_labelled:,} already labelled, {result.repeats:,} repeats.")

@@ -1,5 +1,6 @@
 """Choosing the unlabelled dialogues that teach most for each window of labelling."""
 
+import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -55,12 +56,14 @@ def select_dialogues(
     labelled: Sequence[str | Path] = (),
     model: str | Path | None = None,
     count: int = DEFAULT_COUNT,
+    at_random: bool = False,
     seed: int = 0,
 ) -> Selection:
     """Write the `count` dialogues of `source` that are most worth labelling next, as a windows table.
 
     Dialogues in `labelled` (tables of any kind, or splits) are left out, with their repeats. Without a
     `model`, `quick` is trained on the labelled tables among them, or `lexicon` is used if there are none.
+    `at_random` draws a fair sample instead, which is what dev and test splits need.
     """
     source, output = Path(source), Path(output)
     if output.resolve() in [Path(path).resolve() for path in (source, *labelled)]:
@@ -74,16 +77,21 @@ def select_dialogues(
     open_ids, already_labelled = _still_open(dialogues, done)
     if not open_ids:
         raise MiedsError(f"{source}: every dialogue is labelled or repeats one that is. Segment more first.")
-    known = _known_windows(done, pool.ontology, source)
-    extractor = _extractor(model, pool.ontology, known, seed)
-    shared_ontology(extractor.ontology, pool.ontology, source)
     groups = group_dialogues(pool.windows)
-    picks = list(islice(rank_dialogues([groups[id_] for id_ in open_ids], known, extractor, seed), count))
+    if at_random:
+        drawn = random.Random(seed).sample(open_ids, min(count, len(open_ids)))
+        chooser, picks = "random", [Pick(id_, len(groups[id_]), []) for id_ in drawn]
+    else:
+        known = _known_windows(done, pool.ontology, source)
+        extractor = _extractor(model, pool.ontology, known, seed)
+        shared_ontology(extractor.ontology, pool.ontology, source)
+        ranked = rank_dialogues([groups[id_] for id_ in open_ids], known, extractor, seed)
+        chooser, picks = extractor.name, list(islice(ranked, count))
     chosen = [window._replace(labels=None) for pick in picks for window in groups[pick.dialogue_id]]
-    options = {**pool.options, "select": {"model": extractor.name, "count": count, "seed": seed}}
+    options = {**pool.options, "select": {"model": chooser, "count": count, "seed": seed}}
     write_table(Table.from_windows(Kind.WINDOWS, chosen, pool.ontology, options), output)
     repeats = len(dialogues) - len(open_ids) - already_labelled
-    return Selection(output, extractor.name, picks, len(open_ids), already_labelled, repeats)
+    return Selection(output, chooser, picks, len(open_ids), already_labelled, repeats)
 
 
 def rank_dialogues(

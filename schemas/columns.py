@@ -6,6 +6,8 @@ import pyarrow as pa
 
 
 class Kind(StrEnum):
+    """What a table holds, which decides its columns."""
+
     WINDOWS = "windows"
     ANNOTATIONS = "annotations"
     LABELLED = "labelled"

@@ -43,6 +43,7 @@ def load_ontology(path: str | Path | None = None, synonyms: str | Path | None = 
 
 
 def save_ontology(ontology: Ontology, path: str | Path) -> None:
+    """Write the ontology as YAML that `load_ontology` reads."""
     text = yaml.safe_dump(ontology_to_data(ontology), allow_unicode=True, sort_keys=False)
     write_bytes(Path(path), text.encode())
 

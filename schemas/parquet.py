@@ -94,10 +94,12 @@ def split_path(folder: str | Path, split: str) -> Path:
 
 
 def read_split(folder: str | Path, split: str) -> Table:
+    """Read `train`, `dev` or `test` from a folder of splits."""
     return read_table(split_path(folder, split), *WINDOW_KINDS)
 
 
 def write_table(table: Table, path: str | Path) -> None:
+    """Write a table with its ontology and options. It may replace only a table of its own kind."""
     with table_writer(path, table.kind, table.ontology, table.options) as write:
         write(table.rows)
 
