@@ -11,14 +11,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from mieds.annotate.judgements import Floats, Numbers, one_hot, tally
-from mieds.core.resampling import resample_weights
+from mieds.core import resampling
+from mieds.core.resampling import Interval, resample_weights
 
 # Past this, dialogues are dealt at random into bundles that are drawn whole. The bundles are as independent
 # as their dialogues, so the interval means the same, and the weights stay small.
 MOST_BUNDLES = 4096
 _ROWS_AT_ONCE = 512
-
-Interval = tuple[float, float]
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,12 +61,6 @@ class Bootstrap:
 
 def intervals(samples: Floats, dialogues: Numbers) -> list[Interval | None]:
     """The central 95% of each row's defined resamples. One dialogue alone cannot show any spread."""
-    ordered = np.sort(samples[:, 1:], axis=1)  # NaN sorts last
-    defined = np.count_nonzero(~np.isnan(ordered), axis=1)
-    rows = np.flatnonzero((defined > 1) & (dialogues > 1) & ~np.isnan(samples[:, 0]))[:, None]
-    position = (defined[rows] - 1) * np.array([0.025, 0.975])
-    below = position.astype(np.intp)
-    low, high = ordered[rows, below], ordered[rows, below + 1]
-    bounds = low + (high - low) * (position - below)
-    found = dict(zip(rows.ravel().tolist(), map(tuple, bounds.tolist()), strict=True))
-    return [found.get(row) for row in range(len(samples))]
+    shown = (dialogues > 1) & ~np.isnan(samples[:, 0])
+    found = resampling.intervals(samples[:, 1:])
+    return [bounds if show else None for bounds, show in zip(found, shown.tolist(), strict=True)]

@@ -9,9 +9,10 @@ from functools import cached_property
 
 import numpy as np
 
-from mieds.annotate.bootstrap import Bootstrap, Interval, intervals
+from mieds.annotate.bootstrap import Bootstrap, intervals
 from mieds.annotate.judgements import Floats, Numbers
 from mieds.annotate.levels import Panel, Ratings
+from mieds.core.resampling import Interval
 
 NEVER_MARKED = "nobody marked it"
 NOT_COMPARED = "no two annotators marked it in the same place"

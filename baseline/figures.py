@@ -8,10 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mieds.baseline.scoring import LEVELS, Answers, at_level, per_example
-from mieds.core.resampling import interval, resampled_sums, sum_by_group
+from mieds.core.resampling import Interval, interval, resampled_sums, sum_by_group
 from mieds.schemas.ontology import Ontology
-
-Interval = tuple[float, float] | None
 
 
 @dataclass(frozen=True)
@@ -32,7 +30,7 @@ class LevelScore:
     precision: float
     recall: float
     f1: float
-    ci: Interval  # of f1; None with one dialogue
+    ci: Interval | None  # of f1; None with one dialogue
     micro: Rates
     macro: Rates
 
@@ -54,7 +52,7 @@ class Difference:
     f1: float
     other_f1: float
     difference: float
-    ci: Interval
+    ci: Interval | None
     p_value: float
 
 
@@ -102,7 +100,7 @@ def paired_difference(first: Answers, other: Answers, resamples: int, seed: int)
 
 def _interval_of_mean(
     values: NDArray[np.float64], dialogue: NDArray[np.intp], resamples: int, seed: int
-) -> Interval:
+) -> Interval | None:
     per_dialogue = sum_by_group(np.stack([values, np.ones_like(values)], axis=1), dialogue)
     if len(per_dialogue) < 2:
         return None

@@ -2,9 +2,9 @@
 
 from mieds.baseline.curve import LearningCurve
 from mieds.baseline.evaluation import Evaluation
-from mieds.baseline.figures import Interval
 from mieds.baseline.training import Training
 from mieds.core.console import percent, print_json, print_table, say
+from mieds.core.resampling import Interval
 
 
 def print_training(training: Training) -> None:
@@ -60,5 +60,5 @@ def print_curve(curve: LearningCurve) -> None:
     print_table(["dialogues", "windows", "window F1", "dialogue F1"], rows, text_columns=0)
 
 
-def _span(ci: Interval) -> str:
+def _span(ci: Interval | None) -> str:
     return f"{percent(ci[0])} to {percent(ci[1])}" if ci else "undefined"

@@ -12,5 +12,5 @@ def require_extra(extra: str, *modules: str) -> None:
     missing = [module for module in modules if find_spec(module) is None]
     if missing:
         raise MiedsError(
-            f'This needs {" and ".join(missing)}. In your mieds checkout, run: pip install ".[{extra}]"'
+            f'This needs {", ".join(missing)}. In your mieds checkout, run: pip install ".[{extra}]"'
         )

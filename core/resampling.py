@@ -9,6 +9,8 @@ from numpy.typing import NDArray
 RESAMPLES = 1000
 _CELLS_AT_ONCE = 4_000_000
 
+Interval = tuple[float, float]
+
 
 def resample_weights(groups: int, resamples: int, seed: int) -> Iterator[NDArray[np.float64]]:
     """How often each group is drawn, with a row per resample, in blocks of rows that bound the memory."""
@@ -26,13 +28,22 @@ def resampled_sums(per_group: Any, resamples: int, seed: int) -> NDArray[np.floa
     return np.concatenate([np.empty((0, per_group.shape[1])), *sums])
 
 
-def interval(samples: NDArray[np.floating[Any]]) -> tuple[float, float] | None:
-    """The central 95% of a statistic's resampled values, leaving out those where it is undefined (NaN)."""
-    defined = samples[~np.isnan(samples)]
-    if not len(defined):
-        return None
-    low, high = np.percentile(defined, [2.5, 97.5])
-    return float(low), float(high)
+def intervals(samples: NDArray[np.floating[Any]]) -> list[Interval | None]:
+    """The central 95% of each row's resampled values, leaving out those that are undefined (NaN)."""
+    # np.nanpercentile would loop over the rows in Python, and a crowd of annotators has tens of thousands.
+    ordered = np.sort(samples, axis=1)  # NaN sorts last
+    defined = np.count_nonzero(~np.isnan(ordered), axis=1)
+    rows = np.flatnonzero(defined > 1)[:, None]
+    position = (defined[rows] - 1) * np.array([0.025, 0.975])
+    below = position.astype(np.intp)
+    low, high = ordered[rows, below], ordered[rows, below + 1]
+    bounds = low + (high - low) * (position - below)
+    found = dict(zip(rows.ravel().tolist(), map(tuple, bounds.tolist()), strict=True))
+    return [found.get(row) for row in range(len(samples))]
+
+
+def interval(samples: NDArray[np.floating[Any]]) -> Interval | None:
+    return intervals(samples[None])[0]
 
 
 def sum_by_group(values: NDArray[Any], group: NDArray[np.intp]) -> NDArray[np.float64]:
