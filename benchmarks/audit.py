@@ -16,7 +16,7 @@ import numpy as np
 from corpora import chunyu, chunyu_halves
 
 from mieds.baseline.crossval import out_of_fold
-from mieds.dataset.auditing import MODEL_FOLDS, audit
+from mieds.dataset.auditing import audit, model_folds
 from mieds.dataset.splits import build_splits
 from mieds.dataset.suspects import find_suspects
 from mieds.schemas.columns import Kind
@@ -76,7 +76,7 @@ def accuracy():
     found, seconds = {}, dict.fromkeys(rankers, 0)
     for seed in SEEDS:
         table, planted = plant(clean, seed)
-        scores = out_of_fold("quick", table, MODEL_FOLDS)
+        scores = out_of_fold("quick", table, model_folds(table))
         for name, rank in rankers.items():
             if not seed:
                 rank(table, scores)  # loads its libraries

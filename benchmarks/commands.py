@@ -32,7 +32,7 @@ STEPS = {
     "export-mie labelled.parquet": "dataset.export_mie('labelled.parquet')",
     "import-mie mie.json -o imported.parquet": "dataset.import_mie('mie.json', 'imported.parquet')",
     "build-splits": "dataset.build_splits(output='splits-py')",
-    "audit": "dataset.audit('labelled.parquet', lambda table: baseline.out_of_fold('quick', table, 3))",
+    "audit": "dataset.audit('labelled.parquet', lambda table: baseline.out_of_fold('quick', table, 2))",
     "train-baseline --model quick": "baseline.train_baseline(model='quick')",
     "predict model windows.parquet": "baseline.predict('model', 'windows.parquet')",
     "evaluate model splits": "baseline.evaluate('model', 'splits')",
@@ -50,9 +50,9 @@ TIMED_CALL = """
 import time
 from mieds import annotate, baseline, dataset, notes, schemas
 {function}
-start = time.perf_counter()
+start = time.process_time()
 {call}
-print(time.perf_counter() - start)
+print(time.process_time() - start)
 """
 
 
@@ -100,7 +100,7 @@ def time_help():
 def time_steps(size, only, python):
     with tempfile.TemporaryDirectory() as folder:
         run_python(Path(__file__).resolve(), "--write-inputs", size, cwd=folder)
-        print(f"\n{f'{size:,} windows':20}{'seconds':>9}{'CPU':>9}{'MB':>9}{'Python':>9}")
+        print(f"\n{f'{size:,} windows':20}{'seconds':>9}{'CPU':>9}{'MB':>9}{'Python CPU':>12}")
         for command, call in STEPS.items():
             name = command.split()[0]
             if only and name not in only:
@@ -111,7 +111,7 @@ def time_steps(size, only, python):
             line = f"{name:20}{cost.seconds:9.1f}{cost.cpu_seconds:9.1f}{cost.megabytes:9.0f}"
             if python:
                 code = TIMED_CALL.format(function=call.partition("(")[0], call=call)
-                line += f"{float(run_python('-c', code, cwd=folder).output.split()[-1]):9.1f}"
+                line += f"{float(run_python('-c', code, cwd=folder).output.split()[-1]):12.1f}"
             print(line, flush=True)
 
 

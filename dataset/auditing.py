@@ -21,8 +21,13 @@ from mieds.schemas.table import Table
 from mieds.schemas.windows import Dialogue
 
 MODEL_WINDOWS = 60_000
-MODEL_FOLDS = 3
 _PARTS_FOR_PHRASES = 3  # frequent phrases show in a sample
+_PLENTY_OF_WINDOWS = 10_000
+
+
+def model_folds(table: Table) -> int:
+    """Two folds take half the time of three, and half of a large table is enough to learn from."""
+    return 2 if len(table) > _PLENTY_OF_WINDOWS else 3
 
 
 def audit(

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
 import click
@@ -23,7 +22,7 @@ from mieds.core.console import (
 )
 from mieds.dataset.audit_report import suspect_windows
 from mieds.dataset.audit_tables import print_audit
-from mieds.dataset.auditing import MODEL_FOLDS, MODEL_WINDOWS, audit
+from mieds.dataset.auditing import MODEL_WINDOWS, audit, model_folds
 from mieds.dataset.card import DEFAULT_TITLE
 from mieds.dataset.mie_release import export_mie, import_mie
 from mieds.dataset.split_folder import UNUSED, read_corpus
@@ -197,8 +196,13 @@ def audit_command(
         raise click.UsageError(
             "--limit and -o go with --review. To save the findings, use --report or --json."
         )
-    model = partial(out_of_fold, "quick", folds=MODEL_FOLDS, seed=seed)
-    result = audit(source, model, model_windows=model_windows, report=report, seed=seed)
+    result = audit(
+        source,
+        lambda table: out_of_fold("quick", table, model_folds(table), seed),
+        model_windows=model_windows,
+        report=report,
+        seed=seed,
+    )
     if as_json:
         print_json(result)
     else:
