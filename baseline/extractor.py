@@ -27,7 +27,7 @@ class TrainingJob:
     name: str
     ontology: Ontology
     train: Sequence[Window]
-    dev: Sequence[Window] = ()  # for early stopping only; may be empty
+    dev: Sequence[Window] = ()  # for stopping and thresholds, never for weights; may be empty
     seed: int = 0
     epochs: int | None = None  # the most to run; None leaves it to the model
     embeddings: Path | None = None  # a word2vec file, for the published models

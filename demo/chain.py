@@ -31,6 +31,7 @@ def demo_commands(seed: int) -> Iterator[str]:
     yield f"adjudicate{seeded}"
     yield f"build-splits{seeded}"
     if find_spec("torch"):
+        log.info("\nThe paper's model gets only three epochs here, and needs far more data than this.")
         yield f"train-baseline --model mie-multi --epochs 3 -o mie-model{seeded}"
     yield f"train-baseline --model quick{seeded}"
     yield "write-notes model consultations.jsonl -o notes.html"

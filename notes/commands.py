@@ -16,6 +16,7 @@ from mieds.core.console import (
     say,
     seed_option,
 )
+from mieds.core.pages import is_page
 from mieds.notes.choices import DEFAULT_WRITER, OPTIMISERS, SPEECH_MODEL, WRITERS
 
 
@@ -107,9 +108,7 @@ def write_notes_command(
         say(f"Statements that point to no evidence: {drafting.statements_without_evidence:,}.")
     finish(
         f"{output}: {drafting.notes:,} draft{'s' * (drafting.notes != 1)} for a clinician to check",
-        f"open {output} in a browser"
-        if output.suffix.lower().startswith(".htm")
-        else f"mieds evaluate-notes {output} REFERENCES",
+        f"open {output} in a browser" if is_page(output) else f"mieds evaluate-notes {output} REFERENCES",
     )
 
 

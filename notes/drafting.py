@@ -8,8 +8,9 @@ from pathlib import Path
 from mieds.baseline.model import MANIFEST as EXTRACTOR_MANIFEST
 from mieds.baseline.prediction import open_inputs
 from mieds.core.errors import MiedsError
+from mieds.core.pages import is_page
 from mieds.core.progress import track
-from mieds.core.writing import write_json_lines
+from mieds.core.writing import check_own_lines, write_json_lines
 from mieds.dataset.raw.segmenting import read_dialogues
 from mieds.notes.drafts import DRAFT_NOTICE, Draft, Writer, in_chinese
 from mieds.notes.page import write_notes_page
@@ -77,8 +78,9 @@ def write_notes(
     looks up the synonyms of `ontology`. An `output` that ends in .html gets a page, any other JSON Lines.
     """
     output = Path(output)
-    as_page = output.suffix.lower() in (".html", ".htm")
-    _check_output(output, as_page)
+    as_page = is_page(output)
+    if not as_page:
+        check_own_lines(output, DRAFT_NOTICE.encode(), "drafts")
     name, drafts = draft_notes(model, source, ontology)
     counts = [0, 0, 0, 0]
 
@@ -96,17 +98,6 @@ def write_notes(
     else:
         write_json_lines(output, (_line(draft, name) for draft in counted(drafts)))
     return Drafting(name, *counts)
-
-
-def _check_output(output: Path, as_page: bool) -> None:
-    """People's notes are JSON Lines too, and a slip of -o must not lose them."""
-    if output.is_file() and not as_page:
-        with output.open("rb") as file:
-            first = file.readline(1 << 24)
-        if first and DRAFT_NOTICE.encode() not in first:
-            raise MiedsError(
-                f"{output}: does not hold drafts, and will not be replaced. Choose another with -o."
-            )
 
 
 def _line(draft: Draft, writer: str) -> dict[str, object]:

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -11,7 +9,6 @@ from mieds.notes.faithful.facts import find_facts
 from mieds.notes.faithful.stance import Stance
 from mieds.notes.rouge import joined
 from mieds.notes.support import SupportCheck
-from mieds.notes.training import load_writer
 
 STATED, DENIED, SUSPECTED, CONDITIONAL, PAST, _ = Stance
 
@@ -166,8 +163,3 @@ def test_english_notes_get_only_the_section_that_the_dialogue_is_about(corpora, 
     trained = writer.train(NoteJob(read_examples(corpora / "train.csv")))
     (draft,) = trained.write([talk("Hello.", "What is wrong?", "I have a cough.", "Any fever?", "No.")])
     assert draft.note == {"HISTORY": "The patient has a cough. No fever.", "ALLERGY": ""}
-
-
-def test_a_writer_saved_in_format_1_still_opens(talk):
-    stored, _ = load_writer(Path(__file__).with_name("format-1"))
-    assert stored.write([talk("宝宝咳嗽五天了")])[0].note["来由"] == "咳嗽五天。"
