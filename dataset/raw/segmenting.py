@@ -34,18 +34,29 @@ def stream_windows(
     """The windows of raw files or folders, in tables that each hold whole dialogues."""
     check_shape(size, step)
     run = Run(options)
-    for utterances in read_utterances(paths, run):
+    for utterances in _for_another_command(paths, run):
         yield Table(
             Kind.WINDOWS, cut_windows(utterances, size, step), ontology, stored_options(size, step, options)
         )
-    log.info(run.tally.summary())
 
 
 def read_dialogues(paths: Paths, options: RawOptions = DEFAULTS) -> Iterator[Dialogue]:
     """The dialogues of raw files or folders. Those with no message are left out."""
     run = Run(options)
-    for utterances in read_utterances(paths, run):
+    for utterances in _for_another_command(paths, run):
         yield from (dialogue for dialogue in utterances.dialogues() if dialogue.utterances)
+
+
+def _for_another_command(paths: Paths, run: Run) -> Iterator[Turns]:
+    """The readers' errors name options that only `segment` has."""
+    try:
+        yield from read_utterances(paths, run)
+    except MiedsError as error:
+        if " --" not in str(error):
+            raise
+        raise MiedsError(
+            f"{error} Those options are `mieds segment`'s: run it first, and use its table."
+        ) from error
     log.info(run.tally.summary())
 
 
