@@ -24,6 +24,6 @@ docs: install
 lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	mkdir -p build/typed/mieds
-	ln -sf $(addprefix $(CURDIR)/,$(SOURCE)) build/typed/mieds
+	@mkdir -p build/typed/mieds
+	@ln -sf $(addprefix $(CURDIR)/,$(SOURCE)) build/typed/mieds
 	MYPYPATH=build/typed $(BIN)/mypy -p mieds

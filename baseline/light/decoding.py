@@ -80,5 +80,6 @@ def _evidence(candidates: Candidates, view_logits: Floats) -> Floats:
     """The newest mention that speaks for the label: an answer, rather than the question that it repeats."""
     strength, owner = support(candidates, view_logits), candidates.pair_candidate
     strong = strength >= _STRONG_SUPPORT * candidates.highest(strength)[owner]
-    turn = candidates.highest(strong * candidates.mention_turn[candidates.pair_mention, None])
+    turns = candidates.mention_turn[candidates.pair_mention, None].astype(np.float32)
+    turn = candidates.highest(np.where(strong, turns, 0))
     return turn + (candidates.transcript.size[candidates.window] - candidates.end)[:, None]
