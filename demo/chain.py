@@ -29,7 +29,7 @@ def demo_commands(seed: int) -> Iterator[str]:
     answer_tasks(Path("review"), Path("exports"), mistakes=0, seed=seed)
     yield "pull-labelstudio exports"
     yield f"adjudicate{seeded}"
-    yield f"build-splits{seeded}"
+    yield f'build-splits --title "Fictional consultations, model-labelled, with simulated annotators"{seeded}'
     if find_spec("torch"):
         log.info("\nThe paper's model gets only three epochs here, and needs far more data than this.")
         yield f"train-baseline --model mie-multi --epochs 3 -o mie-model{seeded}"

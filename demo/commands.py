@@ -1,5 +1,6 @@
 """The demo command."""
 
+import shlex
 from contextlib import chdir
 from itertools import count
 from pathlib import Path
@@ -31,6 +32,6 @@ def demo_command(context: click.Context, output: Path | None, seed: int) -> None
     with chdir(folder):
         for command in demo_commands(seed):
             say(click.style(f"\n$ mieds {command}", bold=True))
-            context.find_root().command.main(command.split(), "mieds", standalone_mode=False)
+            context.find_root().command.main(shlex.split(command), "mieds", standalone_mode=False)
     say("")
     finish(folder, f"open agreement.html, evaluation.html and notes.html in {folder}")
