@@ -11,10 +11,10 @@ import orjson
 from mieds import __version__
 from mieds.baseline.calibration import Calibration
 from mieds.baseline.extractor import Extractor, TrainingJob, extractor_module
-from mieds.baseline.model_folder import FolderFormat, file_digest
+from mieds.baseline.model_folder import FolderFormat
 from mieds.baseline.seen_text import exchange_digests
 from mieds.core.errors import MiedsError
-from mieds.core.reading import read_json
+from mieds.core.reading import file_digest, read_json
 from mieds.core.writing import to_json
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import cardiology, ontology_from_data, ontology_to_data

@@ -1,13 +1,14 @@
 """A model's folder: its files, and a manifest with the format version and their digests."""
 
-import hashlib
-from collections.abc import Callable, Mapping
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from mieds.core.errors import MiedsError
-from mieds.core.reading import read_json
+from mieds.core.reading import file_digest, read_json
 from mieds.core.writing import atomic_folder, check_replaceable, to_json
 from mieds.schemas.parquet import check_version
 
@@ -51,6 +52,19 @@ class FolderFormat:
         return manifest
 
 
-def file_digest(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+@contextmanager
+def checkpoint_folder(output: Path, job_digest: str) -> Iterator[Path]:
+    """A folder beside `output` for this very job, which stays only if the block fails after writing in it.
+
+    Making it now also shows a read-only place before training, not after.
+    """
+    parent = output.resolve().with_name(f"{output.resolve().name}.checkpoint")
+    folder = parent / job_digest
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        yield folder
+        shutil.rmtree(folder)
+    finally:
+        for each in folder, parent:
+            if each.is_dir() and not any(each.iterdir()):
+                each.rmdir()

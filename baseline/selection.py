@@ -21,7 +21,7 @@ from mieds.schemas.ontology import Ontology
 from mieds.schemas.parquet import check_overwrite, write_table
 from mieds.schemas.scores import Scorer
 from mieds.schemas.table import Table
-from mieds.schemas.windows import Dialogue, Window, group_dialogues
+from mieds.schemas.windows import Dialogue, Window, group_dialogues, in_dialogue_order
 
 DEFAULT_COUNT = 50
 
@@ -160,7 +160,7 @@ def _known_windows(done: Iterable[Table], ontology: Ontology, source: Path) -> l
                     f"{problems}. Segment it again with their --ontology."
                 )
             windows |= {w.key: w for w in table.windows if w.labels is not None or w.key not in windows}
-    return [window for group in group_dialogues(windows.values()).values() for window in group]
+    return in_dialogue_order(windows.values())
 
 
 def _extractor(model: str | Path | None, ontology: Ontology, known: Sequence[Window], seed: int) -> Model:

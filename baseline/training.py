@@ -1,19 +1,19 @@
 """Training an extractor from a folder of splits."""
 
-import shutil
 import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from mieds.baseline.calibration import fit_calibration
 from mieds.baseline.extractor import PUBLISHED, TrainingJob, extractor_module
+from mieds.baseline.light.lexicon import Lexicon
 from mieds.baseline.model import EXTRACTOR_FOLDER, Model, fit, job_digest, save_model
+from mieds.baseline.model_folder import checkpoint_folder
 from mieds.baseline.scoring import full_f1
 from mieds.core.errors import MiedsError
 from mieds.schemas.parquet import read_split
 from mieds.schemas.scores import to_matrix
-from mieds.schemas.table import Table
-from mieds.schemas.windows import Window, group_dialogues
+from mieds.schemas.windows import in_dialogue_order
 
 
 @dataclass(frozen=True)
@@ -58,36 +58,23 @@ def train_baseline(
     job = TrainingJob(
         model,
         train.ontology,
-        in_dialogue_order(train),
-        in_dialogue_order(dev) if len(dev.labelled()) else [],
+        in_dialogue_order(train.windows),
+        in_dialogue_order(dev.windows) if len(dev.labelled()) else [],
         seed,
         epochs,
         Path(embeddings) if embeddings else None,
         encoder,
     )
-    checkpoints = output.resolve().with_name(f"{output.resolve().name}.checkpoint")
-    checkpoint = checkpoints / job_digest(job)
-    # Making it now also tells the user of a read-only folder before the training, not after.
-    checkpoint.mkdir(parents=True, exist_ok=True)
-    started = time.perf_counter()
-    try:
+    with checkpoint_folder(output, job_digest(job)) as checkpoint:
+        started = time.perf_counter()
         trained = fit(replace(job, checkpoint=checkpoint))
         seconds = time.perf_counter() - started
         trained, dev_f1 = _calibrated(trained, job)
-        floor = dev_f1 and _calibrated(fit(TrainingJob("lexicon", job.ontology, job.train)), job)[1]
+        floor = dev_f1 and full_f1(job.dev, Lexicon(job.ontology).score(job.dev).chosen, job.ontology)
         sizes = len(train.labelled()), len(dev.labelled())
         training = Training(model, seed, *sizes, len(train) + len(dev) - sum(sizes), seconds, dev_f1, floor)
         save_model(replace(trained, training=vars(training) | {"epochs": epochs}), output)
-        shutil.rmtree(checkpoint)
-    finally:
-        for folder in checkpoint, checkpoints:
-            if folder.is_dir() and not any(folder.iterdir()):
-                folder.rmdir()
     return training
-
-
-def in_dialogue_order(table: Table) -> list[Window]:
-    return [window for group in group_dialogues(table.windows).values() for window in group]
 
 
 def _calibrated(model: Model, job: TrainingJob) -> tuple[Model, dict[str, float] | None]:

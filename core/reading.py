@@ -1,6 +1,7 @@
 """Turning the files that users write into text and JSON."""
 
 import gzip
+import hashlib
 import io
 import zlib
 from collections.abc import Iterator
@@ -65,6 +66,11 @@ def read_bytes(path: Path) -> bytes:
     if len(data) > MAX_WHOLE_FILE_BYTES:
         raise MiedsError(f"{path}: more than {MAX_WHOLE_FILE_BYTES >> 20} MiB of text. Split the file.")
     return data
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _recognise(data: bytes, path: Path) -> CharsetMatch:

@@ -41,7 +41,7 @@ def audit(
     """Find repeats, likely label errors, rare items, personal details and missed phrases.
 
     `source` is a table, labelled or not, or a folder of splits. `out_of_fold` scores each window with a model
-    that did not see its dialogue: `functools.partial(mieds.baseline.crossval.out_of_fold, "quick")`.
+    that did not see its dialogue: `functools.partial(mieds.baseline.out_of_fold, "quick")`.
     It checks about `model_windows` windows; the text and the neighbouring windows check them all.
     """
     table, splits = read_corpus(Path(source))

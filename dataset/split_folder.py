@@ -1,6 +1,5 @@
 """A folder of splits: reading it, and writing it ready to publish."""
 
-import hashlib
 from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,6 +8,7 @@ import pyarrow as pa
 
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
+from mieds.core.reading import file_digest
 from mieds.core.writing import atomic_folder, write_bytes, write_json
 from mieds.dataset.card import Description, dataset_card, public_options
 from mieds.dataset.croissant import croissant_metadata
@@ -54,7 +54,7 @@ def write_splits(splits: Mapping[str, Table], folder: Path, description: Descrip
     with atomic_folder(folder, CROISSANT, stale=[f"{UNUSED}.parquet"]) as partial:
         for name, table in splits.items():
             write_table(table, partial / f"{name}.parquet")
-        digests = {name: _sha256(partial / f"{name}.parquet") for name in SPLITS if len(splits[name])}
+        digests = {name: file_digest(partial / f"{name}.parquet") for name in SPLITS if len(splits[name])}
         save_ontology(splits["train"].ontology, partial / "ontology.yaml")
         write_bytes(partial / CARD, dataset_card(description, splits, counts).encode())
         write_json(partial / CROISSANT, croissant_metadata(description, digests))
@@ -66,17 +66,14 @@ def write_splits(splits: Mapping[str, Table], folder: Path, description: Descrip
 def write_checksums(folder: Path) -> None:
     """List the folder's files in the form that `sha256sum -c` checks."""
     names = sorted(path.name for path in folder.iterdir())
-    write_bytes(folder / CHECKSUMS, "".join(f"{_sha256(folder / name)}  {name}\n" for name in names).encode())
-
-
-def _sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    write_bytes(
+        folder / CHECKSUMS, "".join(f"{file_digest(folder / name)}  {name}\n" for name in names).encode()
+    )
 
 
 def _rescue_edited_card(folder: Path, partial: Path) -> None:
     card, checksums = folder / CARD, folder / CHECKSUMS
-    if card.is_file() and not (checksums.is_file() and _sha256(card).encode() in checksums.read_bytes()):
-        name = f"README.edited-{_sha256(card)[:8]}.md"
+    if card.is_file() and not (checksums.is_file() and file_digest(card).encode() in checksums.read_bytes()):
+        name = f"README.edited-{file_digest(card)[:8]}.md"
         write_bytes(partial / name, card.read_bytes())
         log.warning(f"{card} was edited. Your version is kept beside the new one, as {name}.")

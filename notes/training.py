@@ -1,17 +1,15 @@
 """Training a note writer, and its folder on disk."""
 
 import hashlib
-import shutil
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
 
 from mieds import __version__
-from mieds.baseline.model_folder import FolderFormat
+from mieds.baseline.model_folder import FolderFormat, checkpoint_folder
 from mieds.core.errors import MiedsError, require_extra
 from mieds.core.progress import log
 from mieds.core.writing import to_json
@@ -93,7 +91,8 @@ def train_notes(
     if len(unseen) < len(job.dev):
         log.info(f"Left out {len(job.dev) - len(unseen):,} dev dialogues that are also in the training set.")
     job, started = replace(job, dev=unseen), time.perf_counter()
-    with _checkpoint(output, [model, job]) as checkpoint:
+    digest = hashlib.sha256(to_json([__version__, [model, job]])).hexdigest()[:12]
+    with checkpoint_folder(output, digest) as checkpoint:
         writer = module.train(replace(job, checkpoint=checkpoint))
         seconds, sections = time.perf_counter() - started, section_names(job.train)
         chinese = 2 * sum(in_chinese(example.dialogue) for example in job.train) > len(job.train)
@@ -117,18 +116,3 @@ def _usable(source: str | Path | Sequence[Example]) -> list[Example]:
     if len(usable) < len(examples):
         log.info(f"Left out {len(examples) - len(usable):,} dialogues whose messages or notes are empty.")
     return usable
-
-
-@contextmanager
-def _checkpoint(output: Path, job: object) -> Iterator[Path]:
-    """A folder for this very job. Making it now also shows a read-only place before training, not after."""
-    parent = output.resolve().with_name(f"{output.resolve().name}.checkpoint")
-    folder = parent / hashlib.sha256(to_json([__version__, job])).hexdigest()[:12]
-    folder.mkdir(parents=True, exist_ok=True)
-    try:
-        yield folder
-        shutil.rmtree(folder)
-    finally:
-        for each in folder, parent:
-            if each.is_dir() and not any(each.iterdir()):
-                each.rmdir()

@@ -69,6 +69,10 @@ def group_dialogues(windows: Iterable[Window]) -> dict[str, list[Window]]:
     return groups
 
 
+def in_dialogue_order(windows: Iterable[Window]) -> list[Window]:
+    return [window for group in group_dialogues(windows).values() for window in group]
+
+
 def rebuild_dialogue(windows: Sequence[Window], step: int = 1) -> tuple[Dialogue, list[int]]:
     """The dialogue that one group of windows shows, and where in it each window's newest utterance stands.
 

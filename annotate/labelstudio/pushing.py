@@ -12,7 +12,7 @@ from mieds.annotate.labelstudio.prelabels import VersionedScorer, predict_all, r
 from mieds.annotate.labelstudio.tasks import Task, to_task, window_id
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log, track
-from mieds.schemas.windows import Window
+from mieds.schemas.windows import Window, in_dialogue_order
 
 Plan = dict[Key, Holding]
 
@@ -71,7 +71,7 @@ def push(
     if before.changed and not (how.replace_changed and server):
         raise _changed_text(before.changed, server is not None)
     held, moving = before.held, [task.window for task in before.leaving]
-    wanted = _in_dialogue_order(list({window.key: window for window in (*windows, *moving)}.values()))
+    wanted = in_dialogue_order({window.key: window for window in (*windows, *moving)}.values())
     waiting = [task for task in before.staying if not task.submissions]
     unfinished = Counter(task.assignee or "" for task in waiting)
     plan = assign(wanted, how.annotators, how.overlap, how.seed, not how.random_windows, held, unfinished)
@@ -156,11 +156,6 @@ def _send(
 def _without(tasks: Sequence[Task], unwanted: Collection[Task]) -> list[Task]:
     identities = set(map(id, unwanted))
     return [task for task in tasks if id(task) not in identities]
-
-
-def _in_dialogue_order(windows: Sequence[Window]) -> list[Window]:
-    order = {dialogue: i for i, dialogue in enumerate(dict.fromkeys(w.dialogue_id for w in windows))}
-    return sorted(windows, key=lambda window: (order[window.dialogue_id], window.window_index))
 
 
 def _changed_text(windows: Sequence[Window], on_server: bool) -> MiedsError:
