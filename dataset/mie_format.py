@@ -9,7 +9,7 @@ from typing import Any
 
 from mieds.core.collector import collector_paused
 from mieds.core.errors import MiedsError
-from mieds.core.reading import read_json
+from mieds.core.reading import read_json, read_start
 from mieds.core.writing import to_json, write_bytes
 from mieds.schemas.columns import Kind
 from mieds.schemas.ontology import Ontology
@@ -17,6 +17,7 @@ from mieds.schemas.table import Table
 from mieds.schemas.windows import CHINESE_SPEAKERS, PADDING, Label, Window, group_dialogues
 
 _LABEL = re.compile(r"(.+?)[:：](.+)-状态[:：](.+)", re.DOTALL)
+_EMPTY_OR_MIE = re.compile(rb'\Z|\[\s*\[\s*\{\s*"utterances"')
 _SPEAKERS = {f"{name}{colon}": speaker for speaker, name in CHINESE_SPEAKERS.items() for colon in ":："}
 
 
@@ -81,6 +82,10 @@ def _label(text: str) -> Label:
 
 def write_mie(table: Table, path: Path) -> None:
     """Write the labelled windows. The format cannot say "not labelled", so other windows are left out."""
+    if path.is_file() and not _EMPTY_OR_MIE.match(read_start(path, 200)):
+        raise MiedsError(
+            f"{path}: already holds something else, which would be lost. Choose another with -o."
+        )
     dialogues = [list(map(_record, group)) for group in group_dialogues(table.labelled().windows).values()]
     data = to_json(dialogues, indent=True)
     write_bytes(path, gzip.compress(data, 6, mtime=0) if path.suffix == ".gz" else data)

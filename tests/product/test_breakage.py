@@ -149,6 +149,8 @@ def test_a_table_that_is_cut_short_newer_or_of_the_wrong_kind(cli, project, comm
         "explain model windows.parquet -o consultations.jsonl",
         "write-notes model windows.parquet -o consultations.jsonl",
         "export-mie labelled.parquet -o annotations.parquet",
+        "export-mie labelled.parquet -o exports/tasks-sim-a.json",
+        "export-mie labelled.parquet -o consultations.jsonl",
         "train-baseline --model lexicon -o splits",
         "build-splits -o exports",
     ],
