@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCE := py.typed __init__.py __main__.py cli.py annotate baseline core dataset demo notes schemas
+SOURCE := py.typed __init__.py __main__.py cli.py annotate baseline core dataset demo notes schemas text
 
 .PHONY: install demo test lint docs
 
@@ -8,7 +8,7 @@ install: .venv/installed
 
 .venv/installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[bert,speech,dev]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[torch,bert,speech,dev]"
 	touch $@
 
 demo: install

@@ -17,7 +17,7 @@ STAGES = {
     },
     "Prepare": {
         "transcribe": ("notes", "Turn recordings into dialogue files."),
-        "segment": ("dataset.raw", "Cut raw consultations into cleaned, masked windows."),
+        "segment": ("dataset.readers", "Cut raw consultations into cleaned, masked windows."),
         "import-mie": ("dataset", "Read a corpus in the published MIE format."),
         "select": ("baseline", "Pick the dialogues most worth labelling next."),
     },
@@ -31,16 +31,16 @@ STAGES = {
     "Build the dataset": {
         "agreement": ("annotate", "Measure how well annotators agree."),
         "adjudicate": ("annotate", "Settle on one label set per window."),
-        "audit": ("dataset", "Find repeats, likely label errors and leftover personal details."),
+        "audit": ("dataset.auditing", "Find repeats, likely label errors and leftover personal details."),
         "build-splits": ("dataset", "Split by dialogue into train, dev and test."),
         "export-mie": ("dataset", "Write a table or splits in the published MIE format."),
     },
     "Extract": {
         "train-baseline": ("baseline", "Train an extractor."),
         "predict": ("baseline", "Label dialogues with an extractor."),
-        "evaluate": ("baseline", "Score an extractor or its predictions."),
-        "cross-validate": ("baseline", "Score a kind of extractor by cross-validation."),
-        "learning-curve": ("baseline", "Plot F1 against the number of dialogues labelled."),
+        "evaluate": ("baseline.evaluation", "Score an extractor or its predictions."),
+        "cross-validate": ("baseline.evaluation", "Score a kind of extractor by cross-validation."),
+        "learning-curve": ("baseline.evaluation", "Plot F1 against the number of dialogues labelled."),
         "explain": ("baseline", "Show the text behind each predicted label."),
     },
     "Draft notes": {

@@ -6,12 +6,12 @@ from pathlib import Path
 import click
 
 from mieds.annotate import agreement_tables as tables
-from mieds.annotate.adjudication import Adjudication, adjudicate
-from mieds.annotate.agreement import Agreement, measure_agreement
-from mieds.annotate.agreement_report import write_agreement_report
+from mieds.annotate.adjudication.adjudicate import Adjudication, adjudicate, send_disputes
+from mieds.annotate.adjudication.vote import ENOUGH_UNITS, Decision
+from mieds.annotate.agreement.measure import Agreement, measure_agreement
+from mieds.annotate.agreement.report import write_agreement_report
 from mieds.annotate.labelstudio.commands import review_options
-from mieds.annotate.referral import send_disputes
-from mieds.annotate.voting import ENOUGH_UNITS, Decision
+from mieds.core.bootstrap import RESAMPLES
 from mieds.core.console import (
     ANY_PATH,
     EXISTING_PATH,
@@ -24,7 +24,6 @@ from mieds.core.console import (
     say,
     seed_option,
 )
-from mieds.core.resampling import RESAMPLES
 
 _ANNOTATIONS = "annotations.parquet"
 _ROWS_PRINTED = 10

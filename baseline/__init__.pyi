@@ -1,11 +1,11 @@
-from .crossval import cross_validate as cross_validate
-from .crossval import out_of_fold as out_of_fold
-from .curve import learning_curve as learning_curve
-from .evaluation import evaluate as evaluate
+from .evaluation.crossval import cross_validate as cross_validate
+from .evaluation.crossval import learning_curve as learning_curve
+from .evaluation.crossval import out_of_fold as out_of_fold
+from .evaluation.evaluate import evaluate as evaluate
 from .explanation import explain as explain
 from .model import load_model as load_model
+from .prediction import dialogue_records as dialogue_records
 from .prediction import predict as predict
 from .prediction import predict_table as predict_table
-from .records import dialogue_records as dialogue_records
 from .selection import select_dialogues as select_dialogues
 from .training import train_baseline as train_baseline

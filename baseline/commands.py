@@ -4,33 +4,26 @@ from pathlib import Path
 
 import click
 
-from mieds.baseline import score_tables
-from mieds.baseline.alignment import Seen
-from mieds.baseline.crossval import cross_validate
-from mieds.baseline.curve import learning_curve
-from mieds.baseline.evaluation import evaluate
 from mieds.baseline.explanation import explain
 from mieds.baseline.extractor import MODULES
 from mieds.baseline.prediction import predict
 from mieds.baseline.selection import DEFAULT_COUNT, select_dialogues
-from mieds.baseline.training import train_baseline
+from mieds.baseline.training import Training, train_baseline
 from mieds.core.console import (
     ANY_PATH,
     EXISTING_PATH,
     finish,
     json_option,
     output_option,
+    percent,
     print_json,
     print_table,
-    report_option,
     say,
     seed_option,
 )
-from mieds.core.resampling import RESAMPLES
 
 MODEL_NAME = click.Choice(list(MODULES), case_sensitive=False)
 epochs_option = click.option("--epochs", type=click.IntRange(1), help="The most epochs a neural model runs.")
-light_model_option = click.option("--model", type=MODEL_NAME, default="quick", help="The kind of extractor.")
 
 
 @click.command("train-baseline")
@@ -63,7 +56,7 @@ def train_command(
     result = train_baseline(
         splits, output, model, epochs=epochs, seed=seed, embeddings=embeddings, encoder=encoder
     )
-    (print_json if as_json else score_tables.print_training)(result)
+    (print_json if as_json else print_training)(result)
     finish(
         f"{output}, trained in {result.seconds:,.0f} s", f"mieds evaluate {output} {splits / 'test.parquet'}"
     )
@@ -93,88 +86,6 @@ def predict_command(
         print_json(result)
     counts = f"{result.labels:,} labels in {result.windows:,} windows of {result.dialogues:,} dialogues"
     finish(f"{output}{f' and {records}' if records else ''}: {counts}", f"mieds explain {model} {source}")
-
-
-@click.command("evaluate")
-@click.argument("model", metavar="MODEL_OR_PREDICTIONS")
-@click.argument("gold", type=EXISTING_PATH)
-@click.option("--against", metavar="MODEL_OR_PREDICTIONS", help="A second one, for a paired test.")
-@click.option("--details", is_flag=True, help="Also print a table per item and per status.")
-@click.option(
-    "--seen",
-    type=click.Choice(["refuse", "skip", "include"]),
-    default="refuse",
-    help="What to do when GOLD holds training dialogues.",
-)
-@click.option("--resamples", type=click.IntRange(0), default=RESAMPLES, help="For the intervals.")
-@report_option
-@seed_option
-@json_option
-def evaluate_command(
-    model: str,
-    gold: Path,
-    against: str | None,
-    details: bool,
-    seen: Seen,
-    resamples: int,
-    report: Path | None,
-    seed: int,
-    as_json: bool,
-) -> None:
-    """Score an extractor or its predictions.
-
-    GOLD is a labelled table, or a folder of splits, whose test split is used.
-
-    \b
-    Example: mieds evaluate model splits/test.parquet --against lexicon --report errors.html
-    """
-    result = evaluate(model, gold, against=against, report=report, seen=seen, resamples=resamples, seed=seed)
-    score_tables.show_evaluation(result, as_json, details)
-    finish(report, "mieds learning-curve, to see what more labelling would bring")
-
-
-@click.command("cross-validate")
-@click.argument("source", metavar="[TABLE_OR_SPLITS]", type=EXISTING_PATH, default="labelled.parquet")
-@light_model_option
-@click.option("--folds", type=click.IntRange(2), default=5, help="How many parts to hold out in turn.")
-@epochs_option
-@report_option
-@seed_option
-@json_option
-def cross_validate_command(
-    source: Path, model: str, folds: int, epochs: int | None, report: Path | None, seed: int, as_json: bool
-) -> None:
-    """Score a kind of extractor by cross-validation.
-
-    Every dialogue is scored, which gives a steadier figure than a small test split.
-
-    \b
-    Example: mieds cross-validate labelled.parquet --model quick
-    """
-    result = cross_validate(source, model, folds=folds, epochs=epochs, report=report, seed=seed)
-    score_tables.show_evaluation(result, as_json, details=False)
-    finish(report, f"mieds train-baseline --model {model}")
-
-
-@click.command("learning-curve")
-@click.argument("source", metavar="[TABLE_OR_SPLITS]", type=EXISTING_PATH, default="labelled.parquet")
-@light_model_option
-@click.option("--repeats", type=click.IntRange(1, 5), default=3, help="Held-out fifths to average over.")
-@epochs_option
-@output_option("learning-curve.html")
-@seed_option
-@json_option
-def learning_curve_command(
-    source: Path, model: str, repeats: int, epochs: int | None, output: Path, seed: int, as_json: bool
-) -> None:
-    """Plot F1 against the number of dialogues labelled.
-
-    \b
-    Example: mieds learning-curve labelled.parquet
-    """
-    result = learning_curve(source, output, model, repeats=repeats, epochs=epochs, seed=seed)
-    (print_json if as_json else score_tables.print_curve)(result)
-    finish(str(output), "mieds select, if the curve is still rising")
 
 
 @click.command("explain")
@@ -256,3 +167,14 @@ def select_command(
         f"{output}: {len(result.picks):,} of {result.candidates:,} dialogues, {windows:,} windows",
         f"mieds export-labelstudio {output} --annotators NAME,NAME",
     )
+
+
+def print_training(training: Training) -> None:
+    if training.unlabelled_windows:
+        say(f"{training.unlabelled_windows:,} windows are not labelled, and were read as context only.")
+    if not (training.dev_f1 and training.lexicon_dev_f1):
+        say("The dev split is empty, so there is no dev score and the probabilities are not calibrated.")
+        return
+    scores = {"lexicon": training.lexicon_dev_f1, training.model: training.dev_f1}
+    rows = [(name, percent(f1["window"]), percent(f1["dialogue"])) for name, f1 in scores.items()]
+    print_table(["dev F1", "window", "dialogue"], rows)

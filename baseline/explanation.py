@@ -10,8 +10,8 @@ from mieds.baseline.model import Model
 from mieds.baseline.prediction import open_inputs, predict_table
 from mieds.core.errors import MiedsError
 from mieds.core.pages import write_page
+from mieds.schemas.dialogue import Label, Window
 from mieds.schemas.table import Table
-from mieds.schemas.windows import Label, Window
 
 
 @dataclass(frozen=True)

@@ -7,16 +7,16 @@ from pathlib import Path
 from typing import Protocol, cast, runtime_checkable
 
 from mieds.core.errors import MiedsError, require_extra
+from mieds.schemas.dialogue import Label, Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scorer
-from mieds.schemas.windows import Label, Window
 
 PUBLISHED = ("plain-classifier", "classifier-single", "classifier-multi", "mie-single", "mie-multi")
 MODULES = {
-    "lexicon": "light.lexicon",
-    "quick": "light.quick",
-    "bert": "neural.bert",
-    **dict.fromkeys(PUBLISHED, "neural.published"),
+    "lexicon": "lexicon",
+    "quick": "quick.model",
+    "bert": "bert.model",
+    **dict.fromkeys(PUBLISHED, "mie.model"),
 }
 
 
@@ -66,5 +66,5 @@ def extractor_module(name: str) -> ExtractorModule:
     if name == "bert":
         require_extra("bert", "torch", "transformers")
     elif name in PUBLISHED:
-        require_extra("torch", "torch")
+        require_extra("torch", "torch", "gensim")
     return cast(ExtractorModule, import_module(f"mieds.baseline.{MODULES[name]}"))

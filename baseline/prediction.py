@@ -1,4 +1,4 @@
-"""Labelling windows with a model, in parts, so that a table of any size fits in memory."""
+"""Labelling dialogues with a model, in parts, so that a table of any size fits in memory."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import ExitStack
@@ -9,17 +9,55 @@ import numpy as np
 import pyarrow as pa
 
 from mieds.baseline.model import Model, load_model, shared_ontology
-from mieds.baseline.records import dialogue_records
 from mieds.baseline.seen_text import seen_dialogues
 from mieds.core.progress import log, track
 from mieds.core.writing import atomic_file, check_own_lines, to_json
-from mieds.schemas.columns import LABEL, SCHEMAS, Kind
+from mieds.schemas.dialogue import Label, group_dialogues, rebuild_dialogue
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import cardiology, load_ontology
 from mieds.schemas.parquet import WINDOW_KINDS, is_table, read_header, stream_table, table_writer
 from mieds.schemas.scores import Scores
-from mieds.schemas.table import Table
-from mieds.schemas.windows import group_dialogues
+from mieds.schemas.table import LABEL, SCHEMAS, Kind, Table
+
+
+@dataclass(frozen=True)
+class Finding:
+    category: str
+    item: str
+    status: str
+    probability: float  # in the window that is surest of it
+    utterance: int  # the evidence's position in the dialogue, from 0
+    speaker: str
+    text: str
+
+    @property
+    def label(self) -> Label:
+        return Label(self.category, self.item, self.status)
+
+
+@dataclass(frozen=True)
+class Record:
+    id: str
+    findings: tuple[Finding, ...]
+
+
+def dialogue_records(predictions: Table) -> list[Record]:
+    """One record per dialogue of a predictions table, as `predict_table` returns it."""
+    details = zip(predictions.column("probabilities"), predictions.column("evidence"), strict=True)
+    details_of = {window.key: detail for window, detail in zip(predictions.windows, details, strict=True)}
+    records = []
+    for dialogue_id, windows in group_dialogues(predictions.windows).items():
+        dialogue, newest = rebuild_dialogue(windows, predictions.step)
+        surest: dict[Label, tuple[float, int]] = {}
+        for window, last in zip(windows, newest, strict=True):
+            for label, probability, slot in zip(window.labels or (), *details_of[window.key], strict=True):
+                position = last - min(len(window.utterances) - 1 - slot, len(window.turns) - 1)
+                surest[label] = max(surest.get(label, (-1, 0)), (round(probability, 4), position))
+        labels = predictions.ontology.merge(window.labels or () for window in windows)
+        findings = (Finding(*x, *surest[x], *dialogue.utterances[surest[x][1]]) for x in labels)
+        records.append(Record(dialogue_id, tuple(findings)))
+    return records
+
 
 # Scores are dense, with a column per label, so this bounds the memory.
 _WINDOWS_AT_ONCE = 8192
@@ -72,7 +110,7 @@ def open_inputs(
     source = Path(source)
     chosen = load_ontology(ontology) if ontology else None
     if not is_table(source):
-        from mieds.dataset.raw.segmenting import stream_windows
+        from mieds.dataset.segmenting import stream_windows
 
         loaded = load_model(model, chosen)
         header = Table.from_windows(Kind.WINDOWS, [], loaded.ontology)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from mieds.schemas.windows import Window, fingerprint
+from mieds.schemas.dialogue import Window, fingerprint
 
 
 def exchange_digests(windows: Iterable[Window]) -> frozenset[str]:

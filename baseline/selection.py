@@ -16,12 +16,11 @@ from mieds.core.errors import MiedsError
 from mieds.core.progress import log, track
 from mieds.dataset.repeats import find_repeats
 from mieds.dataset.split_folder import read_corpus
-from mieds.schemas.columns import Kind
+from mieds.schemas.dialogue import Dialogue, Window, group_dialogues, in_dialogue_order
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.parquet import check_overwrite, write_table
 from mieds.schemas.scores import Scorer
-from mieds.schemas.table import Table
-from mieds.schemas.windows import Dialogue, Window, group_dialogues, in_dialogue_order
+from mieds.schemas.table import Kind, Table
 
 DEFAULT_COUNT = 50
 

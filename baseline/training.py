@@ -4,16 +4,15 @@ import time
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from mieds.baseline.calibration import fit_calibration
+from mieds.baseline.evaluation.metrics import full_f1
 from mieds.baseline.extractor import PUBLISHED, TrainingJob, extractor_module
-from mieds.baseline.light.lexicon import Lexicon
-from mieds.baseline.model import EXTRACTOR_FOLDER, Model, fit, job_digest, save_model
+from mieds.baseline.lexicon import Lexicon
+from mieds.baseline.model import EXTRACTOR_FOLDER, Model, fit, fit_calibration, job_digest, save_model
 from mieds.baseline.model_folder import checkpoint_folder
-from mieds.baseline.scoring import full_f1
 from mieds.core.errors import MiedsError
+from mieds.schemas.dialogue import in_dialogue_order
 from mieds.schemas.parquet import read_split
 from mieds.schemas.scores import to_matrix
-from mieds.schemas.windows import in_dialogue_order
 
 
 @dataclass(frozen=True)

@@ -7,8 +7,8 @@ from statistics import fmean
 from corpora import DATA, chunyu_halves
 from simulated_annotators import simulate
 
-from mieds.annotate.sources import read_judgements
-from mieds.annotate.voting import Decision, vote
+from mieds.annotate.adjudication.vote import Decision, vote
+from mieds.annotate.agreement.judgements import read_judgements
 from mieds.core.console import percent, print_table
 
 SEEDS = range(3)

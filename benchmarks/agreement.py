@@ -20,9 +20,9 @@ from corpora import DATA, chunyu
 from simulated_annotators import repeated, simulate
 from sklearn.metrics import cohen_kappa_score
 
-from mieds.annotate.agreement import measure_agreement
+from mieds.annotate.agreement.measure import measure_agreement
+from mieds.core.bootstrap import RESAMPLES
 from mieds.core.console import print_table
-from mieds.core.resampling import RESAMPLES
 from mieds.schemas.parquet import write_table
 
 LOOP_RESAMPLES = 2

@@ -12,15 +12,15 @@ import httpx
 import numpy as np
 from corpora import chunyu, chunyu_halves
 
-from mieds.annotate.labelstudio.backend import Assistant, Backend
+from mieds.annotate.labelstudio.assist import Assistant, Backend
 from mieds.annotate.labelstudio.campaign import Campaign
-from mieds.annotate.labelstudio.results import read_result, to_result
+from mieds.annotate.labelstudio.forms import read_result, to_result
 from mieds.annotate.labelstudio.tasks import to_task
-from mieds.baseline.crossval import fit_on, make_folds
+from mieds.baseline.evaluation.crossval import fit_on, make_folds
 from mieds.baseline.model import load_model
 from mieds.core.console import print_table
+from mieds.schemas.dialogue import group_dialogues
 from mieds.schemas.scores import to_label_sets
-from mieds.schemas.windows import group_dialogues
 
 
 def replay(model, windows, waits):

@@ -15,14 +15,13 @@ from pathlib import Path
 import numpy as np
 from corpora import chunyu, chunyu_halves
 
-from mieds.baseline.crossval import out_of_fold
-from mieds.dataset.auditing import audit, model_folds
+from mieds.baseline.evaluation.crossval import out_of_fold
+from mieds.dataset.auditing.audit import audit, model_folds
+from mieds.dataset.auditing.label_errors import find_suspects
 from mieds.dataset.splits import build_splits
-from mieds.dataset.suspects import find_suspects
-from mieds.schemas.columns import Kind
 from mieds.schemas.parquet import table_writer
 from mieds.schemas.scores import to_matrix
-from mieds.schemas.table import Table
+from mieds.schemas.table import Kind, Table
 
 SEEDS = range(5)
 KINDS = ("dropped", "added", "wrong status")

@@ -60,7 +60,7 @@ def write_inputs(size):
     import corpora
     from simulated_annotators import simulate
 
-    from mieds.annotate.labelstudio.results import to_result
+    from mieds.annotate.labelstudio.forms import to_result
     from mieds.annotate.labelstudio.tasks import to_task
     from mieds.baseline import load_model, predict_table
     from mieds.core.writing import write_json, write_json_lines

@@ -3,7 +3,7 @@
 import random
 from pathlib import Path
 
-from mieds.dataset.mie_format import read_mie
+from mieds.dataset.mie import read_mie
 from mieds.schemas.ontology_file import cardiology, load_ontology
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"

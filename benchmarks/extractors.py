@@ -18,18 +18,16 @@ from pathlib import Path
 import corpora
 import pyarrow as pa
 
-from mieds.baseline.alignment import Candidate
-from mieds.baseline.crossval import fit_on, make_folds
-from mieds.baseline.evaluation import score_predictions
+from mieds.baseline.evaluation.crossval import fit_on, make_folds
+from mieds.baseline.evaluation.evaluate import Candidate, score_predictions
 from mieds.baseline.extractor import PUBLISHED, TrainingJob
 from mieds.baseline.model import fit
 from mieds.baseline.prediction import predict_table
 from mieds.core.console import percent, print_table
 from mieds.core.progress import messages_shown
 from mieds.core.writing import write_json
-from mieds.schemas.columns import Kind
 from mieds.schemas.parquet import write_table
-from mieds.schemas.table import Table
+from mieds.schemas.table import Kind, Table
 
 RESULTS = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
 ROWS = {"chunyu": ["lexicon", "quick", "bert", *PUBLISHED], "cmdd": ["lexicon", "quick", "mie-multi"]}

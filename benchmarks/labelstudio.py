@@ -18,17 +18,15 @@ import psutil
 from corpora import chunyu
 
 from mieds.annotate.labelstudio.campaign import campaign_name
-from mieds.annotate.labelstudio.client import connect
-from mieds.annotate.labelstudio.exporting import export_labelstudio
-from mieds.annotate.labelstudio.local_server import load_local_server
+from mieds.annotate.labelstudio.client import connect, load_local_server
+from mieds.annotate.labelstudio.forms import to_result
 from mieds.annotate.labelstudio.projects import find_campaign
-from mieds.annotate.labelstudio.results import to_result
-from mieds.annotate.labelstudio.serving import serve_labelstudio
+from mieds.annotate.labelstudio.push import export_labelstudio
+from mieds.annotate.labelstudio.server import serve_labelstudio
 from mieds.annotate.labelstudio.tasks import to_task
 from mieds.core.console import print_table
-from mieds.schemas.columns import Kind
 from mieds.schemas.parquet import read_table, write_table
-from mieds.schemas.table import Table
+from mieds.schemas.table import Kind, Table
 
 
 def clocks():

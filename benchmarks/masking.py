@@ -13,9 +13,9 @@ from pathlib import Path
 import yaml
 from corpora import DATA, chunyu, cmdd
 
-from mieds.dataset.raw.masking import PLACEHOLDERS, find_details, mask_texts
-from mieds.dataset.raw.options import RawOptions
-from mieds.dataset.raw.segmenting import read_dialogues
+from mieds.dataset.clean.mask import PLACEHOLDERS, find_details, mask_texts
+from mieds.dataset.readers.records import RawOptions
+from mieds.dataset.segmenting import read_dialogues
 
 AS_TYPED = RawOptions(join=False, clean=False, mask=False)
 

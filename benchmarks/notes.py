@@ -16,9 +16,9 @@ from pathlib import Path
 import numpy as np
 from corpora import DATA
 
+from mieds.core.bootstrap import interval, resampled_sums
 from mieds.core.console import percent, print_table
 from mieds.core.progress import messages_shown
-from mieds.core.resampling import interval, resampled_sums
 from mieds.core.writing import write_json
 from mieds.notes.corpus import read_examples
 from mieds.notes.drafts import Example

@@ -8,7 +8,7 @@ from corpora import chunyu, cmdd
 from sklearn.feature_extraction.text import CountVectorizer
 
 from mieds.dataset.repeats import find_repeats
-from mieds.schemas.windows import Dialogue, Utterance
+from mieds.schemas.dialogue import Dialogue, Utterance
 
 
 def typos(share):

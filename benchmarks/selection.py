@@ -10,12 +10,12 @@ import sys
 import numpy as np
 from corpora import cmdd, shuffled_ids
 
+from mieds.baseline.evaluation.metrics import at_level
 from mieds.baseline.extractor import TrainingJob
 from mieds.baseline.model import fit, load_model
-from mieds.baseline.scoring import at_level
 from mieds.baseline.selection import rank_dialogues
+from mieds.schemas.dialogue import group_dialogues
 from mieds.schemas.scores import to_matrix
-from mieds.schemas.windows import group_dialogues
 
 SEEDS = range(3)
 POOL = 600  # dialogues

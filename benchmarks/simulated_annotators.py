@@ -2,8 +2,7 @@
 
 import random
 
-from mieds.schemas.columns import Kind
-from mieds.schemas.table import Table
+from mieds.schemas.table import Kind, Table
 
 
 def careless_copy(labels, error_rate, ontology, common, rng):

@@ -11,7 +11,7 @@ import numpy as np
 from corpora import cmdd
 from iterstrat.ml_stratifiers import IterativeStratification
 
-from mieds.dataset.item_matrices import items_by_dialogue
+from mieds.dataset.items import items_by_dialogue
 from mieds.dataset.splits import build_splits
 from mieds.schemas.parquet import SPLITS, read_split, write_table
 

@@ -20,14 +20,14 @@ import torch
 from torch.nn import functional
 
 from mieds.baseline.extractor import PUBLISHED
-from mieds.baseline.neural import published, training
-from mieds.baseline.neural.alphabet import known_characters
+from mieds.baseline.mie import model as published
+from mieds.baseline.mie.batches import known_characters
+from mieds.baseline.mie.networks import Sizes
 from mieds.baseline.neural.fitting import Plan, fit_module
-from mieds.baseline.neural.network import Sizes
 from mieds.core.console import print_table
 from mieds.schemas.scores import to_matrix
 
-ORACLE = Path(__file__).resolve().parents[1] / "tests/baseline/published/oracle.py"
+ORACLE = Path(__file__).resolve().parents[1] / "tests/baseline/mie/oracle.py"
 ROWS = ("plain", "fast, float32, all candidates", "fast, all candidates", "fast, default")
 
 
@@ -40,21 +40,21 @@ def rates(work, windows):
 
 def measure(row, name, step_count):
     table, _, _ = corpora.chunyu_split()
-    ontology, recipe = table.ontology, training.Recipe()
+    ontology, recipe = table.ontology, published.Recipe()
     characters = known_characters([text for window in table.windows for text in window.utterances], ontology)
     model = published.build(name, ontology, characters, Sizes())
-    steps = training.draw_steps(table.windows, recipe, np.random.default_rng(0))
+    steps = published.draw_steps(table.windows, recipe, np.random.default_rng(0))
     if "default" not in row or not name.startswith("mie"):
         recipe = replace(recipe, decoys=None)
     if "float32" in row:
-        published.fast_dtype = training.fast_dtype = lambda device: torch.float32
+        published.fast_dtype = published.fast_dtype = lambda device: torch.float32
         step_count //= 2
 
     if row == "plain":
         plain_logits = runpy.run_path(str(ORACLE))["plain_logits"]
         # Its cost is the same for any windows that fit the padding, so one batch of those tells its rate.
         short = [window for window in table.windows if max(map(len, window.utterances)) < 100]
-        warm_up, steps, windows = training.Step(short[:1], 0), [training.Step(short[:35], 0)], short[:35]
+        warm_up, steps, windows = published.Step(short[:1], 0), [published.Step(short[:35], 0)], short[:35]
         model.network.cpu()
 
         def loss(step):
@@ -67,9 +67,9 @@ def measure(row, name, step_count):
         predict = model.score
 
         def loss(step):
-            return training.step_loss(model.network, model.alphabet, ontology, recipe, step)
+            return published.step_loss(model.network, model.alphabet, ontology, recipe, step)
 
-    optimizer = training.make_optimizer(model.network, recipe)
+    optimizer = published.make_optimizer(model.network, recipe)
 
     def train(steps):
         fit_module(model.network, optimizer, lambda _: steps, loss, None, Plan(1, clip=5, averaging=1))

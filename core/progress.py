@@ -1,5 +1,6 @@
-"""Messages and progress bars. Both are silent until the `mieds` logger is set to INFO, as the CLI does."""
+"""Long work: its messages and progress bars, which are silent until the `mieds` logger is set to INFO."""
 
+import gc
 import logging
 import sys
 from collections.abc import Iterable, Iterator
@@ -34,3 +35,14 @@ def track(steps: Iterable[T], description: str, total: int | None = None) -> Ite
     # A log file gets a line now and then, not ten a second.
     interval = 0.2 if sys.stderr.isatty() else 30
     return tqdm(steps, description, total, leave=False, delay=max(2, interval), mininterval=interval)
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

@@ -1,13 +1,11 @@
 """The commands that import, export, audit and split a labelled corpus."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import click
 
-from mieds.annotate.labelstudio.commands import review_options
-from mieds.annotate.labelstudio.review import ReviewCase, send_for_review
 from mieds.core.console import (
     EXISTING_PATH,
     finish,
@@ -16,19 +14,13 @@ from mieds.core.console import (
     output_option,
     print_json,
     print_table,
-    report_option,
     say,
     seed_option,
 )
-from mieds.dataset.audit_report import suspect_windows
-from mieds.dataset.audit_tables import print_audit
-from mieds.dataset.auditing import MODEL_WINDOWS, audit, model_folds
-from mieds.dataset.card import DEFAULT_TITLE
-from mieds.dataset.mie_release import export_mie, import_mie
-from mieds.dataset.split_folder import UNUSED, read_corpus
+from mieds.dataset.card import DEFAULT_TITLE, Counts, size_table, status_table
+from mieds.dataset.mie import export_mie, import_mie
+from mieds.dataset.split_folder import UNUSED
 from mieds.dataset.splits import build_splits
-from mieds.dataset.statistics import Counts, size_table, status_table
-from mieds.dataset.suspects import Suspect
 
 
 @click.command("import-mie")
@@ -155,83 +147,3 @@ def build_splits_command(
 def _print_statistics(splits: Mapping[str, Counts]) -> None:
     print_table(*size_table(splits))
     print_table(*status_table(splits))
-
-
-@click.command("audit")
-@click.argument("source", metavar="[TABLE_OR_SPLITS]", type=EXISTING_PATH, default="labelled.parquet")
-@click.option(
-    "--model-windows",
-    type=click.IntRange(0),
-    default=MODEL_WINDOWS,
-    help="About how many windows a cross-validated model checks too; 0 is fastest.",
-)
-@report_option
-@review_options
-@click.option("--limit", type=click.IntRange(1), help="Suspects to send.  [default: the likely errors]")
-@output_option(None, "With --review, write files to upload into this folder, and use no server.")
-@seed_option
-@json_option
-def audit_command(
-    source: Path,
-    model_windows: int,
-    report: Path | None,
-    review: str | None,
-    url: str | None,
-    token: str | None,
-    limit: int | None,
-    output: Path | None,
-    seed: int,
-    as_json: bool,
-) -> None:
-    """Find repeats, likely label errors and leftover personal details.
-
-    It also lists rare items and frequent phrases that the ontology misses. The table need not be labelled.
-
-    \b
-    Example: mieds audit labelled.parquet --report audit.html
-    """
-    from mieds.baseline.crossval import out_of_fold
-
-    if not review and (limit or output):
-        raise click.UsageError(
-            "--limit and -o go with --review. To save the findings, use --report or --json."
-        )
-    result = audit(
-        source,
-        lambda table: out_of_fold("quick", table, model_folds(table), seed),
-        model_windows=model_windows,
-        report=report,
-        seed=seed,
-    )
-    if as_json:
-        print_json(result)
-    else:
-        print_audit(result)
-    if review:
-        _send_suspects(
-            source, result.suspects[:limit] if limit else result.likely_errors, review, url, token, output
-        )
-        finish(report, "once they are reviewed, mieds pull-labelstudio and mieds adjudicate")
-    elif not result.labelled_windows:
-        finish(report, f"mieds select {source}")
-    else:
-        finish(report, f"mieds {'train-baseline' if source.is_dir() else 'build-splits'} {source}")
-
-
-def _send_suspects(
-    source: Path,
-    suspects: Sequence[Suspect],
-    reviewer: str,
-    url: str | None,
-    token: str | None,
-    output: Path | None,
-) -> None:
-    table, _ = read_corpus(source)
-    cases = [
-        ReviewCase(
-            window, [window.labels or (), suspect.corrected(window.labels or ())], "; ".join(suspect.reasons)
-        )
-        for suspect, window in zip(suspects, suspect_windows(table, suspects), strict=True)
-    ]
-    sent = send_for_review(table, cases, reviewer, url, token, output)
-    say(f"For {reviewer}: {sent.new:,} new windows, {sent.already_sent:,} sent before. {sent.place or ''}")

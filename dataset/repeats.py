@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mieds.core.progress import track
-from mieds.schemas.windows import PATIENT, Dialogue
+from mieds.schemas.dialogue import PATIENT, Dialogue
 
 SHINGLE = 4  # characters
 # The share of the shorter dialogue's shingles that the other must hold: of all, and of the patient's.

@@ -10,13 +10,10 @@ from mieds.core.errors import MiedsError
 from mieds.core.progress import log
 from mieds.core.reading import file_digest
 from mieds.core.writing import atomic_folder, write_bytes, write_json
-from mieds.dataset.card import Description, dataset_card, public_options
-from mieds.dataset.croissant import croissant_metadata
-from mieds.dataset.statistics import Counts, count
-from mieds.schemas.columns import Kind
+from mieds.dataset.card import Counts, Description, count, croissant_metadata, dataset_card, public_options
 from mieds.schemas.ontology_file import save_ontology
 from mieds.schemas.parquet import SPLITS, WINDOW_KINDS, read_split, read_table, write_table
-from mieds.schemas.table import Table
+from mieds.schemas.table import Kind, Table
 
 UNUSED = "unused"
 CARD = "README.md"

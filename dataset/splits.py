@@ -1,28 +1,57 @@
-"""Splitting a labelled corpus by dialogue into train, dev and test."""
+"""Splitting a labelled corpus by dialogue into train, dev and test, and keeping them as it grows."""
 
 import random
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
 from mieds.core.writing import check_replaceable
-from mieds.dataset.card import DEFAULT_TITLE, Description
-from mieds.dataset.earlier_splits import earlier_places, grown_from
-from mieds.dataset.item_matrices import items_by_dialogue
-from mieds.dataset.personal_details import find_personal_details
+from mieds.dataset.card import DEFAULT_TITLE, Counts, Description
+from mieds.dataset.clean.mask import find_personal_details
+from mieds.dataset.items import items_by_dialogue
 from mieds.dataset.repeats import find_repeats
 from mieds.dataset.split_folder import CROISSANT, UNUSED, read_corpus, write_splits
-from mieds.dataset.statistics import Counts
 from mieds.dataset.stratify import FREE, balance, pack
 from mieds.dataset.table_parts import dialogues_of
-from mieds.schemas.columns import Kind
-from mieds.schemas.parquet import SPLITS, read_header, split_path
-from mieds.schemas.table import Table
-from mieds.schemas.windows import Dialogue
+from mieds.schemas.dialogue import Dialogue
+from mieds.schemas.parquet import SPLITS, read_header, read_split, split_path
+from mieds.schemas.table import Kind, Table
+
+
+def earlier_places(folder: Path, dialogues: Sequence[Dialogue]) -> dict[str, str]:
+    """The split in which `folder` has each dialogue that it has.
+
+    Text counts first, since ids made from positions shift when a file grows. Ids find edited dialogues.
+    """
+    texts = {dialogue.utterances for dialogue in dialogues}
+    earlier = [(old, split) for split in reversed(SPLITS) for old in dialogues_of(read_split(folder, split))]
+    by_text = {old.utterances: split for old, split in earlier}
+    by_id = {old.id: split for old, split in earlier if old.utterances not in texts}
+    places = {d.id: split for d in dialogues if (split := by_text.get(d.utterances) or by_id.get(d.id))}
+    if not places:
+        raise MiedsError(f"{folder}: holds none of these dialogues. Check --keep, or leave it out.")
+    return places
+
+
+def grown_from(folder: Path, dialogues: Sequence[Dialogue], request: Mapping[str, Any]) -> bool:
+    """Whether `folder` holds splits of this corpus that the `request` (seed and sizes) only continues."""
+    try:
+        earlier, _ = read_corpus(folder)
+    except MiedsError:
+        return False
+    made = earlier.options.get("build-splits", {})
+    if made.get("seed") != request["seed"]:
+        return False
+    before = {old.utterances for old in dialogues_of(earlier)}
+    now = {dialogue.utterances for dialogue in dialogues}
+    same_corpus = 2 * len(before & now) > len(before)
+    return same_corpus and (made.get("sizes") == request["sizes"] or bool(now - before))
+
 
 PAPER_SIZES = (800, 160, 160)
 PARTS = (*SPLITS, UNUSED)

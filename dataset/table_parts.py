@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 from numpy.typing import NDArray
 
-from mieds.dataset.item_matrices import dialogue_numbers
+from mieds.dataset.items import dialogue_numbers
+from mieds.schemas.dialogue import Dialogue
 from mieds.schemas.table import Table
-from mieds.schemas.windows import Dialogue
 
 PART_WINDOWS = 20_000
 

@@ -1,7 +1,9 @@
-"""The demo command."""
+"""The demo: the whole chain on the bundled sample."""
 
 import shlex
+from collections.abc import Iterator
 from contextlib import chdir
+from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
@@ -9,7 +11,38 @@ import click
 
 from mieds.core.console import finish, output_option, say, seed_option
 from mieds.core.errors import MiedsError
-from mieds.demo.chain import demo_commands
+from mieds.core.progress import log
+from mieds.core.writing import write_json_lines
+from mieds.demo.sample import answer_tasks, raw_consultations
+
+
+def demo_commands(seed: int) -> Iterator[str]:
+    """Yield the commands to run in the current folder, and do the people's part between them."""
+    seeded = f" --seed {seed}" if seed else ""
+    write_json_lines(Path("consultations.jsonl"), raw_consultations())
+    log.info("The consultations are fictional and model-labelled, and the annotators are simulated.")
+    log.info("They show how mieds works; their scores say nothing about real data.")
+    yield "segment consultations.jsonl"
+    yield f"export-labelstudio --annotators sim-a,sim-b,sim-c --overlap 0.3 -o tasks{seeded}"
+
+    log.info("\nThree simulated annotators answer their tasks, with a mistake in one label of twenty.")
+    answer_tasks(Path("tasks"), Path("exports"), mistakes=0.05, seed=seed)
+    yield "pull-labelstudio exports"
+    yield f"agreement --report agreement.html{seeded}"
+    yield f"adjudicate --review sim-reviewer --review-files review{seeded}"
+
+    log.info("\nA simulated reviewer settles the disputed windows.")
+    answer_tasks(Path("review"), Path("exports"), mistakes=0, seed=seed)
+    yield "pull-labelstudio exports"
+    yield f"adjudicate{seeded}"
+    yield f'build-splits --title "Fictional consultations, model-labelled, with simulated annotators"{seeded}'
+    if find_spec("torch"):
+        log.info("\nThe paper's model gets only three epochs here, and needs far more data than this.")
+        yield f"train-baseline --model mie-multi --epochs 3 -o mie-model{seeded}"
+    yield f"train-baseline --model quick{seeded}"
+    yield "write-notes model consultations.jsonl -o notes.html"
+    yield "predict model splits/test.parquet"
+    yield f"evaluate predictions.parquet splits/test.parquet --report evaluation.html{seeded}"
 
 
 @click.command("demo")

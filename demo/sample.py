@@ -1,13 +1,19 @@
-"""The bundled sample: fictional consultations with model-made labels."""
+"""The bundled sample: fictional consultations with model-made labels, and simulated annotators."""
 
+import random
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mieds.schemas.columns import Kind
+from mieds.annotate.labelstudio.forms import to_result
+from mieds.annotate.labelstudio.tasks import read_window
+from mieds.core.reading import read_json
+from mieds.core.writing import write_json
+from mieds.schemas.dialogue import CHINESE_SPEAKERS, DOCTOR, PADDING, PATIENT, Label, Window
+from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import cardiology
-from mieds.schemas.table import Table
-from mieds.schemas.windows import CHINESE_SPEAKERS, DOCTOR, PADDING, PATIENT, Label, Window
+from mieds.schemas.table import Kind, Table
 
 _SIZE = 5
 _SPEAKERS = {"P": PATIENT, "D": DOCTOR}
@@ -62,3 +68,37 @@ def _turn(line: str) -> _Turn:
     for answers, item, status in _MARK.findall(marks):
         (turn.answers if answers else turn.labels).append(Label(category_of[item], item, _STATUSES[status]))
     return turn
+
+
+def answer_tasks(tasks: Path, exports: Path, mistakes: float, seed: int) -> None:
+    """Answer each task file in the folder `tasks`, and write what Label Studio would export."""
+    sample = labelled_sample()
+    truth = {window.key: window.labels or () for window in sample.windows}
+    for path in sorted(tasks.glob("*.json")):
+        chance = random.Random(f"{seed} {path.name}")
+        answered = read_json(path)
+        for number, task in enumerate(answered, 1):
+            labels = _with_mistakes(truth[read_window(task["data"]).key], sample.ontology, mistakes, chance)
+            annotation = {
+                "id": number,
+                "result": to_result(labels),
+                "lead_time": round(chance.uniform(4, 20), 1),
+            }
+            task |= {"id": number, "annotations": [annotation | {"parent_prediction": None}]}
+        write_json(exports / path.name, answered)
+
+
+def _with_mistakes(
+    labels: Sequence[Label], ontology: Ontology, rate: float, chance: random.Random
+) -> list[Label]:
+    """Half of the mistakes miss a label, and half give it a random status."""
+    answer = []
+    for label in labels:
+        draw = chance.random()
+        if draw >= rate:
+            answer.append(label)
+        elif draw >= rate / 2:
+            answer.append(
+                label._replace(status=chance.choice(list(ontology.category(label.category).statuses)))
+            )
+    return list(dict.fromkeys(answer))

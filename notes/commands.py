@@ -17,7 +17,7 @@ from mieds.core.console import (
     seed_option,
 )
 from mieds.core.pages import is_page
-from mieds.notes.choices import DEFAULT_WRITER, OPTIMISERS, SPEECH_MODEL, WRITERS
+from mieds.notes.drafts import DEFAULT_WRITER, OPTIMISERS, SPEECH_MODEL, WRITERS
 
 
 @click.command("train-notes")

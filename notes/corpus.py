@@ -6,17 +6,13 @@ from pathlib import Path
 from typing import Any
 
 from mieds.core.errors import MiedsError
-from mieds.core.headers import plain_name
 from mieds.core.reading import open_text
-from mieds.core.tabular import is_binary_table, read_rows
-from mieds.dataset.raw.field_names import FIELD_NAMES
-from mieds.dataset.raw.json_files import is_json
-from mieds.dataset.raw.json_records import JsonShapes
-from mieds.dataset.raw.json_values import read_document
-from mieds.dataset.raw.masking import mask_texts
-from mieds.dataset.raw.options import DEFAULTS
-from mieds.dataset.raw.records import Run, default_id
-from mieds.dataset.raw.segmenting import prepare_dialogues
+from mieds.core.tables import is_binary_table, plain_name, read_rows
+from mieds.dataset.clean.mask import mask_texts
+from mieds.dataset.readers.json_files import is_json
+from mieds.dataset.readers.json_records import JsonShapes, read_document
+from mieds.dataset.readers.records import DEFAULTS, FIELD_NAMES, Run, default_id
+from mieds.dataset.segmenting import prepare_dialogues
 from mieds.notes.drafts import Example, Note
 
 MAX_SECTIONS = 100

@@ -1,23 +1,90 @@
-"""Drafting notes for a file of dialogues, as JSON Lines or as a page."""
+"""Drafting notes for dialogues, with a trained writer or from an extractor's findings, as lines or a page."""
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, count, islice, pairwise
 from pathlib import Path
+from typing import NamedTuple
 
 from mieds.baseline.model import MANIFEST as EXTRACTOR_MANIFEST
-from mieds.baseline.prediction import open_inputs
+from mieds.baseline.model import Model
+from mieds.baseline.prediction import Finding, dialogue_records, open_inputs, predict_table
 from mieds.core.errors import MiedsError
-from mieds.core.pages import is_page
+from mieds.core.pages import is_page, write_page
 from mieds.core.progress import track
 from mieds.core.writing import check_own_lines, write_json_lines
-from mieds.dataset.raw.segmenting import read_dialogues
-from mieds.notes.drafts import DRAFT_NOTICE, Draft, Writer, in_chinese
-from mieds.notes.page import write_notes_page
-from mieds.notes.record import record_drafts
+from mieds.dataset.segmenting import read_dialogues
+from mieds.notes.drafts import DRAFT_NOTICE, Draft, Span, Statement, Writer, in_chinese
 from mieds.notes.training import load_writer
+from mieds.schemas.dialogue import Dialogue
+from mieds.schemas.ontology import Category
 from mieds.schemas.parquet import WINDOW_KINDS, is_table, stream_table
-from mieds.schemas.windows import Dialogue
+from mieds.schemas.table import Table
+from mieds.text.clauses import is_chinese
+
+
+def record_drafts(model: Model, tables: Iterable[Table]) -> Iterator[Draft]:
+    """A section per category, and in it a line per finding, in the words that annotators see."""
+    for table in tables:
+        records = dialogue_records(predict_table(model, table))
+        for dialogue, record in zip(table.dialogues(), records, strict=True):
+            categories = model.ontology.categories
+            yield Draft(dialogue, {c.name: _lines(c, record.findings, dialogue) for c in categories})
+
+
+def _lines(category: Category, findings: Sequence[Finding], dialogue: Dialogue) -> list[Statement]:
+    lines = []
+    for status, meaning in category.statuses.items():
+        for finding in findings:
+            if (finding.category, finding.status) == (category.name, status):
+                form = "{}：{}。" if is_chinese(finding.item + meaning) else "{}: {}."
+                span = Span(finding.utterance, 0, len(dialogue.utterances[finding.utterance].text))
+                lines.append(Statement(form.format(meaning or status, finding.item), (span,)))
+    return lines
+
+
+MAX_NOTES = 2000
+
+
+class _Piece(NamedTuple):
+    text: str
+    cites: Sequence[int]  # the numbers of the statements that it supports
+
+
+def write_notes_page(path: Path, writer: str, drafts: Iterable[Draft]) -> None:
+    shown = list(islice(drafts, MAX_NOTES + 1))
+    if len(shown) > MAX_NOTES:
+        raise MiedsError(
+            f"{path}: a page holds up to {MAX_NOTES:,} notes. Write JSON Lines, or split the input."
+        )
+    write_page(
+        path, "mieds.notes", "notes.html", writer=writer, notice=DRAFT_NOTICE, cards=list(map(_card, shown))
+    )
+
+
+def _card(draft: Draft) -> dict[str, object]:
+    cited: defaultdict[int, dict[Span, list[int]]] = defaultdict(lambda: defaultdict(list))
+    numbers = count(1)
+    sections = {name: [(next(numbers), s) for s in found] for name, found in draft.sections.items() if found}
+    for number, statement in chain.from_iterable(sections.values()):
+        for span in statement.evidence:
+            cited[span.utterance][span].append(number)
+    turns = [
+        (speaker, list(_pieces(text, cited[at])))
+        for at, (speaker, text) in enumerate(draft.dialogue.utterances)
+    ]
+    chinese = in_chinese(draft.dialogue)
+    empty = [name for name in draft.sections if name not in sections]
+    return {"id": draft.dialogue.id, "sections": sections, "empty": empty, "turns": turns, "chinese": chinese}
+
+
+def _pieces(text: str, cited: Mapping[Span, Sequence[int]]) -> Iterator[_Piece]:
+    edges = sorted({0, len(text), *(edge for span in cited for edge in span[1:])})
+    for start, end in pairwise(edges):
+        covering = (numbers for span, numbers in cited.items() if span.start <= start and end <= span.end)
+        yield _Piece(text[start:end], sorted({number for numbers in covering for number in numbers}))
+
 
 _DIALOGUES_AT_ONCE = 120
 
@@ -87,10 +154,10 @@ def write_notes(
     def counted(found: Iterable[Draft]) -> Iterator[Draft]:
         for draft in track(found, "Drafting"):
             statements = [statement for section in draft.sections.values() for statement in section]
-            for at, count in enumerate(
+            for at, more in enumerate(
                 (1, not statements, len(statements), sum(not s.evidence for s in statements))
             ):
-                counts[at] += count
+                counts[at] += more
             yield draft
 
     if as_page:

@@ -5,8 +5,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Protocol
 
-from mieds.notes.text import is_chinese, join_clauses
-from mieds.schemas.windows import Dialogue
+from mieds.schemas.dialogue import Dialogue
+from mieds.text.clauses import is_chinese, join_clauses
+
+# Each writer that can be trained, and its module.
+WRITERS = {"faithful": "faithful.writer", "rules": "rules", "pointer-generator": "pointer.writer"}
+DEFAULT_WRITER = "faithful"
+OPTIMISERS = ("adam", "adadelta")
+
+SPEECH_MODEL = "openai/whisper-small"
+
 
 Note = Mapping[str, str]  # each section's text, in order
 

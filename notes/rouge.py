@@ -8,7 +8,7 @@ from itertools import pairwise
 from rapidfuzz.distance import LCSseq
 
 from mieds.notes.drafts import Draft, Example, Note
-from mieds.notes.text import is_chinese
+from mieds.text.clauses import is_chinese
 
 MEASURES = ("rouge1", "rouge2", "rougeL")
 

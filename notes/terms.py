@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 from importlib.resources import files
 
-from mieds.notes.text import HAN
+from mieds.text.clauses import HAN
 
 # A match starts and ends with one of these, so "flu" is not found in "fluid".
 _UNIT = re.compile(rf"[{HAN}]|[^\W{HAN}]+|\S")

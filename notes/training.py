@@ -13,11 +13,18 @@ from mieds.baseline.model_folder import FolderFormat, checkpoint_folder
 from mieds.core.errors import MiedsError, require_extra
 from mieds.core.progress import log
 from mieds.core.writing import to_json
-from mieds.notes.choices import DEFAULT_WRITER, WRITERS
 from mieds.notes.corpus import read_examples
-from mieds.notes.drafts import Example, NoteJob, TrainedWriter, in_chinese, section_names
+from mieds.notes.drafts import (
+    DEFAULT_WRITER,
+    WRITERS,
+    Example,
+    NoteJob,
+    TrainedWriter,
+    in_chinese,
+    section_names,
+)
 from mieds.notes.rouge import joined, mean_rouge
-from mieds.schemas.windows import fingerprint
+from mieds.schemas.dialogue import fingerprint
 
 NOTE_MODEL = FolderFormat(
     "mieds note writer",
@@ -49,7 +56,7 @@ def writer_module(name: str) -> WriterModule:
     if name not in WRITERS:
         raise MiedsError(f"There is no note writer called {name}. Choose from {', '.join(WRITERS)}.")
     if name == "pointer-generator":
-        require_extra("torch", "torch")
+        require_extra("torch", "torch", "gensim")
     return cast(WriterModule, import_module(f"mieds.notes.{WRITERS[name]}"))
 
 

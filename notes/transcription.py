@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, NamedTuple
 from mieds.core.errors import MiedsError, require_extra
 from mieds.core.progress import log
 from mieds.core.writing import write_bytes
-from mieds.dataset.raw.speakers import Speakers
-from mieds.notes.choices import SPEECH_MODEL
-from mieds.notes.text import is_chinese
-from mieds.schemas.windows import CHINESE_SPEAKERS, DOCTOR, PATIENT
+from mieds.dataset.readers.speakers import Speakers
+from mieds.notes.drafts import SPEECH_MODEL
+from mieds.schemas.dialogue import CHINESE_SPEAKERS, DOCTOR, PATIENT
+from mieds.text.clauses import is_chinese
 
 if TYPE_CHECKING:
     from mieds.notes.audio import Samples

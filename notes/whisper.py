@@ -7,11 +7,11 @@ import opencc
 import torch
 import transformers
 
-from mieds.baseline.neural.device import best_device, fast_dtype
+from mieds.baseline.neural.fitting import best_device, fast_dtype
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log, track
 from mieds.notes.audio import RATE, Samples
-from mieds.notes.text import is_chinese
+from mieds.text.clauses import is_chinese
 
 _CLIPS_AT_ONCE = 8
 # Whisper can loop on noise. Nobody says more than this, so the loop is cut short.

@@ -1,4 +1,7 @@
-from .columns import Kind as Kind
+from .dialogue import Dialogue as Dialogue
+from .dialogue import Label as Label
+from .dialogue import Utterance as Utterance
+from .dialogue import Window as Window
 from .ontology import Ontology as Ontology
 from .ontology_file import load_ontology as load_ontology
 from .ontology_file import save_ontology as save_ontology
@@ -6,8 +9,5 @@ from .parquet import read_split as read_split
 from .parquet import read_table as read_table
 from .parquet import stream_table as stream_table
 from .parquet import write_table as write_table
+from .table import Kind as Kind
 from .table import Table as Table
-from .windows import Dialogue as Dialogue
-from .windows import Label as Label
-from .windows import Utterance as Utterance
-from .windows import Window as Window

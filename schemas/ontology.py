@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 from functools import cached_property
 
-from mieds.schemas.windows import Label
+from mieds.schemas.dialogue import Label
 
 
 class Role(StrEnum):

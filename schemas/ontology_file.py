@@ -11,10 +11,9 @@ from typing import Any, NoReturn
 import yaml
 
 from mieds.core.errors import MiedsError
-from mieds.core.reading import read_text
+from mieds.core.reading import parse_yaml, read_text
 from mieds.core.writing import write_bytes
 from mieds.schemas.ontology import STANDARD_ROLES, Category, Item, Ontology, Role
-from mieds.schemas.yaml_text import parse_yaml
 
 CARDIOLOGY_FILE = Path(__file__).with_name("cardiology.yaml")
 MIE_STATUS_KEY = "状态"

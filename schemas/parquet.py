@@ -13,10 +13,9 @@ import pyarrow.parquet as pq
 
 from mieds.core.errors import MiedsError
 from mieds.core.writing import atomic_file, to_json
-from mieds.schemas.columns import SCHEMAS, WINDOW_COLUMNS, Kind, Outcome
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import cardiology, ontology_from_data, ontology_to_data
-from mieds.schemas.table import Table
+from mieds.schemas.table import SCHEMAS, WINDOW_COLUMNS, Kind, Outcome, Table
 
 FORMAT_VERSION = 1
 SPLITS = ("train", "dev", "test")

@@ -7,8 +7,8 @@ from typing import Protocol
 import numpy as np
 from numpy.typing import NDArray
 
+from mieds.schemas.dialogue import Label, Window
 from mieds.schemas.ontology import Ontology
-from mieds.schemas.windows import Label, Window
 
 
 @dataclass(frozen=True)

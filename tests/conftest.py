@@ -7,7 +7,7 @@ from click.testing import CliRunner
 from hypothesis import settings
 
 from mieds.cli import main
-from mieds.dataset.mie_format import read_mie
+from mieds.dataset.mie import read_mie
 from mieds.demo.sample import labelled_sample
 from mieds.schemas.ontology_file import cardiology
 

@@ -6,11 +6,11 @@ from pathlib import Path
 
 from mieds.annotate.labelstudio.campaign import Campaign, check_name, folder_campaign, save_campaign
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT
-from mieds.annotate.labelstudio.destinations import ServerProjects, open_destination
+from mieds.annotate.labelstudio.projects import ServerProjects, open_destination
 from mieds.annotate.labelstudio.tasks import to_prediction, to_task
+from mieds.schemas.dialogue import Label, Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.table import Table
-from mieds.schemas.windows import Label, Window
 
 _AGREED = "agreed labels"
 

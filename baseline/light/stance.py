@@ -5,8 +5,8 @@ from enum import StrEnum, auto
 
 from mieds.baseline.light.cues import Cue, Surroundings, cues_in
 from mieds.baseline.light.phrases import Match
+from mieds.schemas.dialogue import DOCTOR
 from mieds.schemas.ontology import Category, Ontology, Role
-from mieds.schemas.windows import DOCTOR
 
 _DENIAL_REACH = 10
 _TURNABOUT = re.compile("但|就是|只是|只有|不过|可是|而且|然后|还有|所以|因为")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mieds.baseline.light.phrases import fold
-from mieds.schemas.windows import Utterance, Window
+from mieds.schemas.dialogue import Utterance, Window
 
 Indices = NDArray[np.intp]
 

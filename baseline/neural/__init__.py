@@ -1,1 +1,1 @@
-"""The extractors that need torch."""
+"""What the neural extractors and note writers share."""

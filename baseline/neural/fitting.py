@@ -1,7 +1,8 @@
-"""The epoch loop of every neural model: seeded, stopped early on a dev score, and resumable."""
+"""What every neural model needs: a device, weights on disk, and an epoch loop that stops and resumes."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+import os
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,12 +12,58 @@ import numpy as np
 import orjson
 import torch
 from safetensors import SafetensorError, safe_open
+from safetensors.torch import load_file, save_file
 from torch import Tensor, nn
 
-from mieds.baseline.neural.weights import load_tensors, save_tensors
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log, track
 from mieds.core.writing import atomic_file, to_json
+
+# The CPU's bfloat16 library keeps half a megabyte of code for each of the last 1,024 shapes that it has seen,
+# in two caches. Text gives new shapes at every step, and so would cost a gigabyte for nothing.
+for _cache in ("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "LRU_CACHE_CAPACITY"):
+    os.environ.setdefault(_cache, "256")
+
+
+def best_device() -> torch.device:
+    """A CUDA GPU if there is one. An empty CUDA_VISIBLE_DEVICES keeps the work on the CPU."""
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware multiplies it natively. Emulated, it is far slower than float32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def autocast(device: torch.device) -> torch.autocast:
+    """A block in which matrix products use `fast_dtype`. Weights stay float32."""
+    return torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16)
+
+
+def save_tensors(path: Path, tensors: Mapping[str, Tensor], metadata: dict[str, str] | None = None) -> None:
+    """Write a file inside one of `core.writing`'s atomic blocks, which explain a failure to the user."""
+    path.touch()
+    mode = path.stat().st_mode
+    try:
+        save_file(
+            {name: tensor.detach().cpu().contiguous() for name, tensor in tensors.items()}, path, metadata
+        )
+    except SafetensorError as error:
+        raise OSError(str(error)) from error
+    path.chmod(mode)  # safetensors leaves a file that only its owner can read
+
+
+def load_tensors(path: Path) -> dict[str, Tensor]:
+    try:
+        # Copies, because Windows cannot replace a file that is still mapped into memory.
+        return {name: tensor.clone() for name, tensor in load_file(path).items()}
+    except (SafetensorError, OSError) as error:
+        raise MiedsError(f"{path}: missing or damaged ({error}). Copy it again, or train again.") from error
+
 
 Batch = TypeVar("Batch")
 Weights = dict[str, Tensor]

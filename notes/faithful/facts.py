@@ -12,8 +12,8 @@ from mieds.notes.faithful.quoting import in_third_person, quoted
 from mieds.notes.faithful.restating import restatements
 from mieds.notes.faithful.stance import Clause, Stance, read_clauses, stands_alone
 from mieds.notes.faithful.timing import Time, find_times
-from mieds.notes.text import is_chinese
-from mieds.schemas.windows import DOCTOR, PATIENT, Dialogue
+from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue
+from mieds.text.clauses import is_chinese
 
 _LONGEST_QUOTE = 200
 _SHORTEST_QUOTE_WITHOUT_TERM = 5

@@ -8,7 +8,7 @@ from mieds.notes.faithful import cues
 from mieds.notes.faithful.phrasebook import Phrasebook
 from mieds.notes.faithful.stance import Clause, Stance, stance_on
 from mieds.notes.terms import listed_terms
-from mieds.schemas.windows import DOCTOR, PATIENT
+from mieds.schemas.dialogue import DOCTOR, PATIENT
 
 
 class Mention(NamedTuple):

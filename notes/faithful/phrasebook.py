@@ -12,8 +12,8 @@ import numpy as np
 from mieds.notes.drafts import Example, section_names
 from mieds.notes.faithful import cues
 from mieds.notes.terms import TermFinder, listed_terms, lower
-from mieds.notes.text import clauses, is_chinese
-from mieds.schemas.windows import DOCTOR, PATIENT
+from mieds.schemas.dialogue import DOCTOR, PATIENT
+from mieds.text.clauses import clauses, is_chinese
 
 DURATION, ONSET = "{duration}", "{onset}"
 DENIED, SUSPECTED = "{denied}", "{suspected}"

@@ -3,7 +3,7 @@
 import re
 
 from mieds.notes.faithful.stance import Clause
-from mieds.notes.fillers import remove_fillers
+from mieds.text.clauses import remove_fillers
 
 _LEAD_IN = re.compile(
     r"""^(?:

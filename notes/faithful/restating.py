@@ -8,7 +8,7 @@ from mieds.notes.faithful import cues
 from mieds.notes.faithful.mentions import exchanges
 from mieds.notes.faithful.quoting import quoted
 from mieds.notes.faithful.stance import Clause, Stance, stance_on
-from mieds.schemas.windows import PATIENT
+from mieds.schemas.dialogue import PATIENT
 
 _TEMPERATURE = re.compile(
     r"(?<![\d.])(?<![\d度℃][~到至-])"

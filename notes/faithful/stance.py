@@ -9,8 +9,8 @@ from enum import IntEnum
 
 from mieds.notes.drafts import Span
 from mieds.notes.faithful import cues
-from mieds.notes.text import clauses, is_chinese, sentences
-from mieds.schemas.windows import DOCTOR, Dialogue
+from mieds.schemas.dialogue import DOCTOR, Dialogue
+from mieds.text.clauses import clauses, is_chinese, sentences
 
 # How far a negation or a question reaches in Chinese typed without punctuation, in characters.
 _REACH = 8

@@ -13,33 +13,30 @@ import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
-from mieds.core.collector import collector_paused
 from mieds.core.errors import MiedsError
-from mieds.core.progress import log, track
+from mieds.core.progress import collector_paused, log, track
 from mieds.core.reading import read_json
 from mieds.core.writing import to_json
 from mieds.notes.drafts import Draft, Example, NoteJob
-from mieds.notes.faithful.composing import Ranked, compose, statements
 from mieds.notes.faithful.facts import Fact, find_facts
 from mieds.notes.faithful.phrasebook import Phrasebook, learn_phrasebook
 from mieds.notes.faithful.ranking import (
+    FEATURES,
+    Floats,
     Reference,
+    dialogue_rows,
+    fact_rows,
+    fit_out_of_fold,
     fit_trees,
+    fit_weights,
     read_references,
     repeated_share,
     shortlist,
     targets,
 )
-from mieds.notes.faithful.relevance import (
-    FEATURES,
-    Floats,
-    dialogue_rows,
-    fact_rows,
-    fit_out_of_fold,
-    fit_weights,
-)
+from mieds.notes.faithful.wording import Ranked, compose, statements
 from mieds.notes.rouge import mean_rouge
-from mieds.schemas.windows import DOCTOR, PATIENT, Dialogue
+from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue
 
 # The first stands if there is no dev set.
 _THRESHOLDS = (0.2, 0.02, 0.05, 0.08, 0.11, 0.14, 0.17, 0.23, 0.27, 0.32)

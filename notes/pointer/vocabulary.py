@@ -6,11 +6,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from itertools import groupby
 
-from mieds.notes.clinical_words import content_words, weight
 from mieds.notes.drafts import Draft, Note, Span, Statement
-from mieds.notes.fillers import remove_fillers
-from mieds.notes.text import join_words, sentences, words
-from mieds.schemas.windows import Dialogue
+from mieds.notes.rules import content_words, weight
+from mieds.schemas.dialogue import Dialogue
+from mieds.text.clauses import join_words, remove_fillers, sentences, words
 
 SOURCE_STEPS = 240
 TARGET_STEPS = 80

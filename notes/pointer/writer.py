@@ -9,17 +9,13 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from mieds.baseline.neural.device import best_device
-from mieds.baseline.neural.fitting import Plan, fit_module, seeded
+from mieds.baseline.neural.fitting import Plan, best_device, fit_module, load_tensors, save_tensors, seeded
 from mieds.baseline.neural.skipgram import train_vectors
-from mieds.baseline.neural.weights import load_tensors, save_tensors
 from mieds.core.progress import track
 from mieds.core.reading import read_json
 from mieds.core.writing import write_json
-from mieds.notes.clinical_words import learn_clinical_words
 from mieds.notes.drafts import Draft, Example, NoteJob, section_names
-from mieds.notes.pointer.beam import beam_search
-from mieds.notes.pointer.network import EMBEDDING_SIZE, PASSAGE_STEPS, PointerGenerator
+from mieds.notes.pointer.network import EMBEDDING_SIZE, PASSAGE_STEPS, PointerGenerator, beam_search
 from mieds.notes.pointer.vocabulary import (
     PAD,
     START,
@@ -29,7 +25,8 @@ from mieds.notes.pointer.vocabulary import (
     read_source,
     read_target,
 )
-from mieds.schemas.windows import Dialogue
+from mieds.notes.rules import learn_clinical_words
+from mieds.schemas.dialogue import Dialogue
 
 BATCH_SIZE = 30
 EPOCHS = 20

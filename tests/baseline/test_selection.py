@@ -4,11 +4,10 @@ import pytest
 
 from mieds.baseline.selection import select_dialogues
 from mieds.core.errors import MiedsError
-from mieds.schemas.columns import Kind
+from mieds.schemas.dialogue import Label, Window
 from mieds.schemas.ontology_file import cardiology
 from mieds.schemas.parquet import read_table, write_table
-from mieds.schemas.table import Table
-from mieds.schemas.windows import Label, Window
+from mieds.schemas.table import Kind, Table
 
 DIZZY = (Label("症状", "头晕", "阳性"),)
 

@@ -7,7 +7,7 @@ import random
 import pytest
 
 from mieds.notes.training import load_writer, train_notes
-from mieds.schemas.windows import DOCTOR, PATIENT, Dialogue, Utterance
+from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Utterance
 
 CASES = [
     ("咳嗽", "支气管炎", "氨溴索"),

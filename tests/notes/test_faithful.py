@@ -4,11 +4,11 @@ from hypothesis import strategies as st
 
 from mieds.notes.corpus import read_examples
 from mieds.notes.drafts import NoteJob
+from mieds.notes.evaluation import SupportCheck
 from mieds.notes.faithful import writer
 from mieds.notes.faithful.facts import find_facts
 from mieds.notes.faithful.stance import Stance
 from mieds.notes.rouge import joined
-from mieds.notes.support import SupportCheck
 
 STATED, DENIED, SUSPECTED, CONDITIONAL, PAST, _ = Stance
 

@@ -3,11 +3,11 @@ import torch
 
 from mieds.notes.corpus import read_examples
 from mieds.notes.drafts import Example, NoteJob
-from mieds.notes.fillers import remove_fillers
 from mieds.notes.pointer import writer
 from mieds.notes.pointer.network import PASSAGE_STEPS, PointerGenerator
 from mieds.notes.pointer.vocabulary import SOURCE_STEPS, read_source
 from mieds.notes.training import load_writer, train_notes
+from mieds.text.clauses import remove_fillers
 
 
 @pytest.mark.parametrize(

@@ -3,11 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mieds.notes.drafts import Example
-from mieds.notes.evaluation import score_notes
-from mieds.notes.numerals import find_numbers
+from mieds.notes.evaluation import SupportCheck, score_notes
 from mieds.notes.rouge import rouge
-from mieds.notes.support import SupportCheck
 from mieds.schemas.ontology_file import cardiology
+from mieds.text.quantities import find_numbers
 
 
 def test_chinese_is_scored_by_character():

@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 import soundfile
 
-from mieds.dataset.raw.segmenting import read_dialogues
+from mieds.dataset.segmenting import read_dialogues
 from mieds.notes import whisper
 from mieds.notes.audio import RATE, Recording
 from mieds.notes.training import train_notes

@@ -3,9 +3,9 @@ import json
 import pytest
 
 from mieds.core.errors import MiedsError
+from mieds.schemas.dialogue import Label
 from mieds.schemas.ontology import Role
 from mieds.schemas.ontology_file import cardiology, load_ontology, save_ontology
-from mieds.schemas.windows import Label
 
 SKIN = """\
 name: skin

@@ -7,11 +7,10 @@ from hypothesis import strategies as st
 
 from mieds.core.errors import MiedsError
 from mieds.schemas import parquet
-from mieds.schemas.columns import Kind
+from mieds.schemas.dialogue import Label, Utterance, Window, rebuild_dialogue
 from mieds.schemas.ontology_file import cardiology
 from mieds.schemas.parquet import read_table, stream_table, write_table
-from mieds.schemas.table import Table
-from mieds.schemas.windows import Label, Utterance, Window, rebuild_dialogue
+from mieds.schemas.table import Kind, Table
 
 label_sets = st.none() | st.lists(st.sampled_from(cardiology().labels), max_size=3, unique=True).map(tuple)
 

@@ -1,0 +1,1 @@
+"""`bert`, the extractor on a pretrained encoder."""

@@ -1,0 +1,140 @@
+"""`bert`: `quick`'s mentions, read again by a fine-tuned encoder. The two readings are blended."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
+
+from mieds.baseline.bert.network import (
+    MentionReader,
+    Passage,
+    batched,
+    passages,
+    pretrained_reader,
+    saved_reader,
+)
+from mieds.baseline.extractor import Highlight, TrainingJob
+from mieds.baseline.neural.fitting import Plan, autocast, best_device, fast_dtype, fit_module, seeded
+from mieds.baseline.quick import model as quick
+from mieds.baseline.quick.candidates import Candidates, Floats
+from mieds.baseline.quick.model import mark_mentions
+from mieds.baseline.quick.regression import log_loss
+from mieds.core.progress import track
+from mieds.schemas.dialogue import Label, Window
+from mieds.schemas.ontology import Ontology
+from mieds.schemas.scores import Scores
+
+EPOCHS = 3
+_STEP_CHARACTERS = 500
+_SORTED_TOGETHER = 200  # passages; enough to find like lengths, few enough to keep batches random
+_WARM_UP = 0.1
+_TYPICAL_BATCH_WEIGHT = 50
+
+
+def fine_tune(
+    reader: MentionReader, candidates: Candidates, job: TrainingJob, dev_score: Callable[[], float] | None
+) -> None:
+    """An epoch reads each run of mentions once, with or without its reply, by the weight of each view."""
+    targets = candidates.view_targets(candidates.targets(job.train))
+    values, weights = (
+        torch.tensor(array, device=best_device()) for array in (targets.values, targets.weights)
+    )
+    runs = []
+    for run in passages(candidates):
+        shown = np.array([targets.weights[list(passage.views), 0].sum() for passage in run], dtype=float)
+        if shown.any():
+            odds = shown / shown.sum()
+            runs.append((run, odds))
+            for passage, chance in zip(run, odds.tolist(), strict=True):
+                weights[list(passage.views)] /= chance or 1
+
+    def batches(generator: np.random.Generator) -> list[list[Passage]]:
+        shuffled = (runs[number] for number in generator.permutation(len(runs)))
+        drawn = [run[generator.choice(len(run), p=odds)] for run, odds in shuffled]
+        chunks = (drawn[start : start + _SORTED_TOGETHER] for start in range(0, len(drawn), _SORTED_TOGETHER))
+        made = [batch for chunk in chunks for batch in batched(chunk, _STEP_CHARACTERS)]
+        return [made[number] for number in generator.permutation(len(made))]
+
+    def loss(batch: list[Passage]) -> Tensor:
+        views = [view for passage in batch for view in passage.views]
+        with autocast(best_device()):
+            logits = reader(batch)
+        total = binary_cross_entropy_with_logits(logits, values[views], weights[views], reduction="sum")
+        return total / _TYPICAL_BATCH_WEIGHT
+
+    epochs = job.epochs or EPOCHS
+
+    def rate(done: float) -> float:
+        return min(done / epochs / _WARM_UP, (1 - done / epochs) / (1 - _WARM_UP))
+
+    with torch.no_grad():
+        reader.head.bias[:] = torch.logit(((values * weights).sum(dim=0) + 1) / (weights.sum(dim=0) + 2))
+    plan = Plan(epochs, seed=job.seed, clip=1.0, rate=rate)
+    fit_module(reader, reader.optimizer(), batches, loss, dev_score, plan, job.checkpoint)
+
+
+DEFAULT_ENCODER = "google-bert/bert-base-chinese"
+_ENCODER_SHARE = 0.4
+_BATCH_CHARACTERS = 1500
+
+
+@dataclass(frozen=True)
+class Bert:
+    base: quick.Quick
+    reader: MentionReader
+
+    @property
+    def ontology(self) -> Ontology:
+        return self.base.ontology
+
+    def score(self, windows: Sequence[Window]) -> Scores:
+        candidates = self.base.candidates(windows)
+        return self.base.decide(candidates, self.view_logits(candidates))
+
+    def explain(self, window: Window, label: Label) -> list[Highlight]:
+        candidates = self.base.candidates([window])
+        return [mark_mentions(window, label, candidates, self.view_logits(candidates))]
+
+    def view_logits(self, candidates: Candidates) -> Floats:
+        logits = self.base.regression.view_logits(candidates)
+        batches = batched([passage for run in passages(candidates) for passage in run], _BATCH_CHARACTERS)
+        with torch.no_grad(), autocast(best_device()):
+            for batch in track(batches, "Reading"):
+                views = [view for passage in batch for view in passage.views]
+                logits[views] += _ENCODER_SHARE * (self.reader(batch).cpu().numpy() - logits[views])
+        return logits
+
+    def save(self, folder: Path) -> None:
+        self.base.save(folder)
+        self.reader.save(folder)
+
+
+def train(job: TrainingJob) -> Bert:
+    with seeded(job.seed):
+        reader = pretrained_reader(job.encoder or DEFAULT_ENCODER, job.ontology).to(best_device())
+    base, candidates = quick.fit_quick(job)
+    model = Bert(base, reader)
+    fine_tune(reader, candidates, job, partial(_likelihood, model, job.dev) if job.dev else None)
+    return Bert(base, _ready(reader))
+
+
+def load(folder: Path, ontology: Ontology) -> Bert:
+    return Bert(quick.load(folder, ontology), _ready(saved_reader(folder, ontology)))
+
+
+def _likelihood(model: Bert, windows: Sequence[Window]) -> float:
+    """The mean log-likelihood of the windows' labels. On a small dev split it is far steadier than F1."""
+    candidates = model.base.candidates(windows)
+    logits = model.base.logits(candidates, model.view_logits(candidates))
+    return -log_loss(logits, candidates.targets(windows)) / len(windows)
+
+
+def _ready(reader: MentionReader) -> MentionReader:
+    """Convert the encoder once, not at every call. In bfloat16 it also takes half the disk."""
+    reader.encoder.to(fast_dtype(best_device()))
+    return reader.to(best_device()).eval()

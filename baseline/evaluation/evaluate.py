@@ -1,0 +1,232 @@
+"""Scoring a model or its predictions against gold labels, with training dialogues kept out."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+import orjson
+
+from mieds import __version__
+from mieds.baseline.evaluation.metrics import (
+    SCOPES,
+    Answers,
+    Difference,
+    LevelScore,
+    PartScore,
+    answers,
+    level_scores,
+    paired_difference,
+    part_scores,
+)
+from mieds.baseline.evaluation.report import write_error_report
+from mieds.baseline.model import calibration_error, load_model, shared_ontology
+from mieds.baseline.prediction import predict_table
+from mieds.baseline.seen_text import seen_dialogues
+from mieds.core.bootstrap import RESAMPLES
+from mieds.core.errors import MiedsError
+from mieds.schemas.ontology import Ontology
+from mieds.schemas.parquet import WINDOW_KINDS, read_table, split_path
+from mieds.schemas.scores import to_matrix
+from mieds.schemas.table import Kind, Table
+
+Seen = Literal["refuse", "skip", "include"]
+
+# Published corpora repeat a few dialogues across their splits. More than this is the wrong file.
+_STRAY_SHARE = 0.05
+# Masking changes a few characters; another dialogue under the same id changes most.
+_SAME_TEXT_PERCENT = 70
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """Predictions with one row for each labelled gold window, in the same order."""
+
+    name: str
+    predictions: Table
+    dev_dialogues: int = 0
+
+    @property
+    def trained_on(self) -> set[str]:
+        if self.predictions.kind != Kind.PREDICTIONS:
+            return set()
+        rows = self.predictions.rows
+        return set(rows["dialogue_id"].filter(rows["trained_on"]).to_pylist())
+
+
+def load_candidate(source: str | Path, gold: Table, gold_path: Path) -> Candidate:
+    """`source` is a model's folder, `lexicon`, or a table of predictions."""
+    dev_dialogues = 0
+    if Path(source).is_file():
+        predictions = read_table(source, Kind.PREDICTIONS, Kind.LABELLED, Kind.WINDOWS)
+        shared_ontology(predictions.ontology, gold.ontology, gold_path)
+    else:
+        model = load_model(source, gold.ontology)
+        shared_ontology(model.ontology, gold.ontology, gold_path)
+        predictions = predict_table(model, gold)
+        dev_dialogues = len(seen_dialogues(gold.windows, model.dev_digests))
+    made_by = predictions.options.get("predict") if predictions.kind == Kind.PREDICTIONS else None
+    name = f"{made_by['model']}@{made_by['version']}" if made_by else Path(source).name
+    return Candidate(name, _aligned(predictions, gold.labelled(), source), dev_dialogues)
+
+
+def dialogues_to_leave_out(trained_on: set[str], dialogues: int, seen: Seen, gold_path: Path) -> set[str]:
+    if seen == "include":
+        return set()
+    if len(trained_on) == dialogues or (seen == "refuse" and len(trained_on) > _STRAY_SHARE * dialogues):
+        way_out = "" if len(trained_on) == dialogues else " `--seen skip` scores the others;"
+        raise MiedsError(
+            f"{gold_path}: the model was trained on {len(trained_on):,} of its {dialogues:,} dialogues, "
+            f"so it is no test. Use the test split.{way_out} `--seen include` scores all, marked as such."
+        )
+    return trained_on
+
+
+def _aligned(predictions: Table, gold: Table, source: str | Path) -> Table:
+    from rapidfuzz.fuzz import ratio
+
+    windows = predictions.windows
+    row_of = {window.key: row for row, window in enumerate(windows) if window.labels is not None}
+    if missing := [window for window in gold.windows if window.key not in row_of]:
+        raise MiedsError(
+            f"{source}: has no prediction for {len(missing):,} of the {len(gold):,} gold windows, such as "
+            f"window {missing[0].window_index} of dialogue {missing[0].dialogue_id}. Run `mieds predict` on "
+            "the gold table."
+        )
+    rows = [row_of[window.key] for window in gold.windows]
+    for window, row in zip(gold.windows, rows, strict=True):
+        # The tables may have different window sizes.
+        shown = min(len(window.utterances), len(windows[row].utterances))
+        ours, theirs = window.utterances[-shown:], windows[row].utterances[-shown:]
+        if ours != theirs and ratio("".join(ours), "".join(theirs)) < _SAME_TEXT_PERCENT:
+            raise MiedsError(
+                f"{source}: window {window.window_index} of dialogue {window.dialogue_id} has other text "
+                "than in the gold table. Run `mieds predict` on the gold table."
+            )
+    return predictions.take(rows)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    other: str
+    window: Difference
+    dialogue: Difference
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    model: str
+    window: dict[str, LevelScore]
+    dialogue: dict[str, LevelScore]
+    per_item: list[PartScore]
+    per_status: list[PartScore]
+    per_label: list[PartScore]
+    calibration_error: float | None
+    windows: int
+    dialogues: int
+    signature: str
+    unlabelled_windows: int = 0  # left out
+    training_dialogues_left_out: int = 0
+    training_dialogues_scored: int = 0
+    dev_dialogues_scored: int = 0
+    comparison: Comparison | None = None
+
+    @property
+    def caveats(self) -> list[str]:
+        counts = {
+            "windows have no gold labels and were left out": self.unlabelled_windows,
+            "dialogues repeat training dialogues and were left out": self.training_dialogues_left_out,
+            "dialogues were trained on, so this is no test": self.training_dialogues_scored,
+            "dialogues are from the model's dev split, which flatters it": self.dev_dialogues_scored,
+        }
+        return [f"{count:,} {caveat}." for caveat, count in counts.items() if count]
+
+
+def evaluate(
+    model: str | Path,
+    gold: str | Path,
+    *,
+    against: str | Path | None = None,
+    report: str | Path | None = None,
+    seen: Seen = "refuse",
+    resamples: int = RESAMPLES,
+    seed: int = 0,
+) -> Evaluation:
+    """Score a model's folder, `lexicon` or a table of predictions on a labelled table or a test split.
+
+    `against` is a second one to compare with. A few training dialogues in `gold` are left out and counted.
+    More are refused, unless `seen` is "skip" (leave them out) or "include" (score them, marked as such).
+    """
+    path = split_path(gold, "test") if Path(gold).is_dir() else Path(gold)
+    whole = read_table(path, Kind.LABELLED, *WINDOW_KINDS)
+    labelled = whole.labelled()
+    if not len(labelled):
+        raise MiedsError(
+            f"{path}: holds no labelled window to score against. Use a split or a labelled table."
+        )
+    candidates = [load_candidate(source, whole, path) for source in (model, against) if source]
+    ontology = whole.ontology
+    for candidate in candidates:
+        ontology = shared_ontology(candidate.predictions.ontology, ontology, path)
+
+    ids = set(labelled.column("dialogue_id"))
+    trained_on = set().union(*(candidate.trained_on for candidate in candidates))
+    left_out = dialogues_to_leave_out(trained_on, len(ids), seen, path)
+    scored = replace(labelled.of_dialogues(ids - left_out), ontology=ontology)
+    first, *others = (Candidate(c.name, c.predictions.of_dialogues(ids - left_out)) for c in candidates)
+
+    result = score_predictions(first, scored, resamples, seed)
+    result = replace(
+        result,
+        unlabelled_windows=len(whole) - len(labelled),
+        training_dialogues_left_out=len(left_out),
+        training_dialogues_scored=len(trained_on - left_out),
+        dev_dialogues_scored=candidates[0].dev_dialogues,
+        signature=result.signature + ("|includes-training-data" if trained_on - left_out else ""),
+    )
+    for other in others:
+        ours, theirs = (_answers(candidate, scored, ontology) for candidate in (first, other))
+        differences = (paired_difference(ours[scope], theirs[scope], resamples, seed) for scope in SCOPES)
+        result = replace(result, comparison=Comparison(other.name, *differences))
+    if report:
+        write_error_report(Path(report), result, scored.windows, first.predictions.windows)
+    return result
+
+
+def score_predictions(candidate: Candidate, gold: Table, resamples: int, seed: int) -> Evaluation:
+    ontology = gold.ontology
+    scoped = _answers(candidate, gold, ontology)
+    window, dialogue = (level_scores(scoped[scope], ontology, resamples, seed) for scope in SCOPES)
+    content = orjson.dumps([(w.utterances, sorted(map(str, w.labels or ()))) for w in gold.windows])
+    signature = (
+        f"mieds:{__version__}|model:{candidate.name}|gold:{hashlib.sha256(content).hexdigest()[:12]}"
+        f"|windows:{len(gold)}|mean:per-example|resamples:{resamples}|seed:{seed}"
+    )
+    return Evaluation(
+        candidate.name,
+        window,
+        dialogue,
+        part_scores(scoped["window"], [f"{label.category}/{label.item}" for label in ontology.labels]),
+        part_scores(scoped["window"], [label.status for label in ontology.labels]),
+        part_scores(scoped["window"], list(map(str, ontology.labels))),
+        _calibration_error(candidate.predictions, gold),
+        len(gold),
+        len(scoped["dialogue"].gold),
+        signature,
+    )
+
+
+def _answers(candidate: Candidate, gold: Table, ontology: Ontology) -> dict[str, Answers]:
+    chosen = to_matrix([window.labels for window in candidate.predictions.windows], ontology)
+    return answers(gold.windows, chosen, ontology)
+
+
+def _calibration_error(predictions: Table, gold: Table) -> float | None:
+    if predictions.kind != Kind.PREDICTIONS:
+        return None
+    stated = [probability for row in predictions.column("probabilities") for probability in row or ()]
+    pairs = zip(predictions.windows, gold.windows, strict=True)
+    right = [label in (truth.labels or ()) for window, truth in pairs for label in window.labels or ()]
+    # The two differ if another program has changed the labels.
+    return calibration_error(np.array(stated), np.array(right)) if len(stated) == len(right) else None

@@ -1,0 +1,1 @@
+"""The five extractors of Zhang et al. (ACL 2020)."""

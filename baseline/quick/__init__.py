@@ -1,0 +1,1 @@
+"""`quick`, the trained extractor that needs no torch."""

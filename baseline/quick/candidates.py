@@ -1,0 +1,160 @@
+"""Mentions, and the candidates that they raise: an item in a window, whose statuses are to be decided.
+
+Models give a row of *logits* per mention or candidate: first that the item is labelled at all, then that it
+has each of `Ontology.statuses` if it is.
+"""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit, logit
+
+from mieds.baseline.light.cues import Surroundings, surroundings
+from mieds.baseline.light.phrases import Match, PhraseBook
+from mieds.baseline.light.stance import Stance, answer_in, guess_status, stance_of
+from mieds.baseline.light.transcript import Indices, Transcript, spread
+from mieds.schemas.dialogue import DOCTOR, PATIENT, Label, Window
+from mieds.schemas.ontology import Ontology
+from mieds.schemas.scores import to_matrix
+
+Floats = NDArray[np.float32]
+
+
+class Mention(NamedTuple):
+    item: int
+    turn: int
+    match: Match
+    around: Surroundings
+    stance: Stance
+    guess: str  # the status that the cue words suggest
+    answered_guess: str  # the same, once the other speaker has replied
+
+
+def find_mentions(
+    transcript: Transcript, turns: Iterable[int], book: PhraseBook, ontology: Ontology
+) -> list[Mention]:
+    categories = [category for category in ontology.categories for _ in category.items]
+    mentions = []
+    for turn in turns:
+        speaker, text = transcript.turns[turn].speaker, transcript.texts[turn]
+        for match in book.find(text):
+            around = surroundings(text, match)
+            stance, category = stance_of(around, match), categories[match.phrase.item]
+            guess = answered = guess_status(speaker, stance, category, ontology)
+            reply = transcript.reply[turn]
+            asked = speaker == DOCTOR and stance == Stance.ASKED and reply < len(transcript.turns)
+            if asked and (answer := answer_in(transcript.texts[reply])):
+                answered = guess_status(PATIENT, answer, category, ontology)
+            mentions.append(Mention(match.phrase.item, turn, match, around, stance, guess, answered))
+    return mentions
+
+
+def label_columns(ontology: Ontology) -> Indices:
+    """Per item and status, the label's column in `Scores`; -1 where the ontology forbids it."""
+    index = ontology.label_index
+    return np.array([[index.get(Label(*item, s), -1) for s in ontology.statuses] for item in ontology.items])
+
+
+@dataclass(frozen=True)
+class Targets:
+    """What to learn, shaped like logits. A weight of 0 means that nothing is known."""
+
+    values: Floats
+    weights: Floats
+
+
+class Candidates:
+    """Candidate `c` is item `item[c]` in window `window[c]`, which shows `mentions[first[c]:stop[c]]`.
+
+    A mention is read in two *views*: view `2m` before the other speaker has replied, and `2m + 1` after.
+    """
+
+    def __init__(self, transcript: Transcript, mentions: Iterable[Mention], ontology: Ontology) -> None:
+        self.transcript, self.ontology = transcript, ontology
+        self.mentions = sorted(mentions)
+        self.mention_turn = np.array([mention.turn for mention in self.mentions], dtype=np.intp)
+        self.mention_item = np.array([mention.item for mention in self.mentions], dtype=np.intp)
+
+        by_turn = np.argsort(self.mention_turn, kind="stable")
+        window, shown = spread(*self.mention_turn[by_turn].searchsorted([transcript.start, transcript.end]))
+        items = len(ontology.items)
+        self.window, self.item = np.divmod(
+            np.unique(window * items + self.mention_item[by_turn[shown]]), items
+        )
+
+        self.start, self.end = transcript.start[self.window], transcript.end[self.window]
+        keys, stride = self.mention_item * len(transcript.turns) + self.mention_turn, len(transcript.turns)
+        bounds = np.stack([transcript.opening[self.start], self.start, self.end])
+        # `mentions[earliest:first]` are those of the item that have left the window.
+        self.earliest, self.first, self.stop = keys.searchsorted(self.item * stride + bounds)
+
+        # A pair is a candidate and one of its mentions. A candidate's pairs stand together.
+        self.pair_candidate, self.pair_mention = spread(self.first, self.stop)
+        self.pair_starts = np.cumsum(self.stop - self.first) - (self.stop - self.first)
+        self.pair_view = self.view(self.pair_mention, self.end[self.pair_candidate])
+
+    def __len__(self) -> int:
+        return len(self.window)
+
+    def view(self, mention: Indices, end: Indices) -> Indices:
+        """The view of each mention in a window that ends before the turn `end`."""
+        return 2 * mention + (self.transcript.reply[self.mention_turn[mention]] < end)
+
+    def total(self, per_pair: Floats) -> Floats:
+        return np.add.reduceat(per_pair, self.pair_starts)
+
+    def highest(self, per_pair: Floats) -> Floats:
+        return np.maximum.reduceat(per_pair, self.pair_starts)
+
+    @cached_property
+    def columns(self) -> Indices:
+        return label_columns(self.ontology)[self.item]
+
+    @cached_property
+    def guesses(self) -> Floats:
+        """Per view, shaped like logits: 1 for the status that the rules suggest."""
+        columns = {status: column for column, status in enumerate(self.ontology.statuses, 1)}
+        guessed = [columns[guess] for m in self.mentions for guess in (m.guess, m.answered_guess)]
+        return np.eye(1 + len(columns), dtype=np.float32)[guessed]
+
+    @cached_property
+    def pair_share(self) -> Floats:
+        """How much of a candidate's status each mention decides: later and surer mentions say more."""
+        turns_ago = (
+            self.mention_turn[self.stop - 1][self.pair_candidate] - self.mention_turn[self.pair_mention]
+        )
+        sure = np.array([1.0 if mention.match.certain else 0.4 for mention in self.mentions])
+        weight = (sure[self.pair_mention] * 0.8**turns_ago).astype(np.float32)
+        return np.asarray(weight / self.total(weight)[self.pair_candidate])
+
+    def pool(self, view_logits: Floats) -> Floats:
+        """Each candidate's logits: the item's from its surest mention, the statuses' from all of them."""
+        chances = expit(view_logits[self.pair_view])
+        share = (self.pair_share * chances[:, 0] + 1e-9)[:, None]
+        pooled = self.total(share * chances) / self.total(share)
+        pooled[:, 0] = self.highest(chances[:, 0])
+        return np.asarray(logit(pooled.clip(1e-4, 1 - 1e-4)), dtype=np.float32)
+
+    def targets(self, windows: Sequence[Window]) -> Targets:
+        """Per candidate, from the windows that the transcript was made of."""
+        gold = to_matrix([window.labels for window in windows], self.ontology)
+        labelled = np.array([window.labels is not None for window in windows], dtype=np.bool_)[self.window]
+        allowed = self.columns >= 0
+        statuses = gold[self.window[:, None], self.columns] & allowed
+        present = statuses.any(axis=1)
+        values = np.column_stack([present, statuses])
+        weights = np.column_stack([labelled, allowed & present[:, None]])
+        return Targets(values.astype(np.float32), weights.astype(np.float32))
+
+    def view_targets(self, targets: Targets) -> Targets:
+        """Per view: the mean over the windows that show it, which evens out their annotators' slips."""
+        weights = targets.weights[self.pair_candidate] * self.pair_share[:, None]
+        total, hits = np.zeros((2, 2 * len(self.mentions), weights.shape[1]), dtype=np.float32)
+        np.add.at(total, self.pair_view, weights)
+        np.add.at(hits, self.pair_view, weights * targets.values[self.pair_candidate])
+        # Windows that share a mention are far from independent, so four of them count as two.
+        return Targets(hits / np.maximum(total, 1e-9), np.sqrt(total))

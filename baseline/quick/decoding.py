@@ -1,0 +1,85 @@
+"""From candidates' logits to a window's answer."""
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.special import expit
+
+from mieds.baseline.quick.candidates import Candidates, Floats
+from mieds.schemas.dialogue import Label
+from mieds.schemas.ontology import Ontology
+from mieds.schemas.scores import Scores
+
+_FURTHER_STATUS = 0.4  # the least chance at which an item gets another status beside its likeliest
+_STRONG_SUPPORT = 0.6  # as a share of the strongest mention's
+
+
+def decode(candidates: Candidates, logits: Floats, view_logits: Floats, unnamed: Floats) -> Scores:
+    """`unnamed` holds each label's probability in a window that does not mention its item."""
+    transcript, allowed = candidates.transcript, candidates.columns >= 0
+    probabilities = np.tile(unnamed, (len(transcript.size), 1))
+    chosen = np.zeros(probabilities.shape, dtype=np.bool_)
+    evidence = np.repeat(transcript.size.astype(np.int16)[:, None] - 1, len(unnamed), axis=1)
+    if len(candidates):
+        present, statuses = expit(logits[:, 0]), expit(logits[:, 1:]) * allowed
+        # A labelled item has at least one status.
+        statuses /= statuses.sum(axis=1, keepdims=True).clip(1e-9, 1)
+        cells = candidates.window[np.nonzero(allowed)[0]], candidates.columns[allowed]
+        probabilities[cells] = (present[:, None] * statuses)[allowed]
+        chosen[cells] = _choose(candidates, present, statuses)[allowed]
+        evidence[cells] = _evidence(candidates, view_logits)[allowed]
+    return Scores(probabilities, chosen, evidence)
+
+
+def _choose(candidates: Candidates, present: Floats, statuses: Floats) -> NDArray[np.bool_]:
+    """Per window, the likeliest labels, as many as give the highest expected F1."""
+    owner, status = np.nonzero(_offers(statuses, candidates.ontology))
+    chance = present[owner] * statuses[owner, status]
+    order = np.lexsort([-chance, candidates.window[owner]])
+    owner, status, chance = owner[order], status[order], chance[order]
+    window = candidates.window[owner]
+    rank = np.arange(len(window)) - window.searchsorted(window)
+
+    expected = np.bincount(candidates.window, present)
+    empty = np.exp(np.bincount(candidates.window, np.log1p(-present.clip(max=1 - 1e-6))))
+    # If a label is right, the true set holds it and whatever the other items bring.
+    true_size = 1 + expected[window] - present[owner]
+    best, size = empty, np.zeros(len(empty), dtype=np.intp)
+    for count in range(1, rank.max() + 2):
+        taken = rank < count
+        f1 = np.bincount(window[taken], 2 * chance[taken] / (count + true_size[taken]), len(empty))
+        size[f1 > best] = count
+        best = np.maximum(best, f1)
+    chosen = np.zeros(statuses.shape, dtype=np.bool_)
+    chosen[owner, status] = rank < size[window]
+    return chosen
+
+
+def _offers(statuses: Floats, ontology: Ontology) -> NDArray[np.bool_]:
+    """Each item's likeliest status, and the other likely ones that do not contradict it.
+
+    Answering both "positive" and "unknown" when in doubt would raise F1, but could never be right.
+    """
+    labels = [Label("", "", status) for status in ontology.statuses]
+    side_by_side = np.array([[len(ontology.merge([[a], [b]])) == 2 for b in labels] for a in labels])
+    left, offered = statuses.copy(), np.zeros(statuses.shape, dtype=np.bool_)
+    for bar in 0, *[_FURTHER_STATUS] * (len(labels) - 1):
+        rows = np.flatnonzero(left.max(axis=1) > bar)
+        best = left[rows].argmax(axis=1)
+        offered[rows, best] = True
+        left[rows] *= side_by_side[best]
+    return offered
+
+
+def support(candidates: Candidates, view_logits: Floats) -> Floats:
+    """Per pair and status: how strongly the mention speaks for the label."""
+    chances = expit(view_logits[candidates.pair_view])
+    return np.asarray(chances[:, :1] * chances[:, 1:])
+
+
+def _evidence(candidates: Candidates, view_logits: Floats) -> Floats:
+    """The newest mention that speaks for the label: an answer, rather than the question that it repeats."""
+    strength, owner = support(candidates, view_logits), candidates.pair_candidate
+    strong = strength >= _STRONG_SUPPORT * candidates.highest(strength)[owner]
+    turns = candidates.mention_turn[candidates.pair_mention, None].astype(np.float32)
+    turn = candidates.highest(np.where(strong, turns, 0))
+    return turn + (candidates.transcript.size[candidates.window] - candidates.end)[:, None]

@@ -1,0 +1,179 @@
+"""`quick`: find mentions, read each with a regression, and settle each window's items with a second one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from safetensors.numpy import load as load_arrays
+from safetensors.numpy import save as save_arrays
+
+from mieds.baseline.extractor import Highlight, TrainingJob
+from mieds.baseline.light.phrases import Phrase, PhraseBook
+from mieds.baseline.light.transcript import Indices, Transcript, stitch
+from mieds.baseline.quick.candidates import Candidates, Floats, find_mentions
+from mieds.baseline.quick.decoding import decode, support
+from mieds.baseline.quick.regression import Regression, fit_regression
+from mieds.baseline.quick.stack import Stack, Trees, describe, fit_stack, fit_trees
+from mieds.core.progress import collector_paused
+from mieds.core.reading import read_json
+from mieds.core.writing import to_json
+from mieds.dataset.synonyms import PhraseMiner
+from mieds.schemas.dialogue import Label, Window
+from mieds.schemas.ontology import Ontology
+from mieds.schemas.parquet import check_version
+from mieds.schemas.scores import Scorer, Scores, to_matrix
+from mieds.text.features import Vocabulary
+
+_REACH = 12  # characters tried on each side of a mention, and at the start of its reply
+_MOST_MENTIONS = 3
+_BLANK = "□"
+
+
+def mark_mentions(window: Window, label: Label, candidates: Candidates, view_logits: Floats) -> Highlight:
+    """The item's mentions, as strong as they speak for the label. `candidates` are this window's alone."""
+    ontology = candidates.ontology
+    item, status = list(ontology.items).index(label[:2]), ontology.statuses.index(label.status)
+    strength = support(candidates, view_logits)[:, status].tolist()
+    weights = [[0.0] * len(text) for text in window.utterances]
+    for number, weight in zip(candidates.pair_mention, strength, strict=True):
+        mention = candidates.mentions[number]
+        if mention.item == item:
+            start, end = mention.match[:2]
+            weights[mention.turn - len(window.turns)][start:end] = [weight] * (end - start)
+    return Highlight("Mentions", weights)
+
+
+def mark_cues(window: Window, label: Label, candidates: Candidates, model: Scorer) -> Highlight:
+    """Around the mentions: the share of the label's probability that goes when a character is blanked."""
+    item, transcript = list(model.ontology.items).index(label[:2]), candidates.transcript
+    mentions = [mention for mention in candidates.mentions if mention.item == item]
+    near = set()
+    for mention in mentions[-_MOST_MENTIONS:]:
+        near |= {(mention.turn, at) for at in range(mention.match.start - _REACH, mention.match.end + _REACH)}
+        near |= {(int(transcript.reply[mention.turn]), at) for at in range(_REACH)}
+    near -= {(mention.turn, at) for mention in mentions for at in range(*mention.match[:2])}
+    turns = len(transcript.turns)
+    places = [
+        (turn - turns, at) for turn, at in near if turn < turns and 0 <= at < len(transcript.texts[turn])
+    ]
+
+    # Windows with the same index are scored apart, so no copy serves as another's history.
+    copies = [window, *(_blanked(window, slot, at) for slot, at in places)]
+    chances = model.score(copies).probabilities[:, model.ontology.label_index[label]]
+    weights = [[0.0] * len(text) for text in window.utterances]
+    for (slot, at), lost in zip(places, np.maximum(1 - chances[1:] / chances[0], 0).tolist(), strict=True):
+        weights[slot][at] = lost
+    return Highlight("Cues for the status", weights)
+
+
+def _blanked(window: Window, slot: int, at: int) -> Window:
+    texts = list(window.utterances)
+    texts[slot] = texts[slot][:at] + _BLANK + texts[slot][at + 1 :]
+    return window._replace(utterances=tuple(texts))
+
+
+FOLDS = 5
+FORMAT_VERSION = 1
+SETTINGS_FILE, WEIGHTS_FILE = "quick.json", "quick.safetensors"
+
+
+@dataclass(frozen=True)
+class Quick:
+    ontology: Ontology
+    book: PhraseBook
+    regression: Regression
+    stack: Stack
+    trees: Trees
+    unnamed: Floats  # per label: its probability where its item is not mentioned
+
+    def score(self, windows: Sequence[Window]) -> Scores:
+        with collector_paused():
+            candidates = self.candidates(windows)
+            return self.decide(candidates, self.regression.view_logits(candidates))
+
+    def candidates(self, windows: Sequence[Window]) -> Candidates:
+        transcript = stitch(windows)
+        mentions = find_mentions(transcript, range(len(transcript.turns)), self.book, self.ontology)
+        return Candidates(transcript, mentions, self.ontology)
+
+    def logits(self, candidates: Candidates, view_logits: Floats) -> Floats:
+        situation = describe(candidates, view_logits)
+        return self.trees.correct(candidates, situation, self.stack.logits(situation))
+
+    def decide(self, candidates: Candidates, view_logits: Floats) -> Scores:
+        return decode(candidates, self.logits(candidates, view_logits), view_logits, self.unnamed)
+
+    def explain(self, window: Window, label: Label) -> list[Highlight]:
+        candidates = self.candidates([window])
+        mentions = mark_mentions(window, label, candidates, self.regression.view_logits(candidates))
+        return [mentions, mark_cues(window, label, candidates, self)]
+
+    def save(self, folder: Path) -> None:
+        settings = {
+            "version": FORMAT_VERSION,
+            "phrases": self.book.phrases,
+            "features": self.regression.vocabulary.names,
+            "trees": self.trees.texts,
+        }
+        (folder / SETTINGS_FILE).write_bytes(to_json(settings))
+        arrays = {"regression": self.regression.weights, "stack": self.stack.weights, "unnamed": self.unnamed}
+        (folder / WEIGHTS_FILE).write_bytes(save_arrays(arrays))
+
+
+def train(job: TrainingJob) -> Quick:
+    with collector_paused():
+        return fit_quick(job)[0]
+
+
+def fit_quick(job: TrainingJob) -> tuple[Quick, Candidates]:
+    """The model, and the candidates that it learned from.
+
+    Each stage learns from what the stage before says of dialogues that it has not seen, as it will in use.
+    """
+    transcript = stitch(job.train)
+    fold = _folds(transcript, job.seed)
+    miner = PhraseMiner(transcript, job.train, job.ontology)
+    mentions = []
+    for number in np.unique(fold):
+        book = PhraseBook(miner.phrases(fold != number))
+        mentions += find_mentions(transcript, np.flatnonzero(fold == number).tolist(), book, job.ontology)
+    candidates = Candidates(transcript, mentions, job.ontology)
+    targets = candidates.targets(job.train)
+    view_targets = candidates.view_targets(targets)
+    regression, views = fit_regression(candidates, view_targets, fold[candidates.mention_turn])
+    situation = describe(candidates, views)
+    stack = fit_stack(situation, targets)
+    trees = fit_trees(candidates, situation, stack.logits(situation), targets, job.seed)
+    book = PhraseBook(miner.phrases(fold >= 0))
+    unnamed = _unnamed_rates(candidates, job.train)
+    return Quick(job.ontology, book, regression, stack, trees, unnamed), candidates
+
+
+def _folds(transcript: Transcript, seed: int) -> Indices:
+    """Each turn's fold. A dialogue stays whole."""
+    openings, dialogue = np.unique(transcript.opening, return_inverse=True)
+    return np.random.default_rng(seed % 2**64).permutation(len(openings))[dialogue] % FOLDS
+
+
+def _unnamed_rates(candidates: Candidates, windows: Sequence[Window]) -> Floats:
+    gold = to_matrix([window.labels for window in windows], candidates.ontology)
+    allowed = candidates.columns >= 0
+    gold[candidates.window[np.nonzero(allowed)[0]], candidates.columns[allowed]] = False
+    missed, labelled = gold.sum(axis=0), sum(window.labels is not None for window in windows)
+    # Half of the estimate is the mean over labels, since most are never missed in a small sample.
+    return np.asarray((missed + missed.mean() + 0.05) / (2 * labelled + 100), dtype=np.float32)
+
+
+def load(folder: Path, ontology: Ontology) -> Quick:
+    settings = read_json(folder / SETTINGS_FILE)
+    check_version(settings["version"], FORMAT_VERSION, folder / SETTINGS_FILE)
+    arrays = load_arrays((folder / WEIGHTS_FILE).read_bytes())
+    return Quick(
+        ontology,
+        PhraseBook(Phrase(**phrase) for phrase in settings["phrases"]),
+        Regression(Vocabulary(settings["features"]), arrays["regression"]),
+        Stack(arrays["stack"]),
+        Trees(settings["trees"]),
+        arrays["unnamed"],
+    )

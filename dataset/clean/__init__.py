@@ -1,0 +1,1 @@
+"""Removing boilerplate, and masking personal details."""

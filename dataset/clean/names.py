@@ -1,0 +1,241 @@
+"""Telling a Chinese personal name from the words around it, and the words that mark one."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from importlib.util import find_spec
+from itertools import takewhile
+from pathlib import Path
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from mieds.core.reading import parse_yaml
+from mieds.dataset.clean.patterns import Detector, Span
+
+_FILE = Path(__file__).with_suffix(".yaml")
+_DATA = parse_yaml(_FILE.read_text("utf-8"), _FILE)
+
+
+def _characters(text: str) -> frozenset[str]:
+    return frozenset("".join(text.split()))
+
+
+_PLAIN, _WORDS, _NOT_ALONE = (
+    _characters(_DATA["surnames"][k]) for k in ("plain", "common_words", "not_alone")
+)
+_SINGLE = _PLAIN | _WORDS
+_DOUBLE = frozenset(_DATA["surnames"]["double"].split())
+_INITIALS = (_SINGLE | {name[0] for name in _DOUBLE}) - _NOT_ALONE
+_NEVER = _characters(_DATA["never"])
+_REMARKS, _FOREIGN = _characters(_DATA["surnames"]["remarks"]), _characters(_DATA["foreign"])
+_GIVEN = _characters(_DATA["given"]) - _NEVER
+
+SURNAME = f"(?:{'|'.join(sorted(_DOUBLE))}|[{''.join(sorted(_SINGLE))}])"
+FOREIGN = f"[{''.join(sorted(_FOREIGN))}]"
+HAN = "\u3400-\u9fff"
+
+_FOREIGN_END = re.compile(rf"{FOREIGN}+\Z")
+_COUNT = re.compile(r"[\d一二两三四五六七八九十几半每下上本]")
+_RUN = re.compile(f"[{HAN}]*")
+_LEAD_IN = re.compile(
+    rf"(?:^|[^{HAN}\d]|[谢找是挂的问听给跟和请烦好叫位在让老小科了过啊吧呀院诊]|[昨今前明]天|[去今前]年|上回|值班|主治|主管|辛苦|预约|咨询|上次|之前)\Z"
+)
+_FOLLOW_ON = re.compile(rf"$|[^{HAN}]|[的今是在有我想男女性年电手住来请身因说]")
+# jieba's dictionary tags these everyday words as names.
+_MISTAGGED = """谢谢 高烧 高热 黄痰 白痰 白天 黄疸 白带 黄水 马上 明白 高血压 白细胞
+    张嘴 张开 黄色 白色 周岁 周末 高度 毛病 安心 黄连 黄芪"""
+
+
+@cache
+def _ordinary_words() -> frozenset[str]:
+    """The words in jieba's dictionary that are not names. Arrow reads it ten times as fast as jieba does."""
+    spec = find_spec("jieba")
+    assert spec and spec.origin
+    with Path(spec.origin).with_name("dict.txt").open("rb") as file:
+        words = pyarrow.csv.read_csv(
+            file,
+            pyarrow.csv.ReadOptions(column_names=["word", "count", "tag"]),
+            pyarrow.csv.ParseOptions(delimiter=" "),
+        )
+    is_name = pc.is_in(words["tag"], pa.array(["nr", "nrfg", "nrt"]))
+    wanted = pc.and_(pc.invert(is_name), pc.greater(words["count"], 3))
+    return frozenset([*words["word"].filter(wanted).to_pylist(), *_MISTAGGED.split()])
+
+
+def _is_word(text: str) -> bool:
+    return len(text) > 1 and text in _ordinary_words()
+
+
+def _split(name: str) -> tuple[str, str]:
+    """The surname, which is empty if the text starts with none, and the rest."""
+    length = 2 if name[:2] in _DOUBLE else int(name[:1] in _SINGLE)
+    return name[:length], name[length:]
+
+
+def is_name(text: str) -> bool:
+    """Whether a word is a full name even with nothing to mark it."""
+    surname, given = _split(text)
+    if not surname or not 1 <= len(given) <= 2 or not _GIVEN.issuperset(given):
+        return False
+    return not _is_word(text) and surname not in _NOT_ALONE
+
+
+def _is_plausible(text: str) -> bool:
+    """Whether a word that its context marks as a full name could be one."""
+    surname, given = _split(text)
+    if not surname or not 1 <= len(given) <= 2 or _RUN.fullmatch(given) is None or _NEVER.intersection(given):
+        return False
+    return _GIVEN.issuperset(given) or not any(map(_is_word, (text, text[:2], given)))
+
+
+def _is_foreign(text: str) -> bool:
+    return len(text) >= 3 and _FOREIGN.issuperset(text) and not _is_word(text)
+
+
+def name_before(text: str, end: int) -> int | None:
+    """Where the name starts that ends at a title such as 医生, if there is one."""
+    if end > 2 and (foreign := _FOREIGN_END.search(text, max(0, end - 7), end)) and _is_foreign(foreign[0]):
+        return foreign.start()
+    for start in range(max(0, end - 4), end):
+        if text[start] not in _INITIALS:
+            continue
+        name = text[start:end]
+        surname, given = _split(name)
+        if not surname or (given and not _is_plausible(name)):
+            continue
+        introduced = bool(_LEAD_IN.search(text, max(0, start - 2), start)) and not _in_thanks(text, start)
+        plain = surname not in _WORDS
+        if not introduced and (_ends_a_word(text, start) or not (plain or _stands_alone(text, start, end))):
+            continue
+        if given and (_is_word(name) or (_is_word(name[:2]) and not (plain or introduced))):
+            continue
+        if _GIVEN.issuperset(given) or (plain and introduced):
+            return start
+    return None
+
+
+def _stands_alone(text: str, start: int, end: int) -> bool:
+    """Whether a name that begins with an everyday word needs nothing to introduce it."""
+    if end - start > 1:
+        return is_name(text[start:end])
+    if _COUNT.match(text, start - 1) or text[start] == "于":
+        return False
+    return text[start] not in _REMARKS or not text.startswith(("医生", "大夫"), end)
+
+
+def _in_thanks(text: str, at: int) -> bool:
+    """Whether a 谢 is "thanks", as it is in 谢谢医生 and in a closing 谢医生."""
+    return text[at] == "谢" and (text[at + 1] == "谢" or text[at - 1 : at] == "谢" or len(text) - at <= 4)
+
+
+def _ends_a_word(text: str, at: int) -> bool:
+    return any(_is_word(text[start : at + 1]) for start in range(max(0, at - 2), at)) or text[at] == "谢"
+
+
+def name_after(text: str, start: int, certain: bool) -> int | None:
+    """Where the name ends that starts after a cue. A `certain` cue is one like 我叫, as against 我是."""
+    run = _RUN.match(text, start, start + 8)
+    surname, rest = _split(run[0] if run else "")
+    if _is_foreign(foreign := "".join(takewhile(_FOREIGN.__contains__, surname + rest))):
+        return start + len(foreign)
+    for length in (2, 1):
+        name, end = surname + rest[:length], start + len(surname) + length
+        if not surname or len(rest) < length or not _is_plausible(name):
+            continue
+        closed = bool(_FOLLOW_ON.match(text, end))
+        if not certain:
+            if is_name(name) and (closed or (length == 2 and surname not in _WORDS)):
+                return end
+            continue
+        # In 我叫李明心脏不好, the 心 begins the next word.
+        runs_on = length == 2 and rest[0] not in "小晓" and _is_word(text[end - 1 : end + 1])
+        usual = _GIVEN.issuperset(rest[:length])
+        if (closed and usual) or (not _is_word(name) and (closed or (usual and not runs_on))):
+            return end
+    # A pet name or a name from another language, which only its end gives away.
+    word = surname + rest
+    if certain and 2 <= len(word) <= 5 and not _NEVER.intersection(word):
+        pairs = (word[at : at + 2] for at in range(len(word) - 1))
+        if word[0] == word[1] in _GIVEN or not any(map(_is_word, (word, *pairs))):
+            return start + len(word)
+    return None
+
+
+_TITLE = (
+    "副?主任|医生|大夫|医师|主治|副?教授|副?院长|护士|药师|博士|老师|专家"
+    "|先生|女士|小姐|太太|同学|师傅|阿姨|叔叔|大爷|大妈|大哥|大姐|奶奶|爷爷|小朋友"
+)
+_SUBJECT = "患者|病人|患儿|本人|家属|儿子|女儿|父亲|母亲|爱人|老公|老婆"
+_PERSON = (
+    f"{_SUBJECT}|我|他|她|孩子|小孩|宝宝|爸爸?|妈妈?|丈夫|妻子|老伴|哥哥?|姐姐?|弟弟?|妹妹?"
+    "|爷爷|奶奶|外婆|外公|婆婆|公公|孙子|孙女|朋友|医生|大夫|主任"
+)
+_FIELD = "姓 ?名|[全大小]名|联系人|收[件货]人|就诊人|户[名主]|签名|署名"
+_STAFF = "(?:预约|主治|主管|接诊|主诊|报告|审核)(?:医[生师]|大夫)"
+# After these, a name is the likely thing; after the weak ones, only a possible one.
+_STRONG = (
+    f"(?:{_PERSON})(?:[就是]?叫做?|的?名字?[就是]?[是为叫])|(?:{_FIELD})[是为叫]?|(?:名字|{_STAFF}) ?[:：]"
+)
+_WEAK = f"我是|这是|名字?[是为叫]|{_SUBJECT}|{_STAFF}|(?:医生|大夫|主任)是"
+_ENGLISH_TITLE = "Mrs?|Ms|Miss|Mister|Dr|Doctor|Nurse"
+
+_NOT_A_NAME = re.compile("不|无|未|没|保密|匿名|性别|年龄")
+_MEDICINE = re.compile(r"[药膏片液]\w{0,3}$")
+
+# Every text in which a name can be found holds one of these.
+NAME_CUE = f"{_TITLE}|{_FIELD}|{_WEAK}|[叫姓·•]|名字|[,，(（ 　、](?:[男女]|性别)|{_ENGLISH_TITLE}|[Nn]ame"
+
+
+def _before_title(match: re.Match[str]) -> Span | None:
+    start = name_before(match.string, match.start())
+    return None if start is None else (start, match.start())
+
+
+def _after_cue(certain: bool) -> Callable[[re.Match[str]], Span | None]:
+    def locate(match: re.Match[str]) -> Span | None:
+        if match[0].startswith("名") and _MEDICINE.search(match.string[: match.start()][-5:]):
+            return None
+        end = name_after(match.string, match.end(), certain)
+        return None if end is None else (match.end(), end)
+
+    return locate
+
+
+def _group(match: re.Match[str]) -> Span | None:
+    return None if _NOT_A_NAME.match(match["it"]) else match.span("it")
+
+
+def _name(hint: str, pattern: str, locate: Callable[[re.Match[str]], Span | None] = _group) -> Detector:
+    return Detector("name", hint, re.compile(pattern), locate)
+
+
+# 谢谢医生 and 那医生 are too common to be worth a closer look.
+_SURNAME_HINT = f"(?:{re.sub('[谢那都和时来查]', '', SURNAME)}|(?:^|[^谢感多])谢)"
+
+NAMES = [
+    _name(
+        f"(?:{_SURNAME_HINT}[^，。？！的了谢]{{0,2}}|{FOREIGN}{{3}})[ 　]?(?:{_TITLE})",
+        f"[ 姓]?(?:{_TITLE})",
+        _before_title,
+    ),
+    _name(_STRONG, f'(?:{_STRONG})[ :"“「【]*', _after_cue(True)),
+    _name(f"(?:{_WEAK})[是:： 　]*(?:{SURNAME}|{FOREIGN})", f"(?:{_WEAK})[是: ]*", _after_cue(False)),
+    _name(
+        r"\p{Han}[,，(（ 　、]+(?:[男女]|性别)",
+        rf"(?<![{HAN}])(?=[{HAN}]{{2,4}}[,( 、]+(?:[男女](?![{HAN}])|[男女]性|性别))",
+        _after_cue(False),
+    ),
+    _name(
+        "姓 ?名|[·•]",
+        rf"(?:姓 ?名 ?: ?|我叫(?=[{HAN}]+[·•]))"
+        rf"(?P<it>[{HAN}]{{1,6}}(?:[·•][{HAN}]{{1,6}})+|[{HAN}]{{2,4}}?(?![{HAN}:])|[{HAN}]{{2,4}}(?=性别|年龄))",
+    ),
+    _name("姓", rf"(?:{_PERSON}|免贵|鄙人|的)姓(?P<it>{SURNAME})"),
+    _name(
+        rf"(?:{_ENGLISH_TITLE})\.? ?[A-Z]|[Nn]ame(?: is|'s|:)|(?:我叫|姓名)[:： ]*[A-Z]",
+        rf"(?:\b(?:{_ENGLISH_TITLE}) |\b(?:Dr|Mrs?|Ms)\. ?|\b(?:[Mm]y|[Hh]is|[Hh]er) name(?: is|'s) "
+        r"|\bName: ?|(?:我叫|姓名)[: ]*)(?P<it>[A-Z][a-z]+(?:[ '-]?[A-Z][a-z]+){0,2})",
+    ),
+]

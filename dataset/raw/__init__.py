@@ -1,1 +1,0 @@
-"""Reading, cleaning and masking consultations as people have them."""

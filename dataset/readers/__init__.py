@@ -1,0 +1,1 @@
+"""Reading consultations in the layouts in which people have them."""

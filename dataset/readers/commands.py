@@ -1,0 +1,106 @@
+"""The command that reads raw consultations."""
+
+from dataclasses import asdict
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import click
+from rapidfuzz.distance import Prefix
+
+from mieds.core.console import (
+    EXISTING_PATH,
+    finish,
+    json_option,
+    ontology_option,
+    output_option,
+    print_json,
+    say,
+)
+from mieds.dataset.readers.records import Change, RawOptions, counted
+from mieds.dataset.segmenting import Segmentation, segment
+
+_COLUMNS = ("id", "speaker", "text", "order")
+_SHOWN_BEFORE, _SHOWN = 25, 120
+
+
+def _pairs(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in value for value in values):
+        raise click.BadParameter("write NAME=ROLE, as in 护士=doctor.")
+    return {name: role for name, _, role in (value.rpartition("=") for value in values)}
+
+
+@click.command("segment")
+@click.argument("raw", nargs=-1, required=True, type=EXISTING_PATH)
+@output_option("windows.parquet")
+@click.option("--size", default=5, help="Utterances in a window.")
+@click.option("--step", default=1, help="Utterances between one window and the next.")
+@ontology_option
+@click.option("--preview", is_flag=True, help="Show what would change, and write nothing.")
+@click.option("--join/--no-join", default=True, help="Join a speaker's consecutive messages.")
+@click.option(
+    "--clean/--no-clean", default=True, help="Drop placeholders, automatic replies and rating requests."
+)
+@click.option("--mask/--no-mask", default=True, help="Replace personal details with placeholders.")
+@click.option("--rules", type=EXISTING_PATH, help="A YAML file of further cleaning rules.")
+@click.option(
+    "--speaker",
+    "speakers",
+    multiple=True,
+    metavar="NAME=ROLE",
+    callback=_pairs,
+    help="Who a speaker is: patient or doctor; drop, to leave their messages out; text, if it is no speaker.",
+)
+@click.option("--id-column", help="The header or key of the dialogue's id; none, if a file is one dialogue.")
+@click.option("--speaker-column", help="The header or key of the speaker.")
+@click.option("--text-column", help="The header or key of the message.")
+@click.option("--order-column", help="The header or key of the time or sequence; none, for the file's order.")
+@click.option("--skip-broken", is_flag=True, help="Save broken records beside the output, and go on.")
+@json_option
+def segment_command(raw: tuple[Path, ...], as_json: bool, **given: Any) -> None:
+    """Cut raw consultations into cleaned, masked windows.
+
+    RAW is files or folders of JSON, JSON Lines, transcripts, CSV, Excel or Parquet, gzipped or not.
+
+    \b
+    Example: mieds segment consultations/ --preview
+    """
+    columns = {name: header for name in _COLUMNS if (header := given.pop(f"{name}_column"))}
+    reading = {name: given.pop(name) for name in ("join", "clean", "mask", "rules", "speakers")}
+    result = segment(raw, options=RawOptions(columns=columns, **reading), **given)
+    if as_json:
+        rest = {"output": result.output, "skipped_file": result.skipped_file}
+        print_json(vars(result.tally) | rest | {"changes": list(map(asdict, result.changes))})
+    else:
+        _print_changes(result.changes)
+    _report(result)
+
+
+def _print_changes(changes: list[Change]) -> None:
+    for what, examples in groupby(changes, lambda change: change.what):
+        click.secho(what, bold=True)
+        for change in examples:
+            # A long message is shown from just before the first difference.
+            start = max(0, Prefix.similarity(change.before, change.after) - _SHOWN_BEFORE)
+            lines = [change.dialogue_id, "- " + _excerpt(change.before, start)]
+            lines += ["+ " + _excerpt(change.after, start)] if change.after else []
+            click.echo("\n".join(f"  {line}" for line in lines if line))
+        click.echo()
+
+
+def _excerpt(text: str, start: int) -> str:
+    shown = "".join(c if c.isprintable() else " " for c in text[start : start + _SHOWN])
+    return "…" * (start > 0) + shown + "…" * (len(text) > start + _SHOWN)
+
+
+def _report(result: Segmentation) -> None:
+    tally = result.tally
+    say(tally.summary())
+    if result.skipped_file:
+        say(f"The broken records are in {result.skipped_file}, unmasked, each with its cause.")
+    made = f"{counted(tally.windows, 'window')} of {counted(tally.dialogues, 'dialogue')}"
+    if result.output:
+        finish(f"{made} to {result.output}", f"mieds export-labelstudio {result.output} --annotators a,b,c")
+    else:
+        say(f"This would make {made}.")
+        finish(None, "the same command without --preview")

@@ -1,0 +1,169 @@
+"""JSON and JSON Lines files, whose values are dialogues or single messages."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+import pyarrow.parquet as pq
+
+from mieds.core.reading import read_blocks, read_start
+from mieds.dataset.clean.patterns import matching
+from mieds.dataset.readers.json_records import (
+    BROKEN,
+    JsonShapes,
+    parse_json,
+    parse_lines,
+    read_document,
+    read_records,
+)
+from mieds.dataset.readers.messages import group_rows
+from mieds.dataset.readers.records import BATCH_MESSAGES, Batch, Run, batch_records, text_array
+
+_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+
+
+def read_uniform_block(first_line: int, block: str, path: Path, shapes: JsonShapes) -> Batch | None:
+    """What `read_records` would give, or None if the block holds anything unusual or broken."""
+    try:
+        return _parsed(first_line, block, path, shapes)
+    except (ValueError, LookupError, TypeError, AttributeError):
+        return None
+
+
+def _fields(example: dict[str, Any]) -> list[tuple[str, pa.DataType]]:
+    return [(key, _TYPES[type(value)]) for key, value in example.items()]
+
+
+def _parsed(first_line: int, block: str, path: Path, shapes: JsonShapes) -> Batch | None:
+    head = parse_json(block[: block.index("\n")])
+    keys = shapes.keys(head)
+    message = head.pop(keys["messages"])[0]
+    inner = shapes.keys(message)
+    if "opening" in keys or not shapes.is_message(message):
+        return None
+    # Any other key or type is an error, so the first record speaks for all.
+    schema = pa.schema([*_fields(head), (keys["messages"], pa.list_(pa.struct(_fields(message))))])
+    data = block.encode()
+    rows = pyarrow.json.read_json(
+        pa.py_buffer(data),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+        pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
+    )
+    lines = np.count_nonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n")) + 1
+    lists = rows[keys["messages"]].combine_chunks()
+    cells = dict(zip(message, lists.flatten().flatten(), strict=True))
+    columns = {field: _text(cells[inner[field]]) for field in ("speaker", "text", "order") if field in inner}
+    ids = pc.utf8_trim_whitespace(_text(rows[keys["id"]].combine_chunks())).to_pylist()
+    if len(rows) != lines or lists.null_count or not all(ids) or matching(columns["text"], r"^\[\s*\{").any():
+        return None
+    dialogue = pc.list_parent_indices(lists).to_numpy().astype(np.int64)
+    order = columns.get("order", pa.repeat("", len(dialogue)))
+    messages = [dialogue, dialogue + first_line, columns["speaker"], columns["text"], order]
+    return Batch([path] * len(ids), ids, pa.table(messages, ["dialogue", "line", "speaker", "text", "order"]))
+
+
+def _text(values: pa.Array) -> pa.Array:
+    if values.null_count or values.type not in (pa.string(), pa.int64()):
+        raise TypeError(values.type)
+    values.validate(full=True)  # half an emoji is not UTF-8
+    return values.cast(pa.string())
+
+
+_OPENING = re.compile(r'\s*(?:\{|\[\s*(?:[\[{"\]]|\Z))|(?:.*\n){1,5}(?:\[\s*)?\{\s*"')
+
+Values = Iterator[tuple[int, Any]]
+
+
+def is_json(start: str) -> bool:
+    return bool(_OPENING.match(start))
+
+
+def read_json_file(path: Path, start: str, run: Run) -> Iterator[Batch]:
+    example = _value_on_a_line(start)
+    if example is None:
+        return read_values(lambda _: read_document(path), path, run)
+    if JsonShapes(run).is_message(example):
+        return read_values(lambda which: parse_lines(read_blocks(path), path, which), path, run)
+    return _dialogue_lines(path, run)
+
+
+def _value_on_a_line(start: str) -> Any:
+    """An early line's value if the file is JSON Lines, or else None."""
+    lines = list(islice(filter(str.strip, start.split("\n")), 20))
+    values = []
+    for line in lines:
+        with suppress(ValueError):
+            if line.lstrip()[0] in "[{" and (value := parse_json(line)):
+                values.append(value)
+    # A document that is spread over lines may also have one that parses alone.
+    first = lines[0].strip()
+    opens_document = first in ("[", "{") or (first.endswith((",", "[", "{")) and 2 * len(values) < len(lines))
+    return values[0] if values and len(lines) > 1 and not opens_document else None
+
+
+def _dialogue_lines(path: Path, run: Run) -> Iterator[Batch]:
+    shapes, position = JsonShapes(run), 0
+    for block in read_blocks(path):
+        if batch := read_uniform_block(*block, path, shapes):
+            yield batch
+            position += len(batch.ids)
+        else:
+            records = list(read_records(parse_lines([block], path, run), path, run))
+            yield from batch_records(records, path, position)
+            position += len(records)
+
+
+def has_nested_messages(path: Path, run: Run) -> bool:
+    """Whether this is a Parquet file with a list of messages in each row."""
+    if read_start(path, 4) != b"PAR1":
+        return False
+    with path.open("rb") as file:
+        schema = pq.read_schema(file)
+    key = JsonShapes(run).keys(dict.fromkeys(schema.names)).get("messages")
+    return key is not None and pa.types.is_nested(schema.field(key).type)
+
+
+def parquet_values(path: Path) -> Values:
+    with path.open("rb") as file:
+        batches = pq.ParquetFile(file).iter_batches(2_000)
+        yield from enumerate((row for batch in batches for row in batch.to_pylist()), 1)
+
+
+def read_values(read: Callable[[Run], Values], path: Path, run: Run) -> Iterator[Batch]:
+    values = read(run)
+    seen = []
+    for entry in values:
+        seen.append(entry)
+        if entry[1] is not BROKEN:
+            break
+    values = chain(seen, values)
+    if seen and JsonShapes(run).is_message(seen[-1][1]):
+        return group_rows(_rows(values, path, run), lambda quiet: _rows(read(quiet), path, quiet), path, run)
+    return batch_records(read_records(values, path, run), path)
+
+
+def _rows(values: Iterable[tuple[int, Any]], path: Path, run: Run) -> Iterator[pa.Table]:
+    shapes = JsonShapes(run)
+
+    def messages() -> Iterator[tuple[Any, ...]]:
+        for line, value in values:
+            try:
+                name = shapes.id_of(value) if isinstance(value, dict) else None
+                yield from (
+                    [(name or "", line, *m) for m in shapes.message(value)] if value is not BROKEN else ()
+                )
+            except ValueError as error:
+                run.reject(path, line, str(error), value)
+
+    rows = messages()
+    while part := list(islice(rows, BATCH_MESSAGES)):
+        ids, lines, *cells = zip(*part, strict=True)
+        columns = [text_array(ids), pa.array(lines, pa.int64()), *map(text_array, cells)]
+        yield pa.table(columns, ["id", "line", "speaker", "text", "order"])

@@ -1,0 +1,236 @@
+"""From the rows that a reader found to each dialogue's messages: grouped, put in order and checked."""
+
+import re
+import unicodedata
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import chain, count, islice
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from dateutil import parser
+from numpy.typing import NDArray
+
+from mieds.core.errors import MiedsError
+from mieds.dataset.readers.records import Batch, Run, default_id, file_stem
+from mieds.dataset.readers.speakers import DROP, unknown_speaker
+from mieds.dataset.turns import Turns
+from mieds.schemas.dialogue import DOCTOR, PATIENT
+
+_DIALOGUES_AT_ONCE = 4_000
+# How a spreadsheet writes a long id, having lost its last digits.
+_ROUNDED = re.compile(r"\d(?:\.\d+)?[eE]\+(?:1[1-9]|[2-9]\d)")
+_NO_ID = ["", "NaN", "nan", "NULL", "null", "None", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"]
+
+
+def group_rows(
+    tables: Iterable[pa.Table], read_again: Callable[[Run], Iterable[pa.Table]], path: Path, run: Run
+) -> Iterator[Batch]:
+    """Gather rows of id, line, speaker, text and order into dialogues, in order of first appearance.
+
+    A long file is read twice, first to learn where each dialogue ends, so that few rows are ever held.
+    """
+    parts = _with_ids(tables, path, run)
+    first = list(islice(parts, 2))
+    quiet = Run(run.options, on_broken=lambda _: None)
+    last_part: dict[str, int] = {}
+    rows = 0
+    for number, part in enumerate(first if len(first) < 2 else _with_ids(read_again(quiet), path, quiet)):
+        last_part.update(dict.fromkeys(pc.unique(part["id"]).to_pylist(), number))
+        rows += len(part)
+    if rows == len(last_part) > 3 and "id" not in run.options.columns:
+        raise MiedsError(
+            f"{path}: every row has another id, so these number the messages, not the dialogues. Name the "
+            "dialogues' column with --id-column, or pass --id-column none if the file is one dialogue."
+        )
+    if rounded := next(filter(_ROUNDED.fullmatch, last_part), None):
+        raise MiedsError(
+            f"{path}: a spreadsheet rounded an id to {rounded}, so dialogues cannot be told apart. "
+            "Export the file again with the ids formatted as text."
+        )
+    # Dialogues leave in order, each once it and all before it have ended.
+    ends = np.maximum.accumulate(np.fromiter(last_part.values(), np.int64))
+    ids = list(last_part)
+    positions = last_part
+    positions.update(zip(ids, range(len(ids)), strict=True))
+    held: list[pa.Table] = []
+    done = 0
+    for number, part in enumerate(chain(first, parts)):
+        names = pc.dictionary_encode(part["id"].combine_chunks())
+        known = np.array([positions[name] for name in names.dictionary.to_pylist()], np.int64)
+        held.append(part.set_column(0, "dialogue", [known[names.indices.to_numpy()]]))
+        if (ended := int(np.searchsorted(ends, number, "right"))) > done:
+            waiting = pa.concat_tables(held).sort_by("dialogue")
+            dialogue = waiting["dialogue"].to_numpy()
+            for start in range(done, ended, _DIALOGUES_AT_ONCE):
+                stop = min(ended, start + _DIALOGUES_AT_ONCE)
+                low, high = np.searchsorted(dialogue, [start, stop])
+                messages = waiting[low:high].set_column(0, "dialogue", [dialogue[low:high] - start])
+                yield Batch([path] * (stop - start), ids[start:stop], messages)
+            held, done = [waiting[high:]], ended
+
+
+def _with_ids(parts: Iterable[pa.Table], path: Path, run: Run) -> Iterator[pa.Table]:
+    """Fill in blank ids where, as in merged cells, each id stands only on its dialogue's first row."""
+    above = None
+    for part in parts:
+        ids = part["id"].combine_chunks()
+        if (blank := np.asarray(pc.is_in(ids, pa.array(_NO_ID)))).any():
+            given = ids.filter(~blank)
+            if pc.count_distinct(given).as_py() == len(given):
+                ids = pc.fill_null_forward(pc.if_else(blank, None, ids)).fill_null(
+                    above or default_id(path, 0)
+                )
+                part = part.set_column(0, "id", ids)
+            else:
+                for row in part.filter(blank).to_pylist():
+                    run.reject(path, row.pop("line"), "a message has no dialogue id. Fill it in", row)
+                part = part.filter(~blank)
+        if len(part):
+            above = part["id"][-1].as_py()
+            yield part
+
+
+_WAY_OUT = "Write times like 2024-03-01 09:30:00, or keep the file's order with --order-column none"
+_NO_DATE = datetime(1904, 1, 1, tzinfo=UTC)
+_HALF_A_DAY = 12 * 3600
+_YEAR_FIRST = re.compile(r"\d{4}")
+_HALF_OF_DAY = re.compile(r"(上午|凌晨|早上|下午|晚上)\s*([\d:]+)")
+
+
+def message_order(dialogue: NDArray[np.int64], values: pa.Array) -> tuple[NDArray[np.int64], dict[int, str]]:
+    """The positions that sort the messages, and the problem with each message whose place cannot be told.
+
+    A message with no value stays behind the one above it, and so do messages with equal values.
+    """
+    given = pc.if_else(pc.equal(values, ""), None, values)
+    for kind in (pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowInvalid):
+            keys = given.cast(kind)
+            keys = keys if kind == pa.float64() else keys.cast(pa.int64()).cast(pa.float64(), safe=False)
+            return _sorted(dialogue, keys.to_numpy(zero_copy_only=False)), {}
+    distinct = pc.dictionary_encode(values)
+    readings = np.array([_readings(value) for value in distinct.dictionary.to_pylist()])[distinct.indices]
+    problems = {
+        int(at): f"{values[at].as_py()[:40]!r} is neither a number nor a time. {_WAY_OUT}"
+        for at in np.flatnonzero(np.isnan(readings[:, 0]) & np.asarray(pc.is_valid(given)))
+    }
+    month_first, day_first = (_sorted(dialogue, keys) for keys in readings.T)
+    unmoved = np.arange(len(dialogue))
+    for start in np.searchsorted(dialogue, np.unique(dialogue[month_first != day_first])):
+        own = slice(start, np.searchsorted(dialogue, dialogue[start], "right"))
+        # The reading under which the file is already in order is the right one.
+        if (day_first[own] == unmoved[own]).all():
+            month_first[own] = day_first[own]
+        elif (month_first[own] != unmoved[own]).any():
+            problems[int(start)] = (
+                f"the order depends on whether {values[start]} has the day first. {_WAY_OUT}"
+            )
+    seconds = readings[:, 0] - _NO_DATE.timestamp()
+    past_midnight = (np.diff(seconds) < -_HALF_A_DAY) & (np.diff(dialogue) == 0) & (seconds[:-1] < 86_400)
+    for at in np.flatnonzero(past_midnight) + 1:
+        problems[int(at)] = f"{values[at]} has no date, and may be on the next day. {_WAY_OUT}"
+    return month_first, problems
+
+
+def _sorted(dialogue: NDArray[np.int64], keys: NDArray[np.float64]) -> NDArray[np.int64]:
+    opens = np.diff(dialogue, prepend=-1) != 0
+    keys = np.where(opens & np.isnan(keys), -np.inf, keys)
+    positions = np.arange(len(keys))
+    keys = keys[np.maximum.accumulate(np.where(np.isnan(keys), 0, positions))]
+    return positions if (opens[1:] | (keys[1:] >= keys[:-1])).all() else np.lexsort((keys, dialogue))
+
+
+def _readings(value: str) -> tuple[float, float]:
+    """A value as a number, read month first and day first. NaN if it is no time."""
+    text = unicodedata.normalize("NFKC", value).strip()
+    if number := re.fullmatch(r"[^\d:/]{0,8}?(\d+(?:,\d{3})*(?:\.\d+)?)[轮句条.]?", text):
+        return (float(number[1].replace(",", "")),) * 2
+    text = re.sub(r"[时点分]", ":", re.sub(r"[年月]", "-", text)).replace("日", " ").rstrip(":秒")
+    text = _HALF_OF_DAY.sub(lambda m: f" {m[2]} {'PM' if m[1] in '下午晚上' else 'AM'}", text)
+    try:
+        month_first = parser.parse(text, default=_NO_DATE)
+        day_first = (
+            month_first if _YEAR_FIRST.match(text) else parser.parse(text, default=_NO_DATE, dayfirst=True)
+        )
+    except (ValueError, OverflowError):
+        return np.nan, np.nan
+    return month_first.timestamp(), day_first.timestamp()
+
+
+MAX_MESSAGE_CHARACTERS = 50_000
+
+_CODES = {PATIENT: 0, DOCTOR: 1, DROP: 2}
+_UNKNOWN = 3
+
+
+def check_batch(batch: Batch, run: Run) -> tuple[Turns, list[int]]:
+    """The messages in order, without broken dialogues. Also gives the positions of those dialogues."""
+    dialogue = batch.messages["dialogue"].to_numpy()
+    names, texts, orders = (batch.messages[name].combine_chunks() for name in ("speaker", "text", "order"))
+    distinct = pc.dictionary_encode(names)
+    known = [_CODES.get(run.speakers.role(name) or "", _UNKNOWN) for name in distinct.dictionary.to_pylist()]
+    roles = np.array(known, np.int8)[distinct.indices.to_numpy()]
+
+    order: NDArray[np.int64] = np.arange(len(texts))
+    problems: dict[int, str] = {}
+    if pc.max(pc.binary_length(orders)).as_py():
+        order, problems = message_order(dialogue, orders)
+    problems |= {int(at): unknown_speaker(names[at].as_py()) for at in np.flatnonzero(roles == _UNKNOWN)}
+    for at in np.flatnonzero(np.asarray(pc.binary_length(texts)) > MAX_MESSAGE_CHARACTERS):
+        if (length := len(texts[at].as_py())) > MAX_MESSAGE_CHARACTERS:
+            problems[int(at)] = (
+                f"a message of {length:,} characters, over the limit of {MAX_MESSAGE_CHARACTERS:,}. Split it"
+            )
+    broken = _reject(batch, problems, run)
+
+    sound = ~np.isin(dialogue, broken)
+    run.tally.dialogues_read += len(batch.ids) - len(broken)
+    run.tally.messages_read += int(sound.sum())
+    if len(moved := np.unique(dialogue[sound & (order != np.arange(len(order)))])):
+        run.tally.reordered += len(moved)
+        roles, texts = roles[order], texts.take(order)
+    if unwanted := int((sound & (roles == _CODES[DROP])).sum()):
+        run.tally.dropped["speaker set to drop"] += unwanted
+    messages = Turns(batch.ids, dialogue, roles == _CODES[DOCTOR], texts)
+    return messages.where(sound & (roles < _CODES[DROP])), broken
+
+
+def _reject(batch: Batch, problems: dict[int, str], run: Run) -> list[int]:
+    dialogue = batch.messages["dialogue"].to_numpy()
+    broken: list[int] = []
+    for at in sorted(problems):
+        if (position := int(dialogue[at])) not in broken[-1:]:
+            broken.append(position)
+            start, end = np.searchsorted(dialogue, [position, position + 1])
+            own: pa.Table = batch.messages[start:end]
+            fields = ["speaker", "text", *(["order"] if any(own["order"].to_pylist()) else [])]
+            record = {"id": batch.ids[position], "messages": own.select(fields).to_pylist()}
+            run.reject(batch.paths[position], batch.messages["line"][at].as_py(), problems[at], record)
+    return broken
+
+
+class UniqueIds:
+    """Gives a dialogue whose id is taken its file's stem as a prefix, and then a number if need be."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._taken: set[str] = set()
+        self._numbers: dict[str, count[int]] = {}
+
+    def assign(self, batch: Batch) -> Batch:
+        ids = []
+        for given, path in zip(batch.ids, batch.paths, strict=True):
+            name = given
+            if name in self._taken:
+                name = prefixed = f"{file_stem(path)}-{given}"
+                while name in self._taken:
+                    name = f"{prefixed}-{next(self._numbers.setdefault(prefixed, count(2)))}"
+                self._run.tally.renamed += 1
+                self._run.examples.add("renamed", name, given, name)
+            self._taken.add(name)
+            ids.append(name)
+        return Batch(batch.paths, ids, batch.messages)

@@ -1,0 +1,277 @@
+"""What all readers share: a run's options, the records that they yield, and the tally of what was read."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import chain
+from pathlib import Path
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
+import pyarrow as pa
+
+from mieds.core.errors import MiedsError
+from mieds.dataset.readers.speakers import Speakers
+
+_DIALOGUE = "dialogue dialog conversation conv session consultation consult chat problem case visit encounter"
+_DIALOGUE_ZH = "对话 会话 问诊 咨询 问题 病例 就诊 订单 问诊单"
+_TEXT = """text content utterance sentence message msg message_text message_content msg_content body value
+    内容 消息内容 文本 消息 发言内容 聊天内容 文本内容 说话内容 发言 句子 语句 话语 正文"""
+_TRANSCRIPT = (
+    "dialogue dialog conversation transcript 对话内容 对话 对话文本 对话记录 聊天记录 问诊记录 问诊内容"
+)
+
+_NAMES = {
+    "id": [
+        *(f"{word}_{end}" for word in _DIALOGUE.split() for end in ("id", "no", "number")),
+        *(word + end for word in _DIALOGUE_ZH.split() for end in ("ID", "编号", "号", "序号")),
+        "example_id record_id did cid id 编号",
+    ],
+    "speaker": [
+        "speaker role sender speaker_role sender_role sender_type speaker_type user_type from who author",
+        "角色 说话人 发言人 发送者 发送方 发送人 说话者 发言者 发言方 说话方 身份 发言角色 说话人角色",
+    ],
+    # With a speaker beside it, a column named for the dialogue holds one message.
+    "text": [_TEXT, _TRANSCRIPT],
+    "transcript": [_TRANSCRIPT, _TEXT],
+    "order": [
+        "seq sequence seq_no seq_id order message_index msg_index message_order message_no sentence_id",
+        "utterance_index turn turn_id turn_index turn_no 顺序 消息序号 句子序号 消息顺序 次序 轮次 序号",
+        "timestamp created_time_ms created_at created_time create_time sent_at send_time datetime time",
+        "发送时间 消息时间 创建时间 发言时间 时间戳 时间 日期时间",
+    ],
+    "messages": [
+        "messages dialog_info dialogues dialogue dialog dialogs conversation conversations utterances turns",
+        "chat history information sentences msgs transcript content text",
+        "对话 消息 消息列表 对话内容 对话记录 聊天记录 内容",
+    ],
+    "opening": [
+        "question_description self_report description chief_complaint ask 病情描述 主诉 自述 问题描述",
+    ],
+}
+# The headers and keys under which people keep each field, best first, in any case and spacing.
+FIELD_NAMES = {field: tuple(" ".join(lines).split()) for field, lines in _NAMES.items()}
+
+
+@dataclass(frozen=True)
+class RawOptions:
+    join: bool = True
+    clean: bool = True
+    mask: bool = True
+    rules: str | Path | None = None  # a file of further cleaning rules
+    speakers: Mapping[str, str] = field(default_factory=dict)  # 护士 -> patient, doctor, drop or text
+    columns: Mapping[str, str] = field(
+        default_factory=dict
+    )  # id, speaker, text or order -> its header or key
+
+    def names_of(self, name: str) -> tuple[str, ...]:
+        """The headers or keys that may hold a field, best first."""
+        if name not in self.columns:
+            return FIELD_NAMES[name]
+        return () if self.columns[name] == "none" else (self.columns[name],)
+
+
+DEFAULTS = RawOptions()
+
+
+@dataclass(frozen=True)
+class Change:
+    what: str
+    dialogue_id: str
+    before: str
+    after: str
+
+
+@dataclass
+class Tally:
+    files: int = 0
+    dialogues_read: int = 0
+    messages_read: int = 0
+    dialogues: int = 0
+    utterances: int = 0
+    windows: int = 0
+    joined: int = 0  # messages that went on the end of the one before
+    reordered: int = 0  # dialogues that a time or sequence put in another order
+    renamed: int = 0  # dialogues whose id was taken
+    skipped: int = 0  # broken records
+    left_out: Counter[str] = field(default_factory=Counter)  # what is not a message, or holds none
+    dropped: Counter[str] = field(default_factory=Counter)  # whole messages, by rule
+    trimmed: Counter[str] = field(default_factory=Counter)  # messages that lost a part, by rule
+    masked: Counter[str] = field(default_factory=Counter)  # personal details, by kind
+
+    def summary(self) -> str:
+        """A line for each thing that happened."""
+        lines = [
+            f"Read {counted(self.messages_read, 'message')} in {counted(self.dialogues_read, 'dialogue')} "
+            f"from {counted(self.files, 'file')}."
+        ]
+        for verb, counts in (
+            ("Left out", self.left_out),
+            ("Dropped messages", self.dropped),
+            ("Trimmed messages", self.trimmed),
+            ("Masked", self.masked),
+        ):
+            if counts:
+                lines.append(f"{verb}: {', '.join(f'{what} {n:,}' for what, n in counts.most_common())}.")
+        for count, noun, sentence in (
+            (self.joined, "message", "Joined {} to the same speaker's previous one."),
+            (self.reordered, "dialogue", "Sorted the messages of {} by time or sequence."),
+            (self.renamed, "id", "Put the file's name before {} already in use."),
+            (self.skipped, "broken record", "Skipped {}."),
+        ):
+            if count:
+                lines.append(sentence.format(counted(count, noun)))
+        return "\n".join(lines)
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+@dataclass
+class Examples:
+    """The first few changes of each kind, for a preview. They hold unmasked text and are never stored."""
+
+    per_kind: int = 0
+    changes: dict[str, list[Change]] = field(default_factory=dict)
+
+    def room(self, what: str) -> int:
+        return self.per_kind - len(self.changes.get(what, ()))
+
+    def add(self, what: str, dialogue_id: str, before: str, after: str) -> None:
+        if self.room(what) and all(before != shown.before for shown in self.changes.get(what, ())):
+            self.changes.setdefault(what, []).append(Change(what, dialogue_id, before, after))
+
+
+BATCH_MESSAGES = 100_000
+BATCH_CHARACTERS = 8_000_000
+
+
+class Record(NamedTuple):
+    """One dialogue. `lines` and `orders` have an entry for each message, where the format gives them."""
+
+    id: str | None
+    line: int
+    speakers: Sequence[str]
+    texts: Sequence[str]
+    orders: Sequence[str] = ()
+    lines: Sequence[int] = ()
+
+
+@dataclass(frozen=True)
+class Broken:
+    file: Path
+    line: int
+    problem: str  # the cause and the way out
+    record: Any
+
+
+def refuse(broken: Broken) -> NoReturn:
+    raise MiedsError(
+        f"{broken.file}, line {broken.line}: {broken.problem}. "
+        "To set such records aside instead, run `mieds segment` with --skip-broken."
+    )
+
+
+@dataclass
+class Run:
+    """What the readers and later stages of one run share."""
+
+    options: RawOptions
+    examples: Examples = field(default_factory=Examples)
+    on_broken: Callable[[Broken], None] = refuse
+    tally: Tally = field(default_factory=Tally)
+
+    def __post_init__(self) -> None:
+        self.speakers = Speakers(self.options.speakers)
+
+    def reject(self, path: Path, line: int, problem: str, record: Any) -> None:
+        self.on_broken(Broken(path, line, problem, record))
+        self.tally.skipped += 1
+
+    def leave_out(self, what: str, text: str) -> None:
+        self.tally.left_out[what] += 1
+        self.examples.add(f"left out: {what}", "", text, "")
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Whole dialogues, each with its file and id."""
+
+    paths: list[Path]
+    ids: list[str]
+    messages: pa.Table  # dialogue (a position in `ids`, ascending), line, speaker, text, order
+
+
+def default_id(path: Path, position: int) -> str:
+    return f"{file_stem(path)}-{position}"
+
+
+def file_stem(path: Path) -> str:
+    return path.name.removesuffix(".gz").rsplit(".", 1)[0]
+
+
+def text_array(texts: Sequence[str]) -> pa.Array:
+    try:
+        return pa.array(texts, pa.string())
+    except UnicodeEncodeError:
+        # JSON can hold half an emoji, where a message was cut short. UTF-8 cannot.
+        return pa.array([t.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for t in texts])
+
+
+def batch_records(records: Iterable[Record | None], path: Path, first: int = 0) -> Iterator[Batch]:
+    """Gather a file's records. None stands for a broken one, so that skipping it changes no other id."""
+    held: list[Record] = []
+    ids: list[str] = []
+    messages = characters = 0
+    for position, record in enumerate(records, first):
+        if record is None:
+            continue
+        held.append(record)
+        ids.append(record.id or default_id(path, position))
+        messages += len(record.texts) + 1
+        characters += len("".join(record.texts))
+        if messages >= BATCH_MESSAGES or characters >= BATCH_CHARACTERS:
+            yield _batch(held, ids, path)
+            held, ids, messages, characters = [], [], 0, 0
+    if held:
+        yield _batch(held, ids, path)
+
+
+def _batch(records: list[Record], ids: list[str], path: Path) -> Batch:
+    def flat(lists: Iterable[Sequence[Any]]) -> list[Any]:
+        return list(chain.from_iterable(lists))
+
+    counts = [len(record.texts) for record in records]
+    lines, orders = np.repeat([record.line for record in records], counts), pa.repeat("", sum(counts))
+    if any(record.lines for record in records):
+        lines = np.array(flat(r.lines or [r.line] * len(r.texts) for r in records))
+    if any(record.orders for record in records):
+        orders = text_array(flat(r.orders or [""] * len(r.texts) for r in records))
+    columns = {
+        "dialogue": pa.array(np.repeat(np.arange(len(records)), counts), pa.int64()),
+        "line": pa.array(lines, pa.int64()),
+        "speaker": text_array(flat(record.speakers for record in records)),
+        "text": text_array(flat(record.texts for record in records)),
+        "order": orders,
+    }
+    return Batch([path] * len(ids), ids, pa.table(columns))
+
+
+def merge_small(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Put small files together, since each batch has a fixed cost."""
+    paths: list[Path] = []
+    ids: list[str] = []
+    parts: list[pa.Table] = []
+    messages = size = 0
+    for batch in batches:
+        parts.append(batch.messages.set_column(0, "dialogue", [batch.messages[0].to_numpy() + len(ids)]))
+        paths += batch.paths
+        ids += batch.ids
+        messages += len(batch.messages)
+        size += batch.messages.nbytes
+        if messages >= BATCH_MESSAGES or size >= 2 * BATCH_CHARACTERS:
+            yield Batch(paths, ids, pa.concat_tables(parts))
+            paths, ids, parts, messages, size = [], [], [], 0, 0
+    if ids:
+        yield Batch(paths, ids, pa.concat_tables(parts))

@@ -1,0 +1,79 @@
+"""Who a speaker's name stands for."""
+
+import re
+from collections.abc import Mapping
+
+from rapidfuzz.distance import OSA
+
+from mieds.core.errors import MiedsError
+from mieds.core.tables import plain_name
+from mieds.dataset.clean.names import SURNAME, is_name
+from mieds.schemas.dialogue import DOCTOR, PATIENT
+
+DROP = "drop"
+TEXT = "text"  # not a speaker: in a transcript, the line goes on with the message above
+
+_KNOWN = {
+    PATIENT: """患者 病人 患 病患 患方 家属 患者家属 病人家属 家长 患儿 患儿家长 患儿家属 用户 咨询者
+        提问者 就诊人 家屬 p pt pat patient patients user family guestfamily relative caregiver""",
+    DOCTOR: """医生 大夫 医 医师 医方 主任 主治医生 主治医师 主任医师 副主任医师 接诊医生 醫生 醫師
+        d dr doc doctor physician clinician guestclinician""",
+}
+_ROLES = {name: role for role, names in _KNOWN.items() for name in names.split()}
+_NUMBERING = re.compile(r"(?<=\D)\d{1,2}$|(?<=[^a-z])[a-c甲乙]$")
+_NAMED_DOCTOR = re.compile(rf"{SURNAME}\w{{0,2}}(?:医生|大夫|医师|主任|教授)|(?:Dr\.?|Doctor) [A-Z]\w+")
+_SOMEBODY = re.compile(
+    r"\w{0,4}(?:护士长?|护师|药师|药剂师|技师|营养师|客服|助理|助手|机器人|系统|实习生|管理员|专家|翻译|陪护|护工"
+    r"|先生|女士|阿姨|妈妈?|爸爸?|母亲|父亲|儿子|女儿|丈夫|妻子|老公|老婆|奶奶|爷爷|路人|未知|旁白)[a-c甲乙\d]?"
+    r"|(?:说话人|发言人|讲话人|speaker|spk|guest|nurse|pharmacist|assistant|system|bot|robot|agent|unknown"
+    r"|receptionist|therapist|interpreter|mother|father|wife|husband|son|daughter)[a-z\d]*|[甲乙丙问答]"
+    # T and R are temperature and respiration.
+    rf"|[a-qsu-z]|[小老]{SURNAME}"
+)
+
+
+class Speakers:
+    """The built-in names, and those that the user explained."""
+
+    def __init__(self, given: Mapping[str, str]) -> None:
+        self._given = {}
+        self._seen: dict[str, str | None] = {}
+        for name, meaning in given.items():
+            role = meaning if meaning in (DROP, TEXT) else _ROLES.get(plain_name(meaning))
+            if role is None:
+                raise MiedsError(
+                    f"--speaker {name}={meaning}: write patient, doctor, drop or text after the =."
+                )
+            self._given[plain_name(name)] = role
+
+    def role(self, name: str) -> str | None:
+        if name not in self._seen:
+            self._seen[name] = self._given.get(plain_name(name)) or _built_in_role(name.strip())
+        return self._seen[name]
+
+    def starts_message(self, prefix: str) -> bool:
+        """Whether the word before a colon is somebody, known or not, as against a heading such as 血压."""
+        if role := self.role(prefix):
+            return role != TEXT
+        return prefix in ("?", "？") or bool(_SOMEBODY.fullmatch(plain_name(prefix))) or is_name(prefix)
+
+
+def _built_in_role(name: str) -> str | None:
+    plain = _NUMBERING.sub("", plain_name(re.sub(r"(?<=.)[(（].*[)）]$", "", name)))
+    if plain in _ROLES:
+        return _ROLES[plain]
+    if _NAMED_DOCTOR.fullmatch(name) and not name.startswith(("谢谢", "那")):
+        return DOCTOR
+    if plain.isascii() and len(plain) >= 6:
+        # One slip of the finger, as in Docotr, cannot turn one long name into another.
+        return next((role for known, role in _ROLES.items() if OSA.distance(plain, known) == 1), None)
+    return None
+
+
+def unknown_speaker(name: str) -> str:
+    if not name.strip(" ?？"):
+        return "a message has no speaker. Fill in 患者 or 医生"
+    return (
+        f"unknown speaker {name[:40]!r}. Say who it is with --speaker {name[:40]}=patient, =doctor or =drop "
+        "(or =text, if it is just a word in a transcript)"
+    )

@@ -1,0 +1,269 @@
+"""The one path from raw consultations to cleaned, masked dialogues and their windows."""
+
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from itertools import chain
+from pathlib import Path
+from typing import IO, Any, TypeVar
+
+import numpy as np
+import orjson
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mieds.core.errors import MiedsError
+from mieds.core.progress import collector_paused, log, track
+from mieds.core.writing import atomic_file, to_json
+from mieds.dataset.clean.boilerplate import clean_messages, load_rules
+from mieds.dataset.clean.mask import mask_turns
+from mieds.dataset.readers.detect import SKIPPED_SUFFIX, find_files, read_file
+from mieds.dataset.readers.json_records import JsonShapes
+from mieds.dataset.readers.messages import UniqueIds, check_batch
+from mieds.dataset.readers.records import (
+    DEFAULTS,
+    Batch,
+    Broken,
+    Change,
+    Examples,
+    RawOptions,
+    Record,
+    Run,
+    Tally,
+    batch_records,
+    merge_small,
+)
+from mieds.dataset.turns import Turns, join_messages
+from mieds.schemas.dialogue import DOCTOR, PADDING, PATIENT, Dialogue
+from mieds.schemas.ontology import Ontology
+from mieds.schemas.ontology_file import load_ontology
+from mieds.schemas.parquet import table_writer
+from mieds.schemas.table import SCHEMAS, Kind, Table
+
+T = TypeVar("T")
+
+
+def one_ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
+    """The same items, each made on another thread while the one before it is in use."""
+    with closing(items), ThreadPoolExecutor(1) as pool:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+
+
+MAX_SIZE = 100
+
+
+def check_shape(size: int, step: int) -> None:
+    if not 1 <= size <= MAX_SIZE:
+        raise MiedsError(f"--size {size}: a window holds from 1 to {MAX_SIZE} utterances.")
+    if not 1 <= step <= size:
+        raise MiedsError(
+            f"--step {step}: must be from 1 to the window's size, {size}, "
+            "or some utterances would be in no window."
+        )
+
+
+def cut_windows(utterances: Turns, size: int, step: int) -> pa.Table:
+    """A window ends at every `step`th utterance, and at each dialogue's last."""
+    counts = utterances.counts()
+    place = np.arange(len(utterances)) - (np.cumsum(counts) - counts)[utterances.dialogue]
+    ends = np.flatnonzero(((place + 1) % step == 0) | (place + 1 == counts[utterances.dialogue]))
+    back = np.arange(size - 1, -1, -1)
+    # The padding stands after the last utterance.
+    shown = np.where(back <= place[ends, None], ends[:, None] - back, len(utterances)).ravel()
+    speakers = np.append(utterances.by_doctor.astype(np.int8), np.int8(2))[shown]
+    texts = pa.concat_arrays([utterances.texts, pa.array([PADDING])]).take(shown)
+    offsets = np.arange(0, len(shown) + 1, size, dtype=np.int32)
+    schema = SCHEMAS[Kind.WINDOWS]
+    columns = [
+        pa.array(utterances.ids, pa.string()).take(utterances.dialogue[ends]),
+        (place[ends] // step).astype(np.int32),
+        pa.ListArray.from_arrays(offsets, pa.array([PATIENT, DOCTOR, PADDING]).take(speakers)),
+        pa.ListArray.from_arrays(offsets, texts),
+        pa.nulls(len(ends), schema.field("labels").type),
+    ]
+    return pa.table(columns, schema=schema)
+
+
+Paths = str | Path | Sequence[str | Path]
+
+
+def stream_windows(
+    paths: Paths, ontology: Ontology, size: int = 5, step: int = 1, options: RawOptions = DEFAULTS
+) -> Iterator[Table]:
+    """The windows of raw files or folders, in tables that each hold whole dialogues."""
+    check_shape(size, step)
+    run = Run(options)
+    for utterances in _for_another_command(paths, run):
+        yield Table(
+            Kind.WINDOWS, cut_windows(utterances, size, step), ontology, stored_options(size, step, options)
+        )
+
+
+def read_dialogues(paths: Paths, options: RawOptions = DEFAULTS) -> Iterator[Dialogue]:
+    """The dialogues of raw files or folders. Those with no message are left out."""
+    run = Run(options)
+    for utterances in _for_another_command(paths, run):
+        yield from (dialogue for dialogue in utterances.dialogues() if dialogue.utterances)
+
+
+def _for_another_command(paths: Paths, run: Run) -> Iterator[Turns]:
+    """The readers' errors name options that only `segment` has."""
+    try:
+        yield from read_utterances(paths, run)
+    except MiedsError as error:
+        if " --" not in str(error):
+            raise
+        raise MiedsError(
+            f"{error} Those options are `mieds segment`'s: run it first, and use its table."
+        ) from error
+    log.info(run.tally.summary())
+
+
+def prepare_dialogues(
+    records: Iterable[tuple[int, Any]], path: Path, options: RawOptions = DEFAULTS
+) -> list[Dialogue]:
+    """Exactly one dialogue for each record that the caller read from `path`, even if it has no message.
+
+    Each comes with its line number, and is a parsed JSON dialogue, `{"id", "transcript"}` or a transcript.
+    """
+
+    def fail(broken: Broken) -> None:
+        raise MiedsError(f"{broken.file}, line {broken.line}: {broken.problem}.")
+
+    def parsed() -> Iterator[Record]:
+        for line, value in records:
+            try:
+                yield shapes.record(value, line)
+            except ValueError as error:
+                run.reject(path, line, str(error), value)
+
+    run = Run(options, on_broken=fail)
+    shapes = JsonShapes(run)
+    return [
+        dialogue for turns in _prepared(batch_records(parsed(), path), run) for dialogue in turns.dialogues()
+    ]
+
+
+def stored_options(size: int, step: int, options: RawOptions) -> dict[str, Any]:
+    rules = options.rules and Path(options.rules).name
+    switches = {"join": options.join, "clean": options.clean, "mask": options.mask, "rules": rules}
+    return {"segment": {"size": size, "step": step, **switches}}
+
+
+def read_utterances(paths: Paths, run: Run) -> Iterator[Turns]:
+    named = [paths] if isinstance(paths, str | Path) else paths
+    batches = chain.from_iterable(read_file(path, run) for path in find_files(named, run))
+    yield from filter(len, _prepared(batches, run))
+    if not run.tally.dialogues:
+        cause = "no message with text was found. Check that these are the right files"
+        if run.tally.skipped:
+            cause = "every record is broken. Leave out --skip-broken to see why"
+        elif run.tally.dropped:
+            cause = "every message was dropped. To keep them, pass --no-clean"
+        raise MiedsError(f"{', '.join(map(str, named))}: {cause}.")
+
+
+def _messages(batches: Iterable[Batch], run: Run) -> Generator[tuple[Turns, list[int]], None, None]:
+    ids = UniqueIds(run)
+    rules = load_rules(run.options.rules) if run.options.clean else None
+    for batch in merge_small(batches):
+        messages, broken = check_batch(ids.assign(batch), run)
+        yield clean_messages(messages, rules, run) if rules else messages, broken
+
+
+def _prepared(batches: Iterable[Batch], run: Run) -> Iterator[Turns]:
+    options, tally = run.options, run.tally
+    for turns, broken in one_ahead(_messages(batches, run)):
+        spoken = np.bincount(turns.dialogue, pc.binary_length(turns.texts), len(turns.ids)) > 0
+        turns = turns.where(spoken[turns.dialogue])
+        if options.join:
+            turns = _joined(turns, run)
+        # After joining, a cue and its detail meet even when they were sent as two messages.
+        if options.mask:
+            turns = mask_turns(turns, run)
+        for position in np.setdiff1d(np.flatnonzero(~spoken), broken):
+            run.leave_out("dialogues with no text", turns.ids[position])
+        tally.dialogues += int(spoken.sum())
+        tally.utterances += len(turns)
+        yield turns
+
+
+def _joined(messages: Turns, run: Run) -> Turns:
+    utterances, firsts = join_messages(messages)
+    run.tally.joined += len(messages) - len(utterances)
+    counts = np.diff(firsts, append=len(messages))
+    for at in np.flatnonzero(counts > 1)[: run.examples.room("joined")]:
+        before = " ⏎ ".join(messages.texts.slice(firsts[at], counts[at]).to_pylist())
+        run.examples.add("joined", utterances.id_at(at), before, utterances.texts[at].as_py())
+    return utterances
+
+
+PREVIEW_EXAMPLES = 5
+
+
+@dataclass(frozen=True)
+class Segmentation:
+    output: Path | None  # None after a preview
+    skipped_file: Path | None
+    tally: Tally
+    changes: list[Change]  # filled only by a preview
+
+
+def segment(
+    raw: Paths,
+    output: str | Path = "windows.parquet",
+    *,
+    size: int = 5,
+    step: int = 1,
+    ontology: str | Path | None = None,
+    options: RawOptions = DEFAULTS,
+    skip_broken: bool = False,
+    preview: bool = False,
+) -> Segmentation:
+    """Cut raw consultations, from files or folders, into cleaned and masked windows.
+
+    With `skip_broken`, broken records go to a file beside the output rather than stop the run.
+    With `preview`, nothing is written, and the result holds examples of each kind of change.
+    """
+    check_shape(size, step)
+    output, scheme = Path(output), load_ontology(Path(ontology) if ontology else None)
+    skipped_file = output.with_name(output.stem + SKIPPED_SUFFIX)
+    run = Run(options, Examples(PREVIEW_EXAMPLES if preview else 0))
+    with ExitStack() as stack:
+        stack.enter_context(collector_paused())
+        if skip_broken and preview:
+            run.on_broken = lambda b: run.examples.add("skipped", f"{b.file}, line {b.line}", b.problem, "")
+        elif skip_broken:
+            run.on_broken = stack.enter_context(_set_aside(skipped_file))
+        stored = stored_options(size, step, options)
+        write = None if preview else stack.enter_context(table_writer(output, Kind.WINDOWS, scheme, stored))
+        parts = one_ahead(cut_windows(utterances, size, step) for utterances in read_utterances(raw, run))
+        for windows in track(stack.enter_context(closing(parts)), "Segmenting batches"):
+            run.tally.windows += len(windows)
+            if write:
+                write(windows)
+    changes = [change for changes in run.examples.changes.values() for change in changes]
+    saved = skipped_file if run.tally.skipped and not preview else None
+    return Segmentation(None if preview else output, saved, run.tally, changes)
+
+
+@contextmanager
+def _set_aside(path: Path) -> Iterator[Callable[[Broken], None]]:
+    """Yield a function that saves a broken record. The file is made only if there is one."""
+    opened: list[IO[bytes]] = []
+
+    def save(broken: Broken) -> None:
+        if not opened:
+            opened.append(stack.enter_context(stack.enter_context(atomic_file(path)).open("wb")))
+        try:
+            line = to_json(broken)
+        except orjson.JSONEncodeError:
+            line = to_json(replace(broken, problem=ascii(broken.problem), record=ascii(broken.record)))
+        opened[0].write(line + b"\n")
+
+    with ExitStack() as stack:
+        yield save

@@ -1,0 +1,93 @@
+"""The messages or utterances of many dialogues, in columns, and the joining of one into the other."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Utterance
+
+_PAUSES = "。！？，；：、…～.!?,;:~"
+_FIRST_CJK = "\u2e80"
+
+
+@dataclass(frozen=True)
+class Turns:
+    ids: list[str]
+    dialogue: NDArray[np.int64]  # a position in `ids`, ascending
+    by_doctor: NDArray[np.bool_]
+    texts: pa.Array
+
+    def __len__(self) -> int:
+        return len(self.texts)
+
+    def id_at(self, position: int) -> str:
+        return self.ids[int(self.dialogue[position])]
+
+    def where(self, kept: NDArray[np.bool_]) -> Self:
+        if kept.all():
+            return self
+        return type(self)(self.ids, self.dialogue[kept], self.by_doctor[kept], self.texts.filter(kept))
+
+    def edited(
+        self, positions: NDArray[np.int64], texts: pa.Array, kept: NDArray[np.bool_] | None = None
+    ) -> Self:
+        """With new texts at some positions, and only the turns that are kept."""
+        sources = np.arange(len(self))
+        sources[positions] = len(self) + np.arange(len(positions))
+        rows = slice(None) if kept is None else kept
+        chosen = pa.concat_arrays([self.texts, texts]).take(sources[rows])
+        return type(self)(self.ids, self.dialogue[rows], self.by_doctor[rows], chosen)
+
+    def counts(self) -> NDArray[np.int64]:
+        return np.bincount(self.dialogue, minlength=len(self.ids))
+
+    def dialogues(self) -> Iterator[Dialogue]:
+        """A dialogue for every id, even one that has no turn left."""
+        speakers = [DOCTOR if by_doctor else PATIENT for by_doctor in self.by_doctor.tolist()]
+        utterances = list(map(Utterance, speakers, self.texts.to_pylist()))
+        for name, (start, end) in zip(self.ids, pairwise([0, *self.counts().cumsum()]), strict=True):
+            yield Dialogue(name, tuple(utterances[start:end]))
+
+
+def join_messages(messages: Turns) -> tuple[Turns, NDArray[np.int64]]:
+    """Join each speaker's consecutive messages. Also gives the position of each utterance's first message."""
+    opens = np.ones(len(messages), bool)
+    opens[1:] = (np.diff(messages.dialogue) != 0) | np.diff(messages.by_doctor)
+    firsts = np.flatnonzero(opens)
+    if opens.all():
+        return messages, firsts
+    # Empty messages add nothing, so the messages on either side of one meet.
+    spoken = np.flatnonzero(np.asarray(pc.binary_length(messages.texts)))
+    utterance = (np.cumsum(opens) - 1)[spoken]
+    texts = messages.texts if len(spoken) == len(messages) else messages.texts.take(spoken)
+    seams = np.flatnonzero(np.diff(utterance) == 0)
+    glue = np.zeros(len(texts), np.int8)
+    glue[seams] = _glue(texts.take(seams), texts.take(seams + 1))
+    parts = pc.binary_join_element_wise(texts, pa.array(["", " ", "。"]).take(glue), "")
+    offsets = np.searchsorted(utterance, np.arange(len(firsts) + 1)).astype(np.int32)
+    joined = pc.binary_join(pa.ListArray.from_arrays(offsets, parts), "")
+    return Turns(messages.ids, messages.dialogue[firsts], messages.by_doctor[firsts], joined), firsts
+
+
+def _glue(earlier: pa.Array, later: pa.Array) -> NDArray[np.int64]:
+    """0 for nothing, 1 for a space, 2 for 。, which the published corpus puts between unpunctuated messages.
+
+    Two numbers get a space, since people also type 38。5 for 38.5.
+    """
+    last, first = pc.utf8_slice_codeunits(earlier, -1), pc.utf8_slice_codeunits(later, 0, 1)
+
+    def either(test: str, *arguments: object) -> NDArray[np.bool_]:
+        return np.asarray(pc.or_(*(getattr(pc, test)(edge, *arguments) for edge in (last, first))))
+
+    needs_space = ~either("greater_equal", _FIRST_CJK) | np.asarray(
+        pc.and_(*map(pc.utf8_is_digit, (last, first)))
+    )
+    return np.select(
+        [either("utf8_is_space"), needs_space, either("is_in", pa.array([*_PAUSES]))], [0, 1, 0], 2
+    )

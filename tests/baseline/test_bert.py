@@ -1,0 +1,67 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from mieds.baseline.bert import model as bert
+from mieds.baseline.bert import network as bert_network
+from mieds.baseline.bert.network import passages
+from mieds.baseline.extractor import TrainingJob
+from mieds.baseline.quick import model as quick
+from mieds.baseline.quick.regression import log_loss
+from mieds.core.errors import MiedsError
+
+
+@pytest.fixture
+def job(sample, halves, encoder):
+    return TrainingJob("bert", sample.ontology, halves[0], epochs=1, encoder=str(encoder))
+
+
+def test_passages_hold_every_view_once_with_its_mention(job, cut):
+    long_turn = "P:胸闷" + "这是一些闲话，" * 20 + "还有心慌"
+    windows = [*job.train, *cut(long_turn, "D:多久了")]
+    candidates = quick.train(job).candidates(windows)
+    found = [passage for run in passages(candidates) for passage in run]
+    assert sorted(view for passage in found for view in passage.views) == sorted(set(candidates.pair_view))
+    for passage in found:
+        assert len(passage) < 150
+        for view, (start, end) in zip(passage.views, passage.spans, strict=True):
+            assert passage.text[start:end] == candidates.mentions[view // 2].around.inside
+            assert bool(passage.reply) == bool(view % 2)
+
+
+def test_the_encoder_learns(job, monkeypatch):
+    monkeypatch.setattr(bert_network, "_ENCODER_RATE", 1e-2)
+    monkeypatch.setattr(bert, "_ENCODER_SHARE", 1.0)
+
+    def loss(epochs):
+        model = bert.train(replace(job, epochs=epochs))
+        candidates = model.base.candidates(job.train)
+        return log_loss(model.view_logits(candidates), candidates.view_targets(candidates.targets(job.train)))
+
+    assert loss(12) < 0.9 * loss(1)
+
+
+def test_a_saved_model_opens_without_its_source(job, halves, tmp_path, capfd):
+    source = shutil.copytree(job.encoder, tmp_path / "编码器")
+    model = bert.train(replace(job, encoder=str(source)))
+    model.save(tmp_path)
+    shutil.rmtree(source)
+    loaded = bert.load(tmp_path, job.ontology)
+    np.testing.assert_array_equal(loaded.score(halves[1]).probabilities, model.score(halves[1]).probabilities)
+    assert capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize("fault", ["empty", "missing", "cut weights", "no weights", "no tokenizer"])
+def test_a_folder_that_is_no_encoder_is_named_with_the_way_out(job, tmp_path, fault):
+    folder = tmp_path / "encoder"
+    if fault != "missing":
+        shutil.copytree(job.encoder, folder)
+    lost = {"empty": ["*"], "no weights": ["*.safetensors"], "no tokenizer": ["tokenizer*", "vocab.txt"]}
+    for path in [path for pattern in lost.get(fault, []) for path in folder.glob(pattern)]:
+        path.unlink()
+    if fault == "cut weights":
+        (folder / "model.safetensors").write_bytes(b"cut short")
+    with pytest.raises(MiedsError, match=r"encoder: could not be opened.*--encoder"):
+        bert.train(replace(job, encoder=str(folder)))

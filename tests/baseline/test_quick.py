@@ -1,0 +1,106 @@
+import subprocess
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
+
+from mieds.baseline.evaluation.metrics import full_f1
+from mieds.baseline.extractor import TrainingJob
+from mieds.baseline.lexicon import Lexicon
+from mieds.baseline.quick import model as quick
+from mieds.baseline.quick import stack as trees
+from mieds.baseline.quick.decoding import decode
+from mieds.schemas.dialogue import Label
+from mieds.schemas.scores import to_label_sets, to_matrix
+
+
+@pytest.fixture(scope="module")
+def model(sample, halves):
+    return quick.train(TrainingJob("quick", sample.ontology, halves[0]))
+
+
+def last_labels(model, windows):
+    labels = to_label_sets(model.score(windows).chosen, model.ontology)[-1]
+    return {label.item + label.status for label in labels}
+
+
+def test_a_reply_settles_a_question(model, cut):
+    assert last_labels(model, cut("D:头晕吗？")) == {"头晕未知"}
+    assert last_labels(model, cut("D:头晕吗？", "P:没有")) == {"头晕阴性"}
+    assert last_labels(model, cut("D:头晕吗？", "P:有的")) == {"头晕阳性"}
+
+
+def test_an_answer_that_names_the_item_is_the_evidence(model, cut):
+    scores = model.score(cut("D:有没有气短？", "P:没有气短"))
+    assert scores.evidence[-1][scores.chosen[-1]].tolist() == [4]
+
+
+def test_the_denial_is_marked_as_the_cue(model, cut):
+    window = cut("D:最近头晕吗？", "P:没有啊")[-1]
+    weights = model.explain(window, Label("症状", "头晕", "阴性"))[1].weights
+    assert weights[-1][0] == max(map(max, weights[-2:])) > 0.5
+
+
+def test_unlisted_phrases_are_learned_but_never_from_unlabelled_windows(sample, cut):
+    def trained(labels):
+        windows = [
+            window._replace(labels=labels)
+            for number, opening in enumerate("我他她爸妈姐哥弟妹叔")
+            for window in cut(f"P:{opening}小鹿乱撞", "D:嗯", name=str(number))
+        ]
+        return quick.train(TrainingJob("quick", sample.ontology, [*sample.windows, *windows]))
+
+    assert last_labels(trained((Label("症状", "心慌", "阳性"),)), cut("P:总是小鹿乱撞")) == {"心慌阳性"}
+    assert last_labels(trained(None), cut("P:总是小鹿乱撞")) == set()
+
+
+def test_unlabelled_windows_do_not_teach_that_nothing_is_there(sample, halves, model):
+    copies = [w._replace(dialogue_id=f"{w[0]}/{n}", labels=None) for n in range(3) for w in halves[0]]
+    diluted = quick.train(TrainingJob("quick", sample.ontology, [*halves[0], *copies]))
+    expected = [m.score(halves[1]).probabilities.sum() for m in (model, diluted)]
+    assert expected[1] == pytest.approx(expected[0], rel=0.03)
+
+
+def test_statuses_without_roles_are_learned(sample, halves):
+    ontology = replace(sample.ontology, roles={})
+    models = quick.train(TrainingJob("quick", ontology, halves[0])), Lexicon(ontology)
+    learned, floor = (full_f1(halves[1], m.score(halves[1]).chosen, ontology)["window"] for m in models)
+    assert learned > floor + 0.2
+
+
+@given(arrays(np.float32, (3, 6), elements=st.floats(-30, 30, width=32)))
+def test_no_logits_make_statuses_that_contradict_each_other(model, cut, logits):
+    candidates = model.candidates(cut("P:头晕，胸片，饮酒"))
+    scores = decode(candidates, logits, model.regression.view_logits(candidates), model.unnamed)
+    [labels] = to_label_sets(scores.chosen, model.ontology)
+    assert set(model.ontology.merge([label] for label in labels)) == set(labels)
+
+
+def test_trees_are_grown_saved_and_used(sample, halves, model, monkeypatch, tmp_path):
+    monkeypatch.setattr(trees, "FEWEST_EXAMPLES", 50)
+    boosted = quick.train(TrainingJob("quick", sample.ontology, halves[0]))
+    boosted.save(tmp_path)
+    loaded = quick.load(tmp_path, sample.ontology)
+    plain, before, after = (m.score(halves[1]).probabilities for m in (model, boosted, loaded))
+    np.testing.assert_array_equal(before, after)
+    assert not np.allclose(plain, before)
+    assert loaded.score([]).chosen.size == 0
+
+
+def test_it_needs_no_torch():
+    code = "import sys, mieds.baseline.quick.model; sys.exit('torch' in sys.modules)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_on_real_dialogues_it_beats_the_lexicon_with_honest_probabilities(chunyu):
+    ids, ontology = list(dict.fromkeys(chunyu.column("dialogue_id"))), chunyu.ontology
+    train, test = chunyu.of_dialogues(ids[:100]).windows, chunyu.of_dialogues(ids[100:]).windows
+    scores = quick.train(TrainingJob("quick", ontology, train)).score(test)
+    floor = full_f1(test, Lexicon(ontology).score(test).chosen, ontology)
+    assert all(f1 > floor[scope] + 0.02 for scope, f1 in full_f1(test, scores.chosen, ontology).items())
+    right = to_matrix([window.labels for window in test], ontology)[scores.chosen]
+    assert scores.probabilities[scores.chosen].mean() == pytest.approx(right.mean(), abs=0.06)

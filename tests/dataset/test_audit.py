@@ -1,0 +1,147 @@
+import json
+from pathlib import Path
+
+import pytest
+
+from mieds.dataset import table_parts
+from mieds.dataset.auditing.audit import audit
+from mieds.dataset.items import mentions
+from mieds.schemas.dialogue import Label, Window
+from mieds.schemas.ontology_file import cardiology, ontology_from_data
+from mieds.schemas.parquet import write_table
+from mieds.schemas.table import Kind, Table
+
+SHOCK = Label("症状", "休克", "阳性")
+DIZZY = Label("症状", "头晕", "阳性")
+
+
+def saying(id_, text, labels=None):
+    return Window(id_, 0, ("", "patient"), ("", text), labels)
+
+
+@pytest.fixture
+def planted(sample):
+    """The sample with three mistakes, and the correction of each: what to remove and what to add."""
+    windows, corrections = list(sample.windows), {}
+    steady = {
+        w.dialogue_id: (row, label)
+        for row, w in enumerate(windows[1:-1], 1)
+        for label in w.labels
+        if w.window_index and label.status == "阳性" and label in windows[row - 1].labels
+        if windows[row + 1].window_index and label in windows[row + 1].labels
+    }
+    for (row, label), kind in zip(steady.values(), ("added", "dropped", "changed"), strict=False):
+        remove = {"added": SHOCK, "changed": label._replace(status="阴性")}.get(kind)
+        add = None if kind == "added" else label
+        labels = [x for x in (*windows[row].labels, remove) if x and x != add]
+        windows[row] = windows[row]._replace(labels=tuple(labels))
+        corrections[windows[row].key] = (remove, add)
+    return windows, corrections
+
+
+def test_planted_mistakes_head_the_ranking_with_corrections_and_reasons(cli, save, planted):
+    windows, corrections = planted
+    save(windows)
+    output = cli("audit", "--json").stdout
+    assert "休克" in output
+    result = json.loads(output)
+    assert result["modelled_windows"] == len(windows)
+    scores = [suspect["score"] for suspect in result["suspects"]]
+    assert scores == sorted(scores, reverse=True)
+    top = {(s["dialogue_id"], s["window_index"]): s for s in result["suspects"][:6]}
+    for key, correction in corrections.items():
+        assert tuple(x and Label(**x) for x in (top[key]["remove"], top[key]["add"])) == correction
+    reasons = " ".join(reason for key in corrections for reason in top[key]["reasons"])
+    for reason in ("the model doubts 休克", "no listed word for 休克", "flickers"):
+        assert reason in reasons
+
+
+def test_row_order_and_cutting_into_parts_lose_no_mistake(save, planted, monkeypatch):
+    windows, corrections = planted
+    monkeypatch.setattr(table_parts, "PART_WINDOWS", 120)
+    result = audit(save(windows[::-1]))
+    assert result.dialogues == 40
+    assert {(s.dialogue_id, s.window_index) for s in result.likely_errors} >= corrections.keys()
+
+
+def test_unlabelled_and_reviewed_windows_are_not_suspects(save, made_up):
+    def suspects(labels, decision):
+        windows = made_up("a", (DIZZY,), turns=5)
+        windows[2] = windows[2]._replace(labels=labels)
+        return [s.window_index for s in audit(save(windows, decision=[decision] * 5)).likely_errors]
+
+    assert suspects((), "single") == [2]
+    assert suspects(None, "tie") == suspects((), "review") == []
+
+
+def test_too_few_dialogues_for_a_model_are_checked_without_one(cli, save, made_up):
+    save(made_up("a", (DIZZY,)))
+    result = cli("audit")
+    assert "without a model" in result.stderr
+    assert "likely label errors" in result.stdout
+
+
+def test_an_unlabelled_table_is_checked_for_repeats_details_and_clinical_words(cli, save, made_up):
+    windows = made_up("a", None) + made_up("b", None, text="a") + [saying("c", "电话13800138000请回电")]
+    windows += [saying(f"d{n}", text) for n, text in enumerate(["有胃炎", "是胃炎吗", "胃炎犯了还头晕"])]
+    source = save(windows, "windows.parquet", Kind.WINDOWS)
+    result = json.loads(cli("audit", source, "--json", "--report", "audit.html").stdout)
+    assert result["duplicates"] == [["a", "b"]]
+    assert result["suspects"] == result["rare_items"] == []
+    assert [(d["dialogue_id"], d["text"]) for d in result["personal_details"]] == [("c", "13800138000")]
+    assert [(p["phrase"], p["dialogues"]) for p in result["missed_phrases"]] == [("胃炎", 3)]
+
+
+def test_a_phrase_that_annotators_take_for_an_item_is_offered_as_its_synonym(save):
+    texts = ["今天有点迷糊", "起床就迷糊", "总是迷糊", "今天头晕"]
+    windows = [saying(text, text, (DIZZY,)) for text in texts] + [saying("other", "今天很好", ())]
+    result = audit(save(windows))
+    assert [(p.phrase, p.item, p.precision) for p in result.missed_phrases] == [("迷糊", "头晕", 1)]
+
+
+def test_rare_items_are_counted_in_dialogues(save, made_up):
+    windows = [w for n in range(40) for w in made_up(f"d{n}", (DIZZY, SHOCK) if n < 20 else (DIZZY,))]
+    rare = {found.item: (found.dialogues, found.too_rare_to) for found in audit(save(windows)).rare_items}
+    assert (rare["休克"], rare["心慌"]) == ((20, ["test"]), (0, ["learn", "test"]))
+    assert "头晕" not in rare
+
+
+def test_names_are_looked_up_as_text_in_any_letter_case():
+    data = {"categories": {"检查": {"statuses": ["有"], "items": ["pet-ct", "a+b (c)", "."]}}}
+    ontology = ontology_from_data(data, Path("mine"))
+    table = Table.from_windows(Kind.WINDOWS, [saying("a", "PET-CT"), saying("b", "a+b (c)")], ontology)
+    assert mentions(table)[0].tolist() == [[True, False, False], [False, True, False]]
+
+
+def test_the_repeats_of_cmdd_are_found_within_and_across_its_files(cli, shared):
+    cli("import-mie", shared / "data/cmdd")
+    result = json.loads(cli("audit", "splits", "--model-windows", 0, "--json").stdout)
+    assert (len(result["duplicates"]), len(result["leaks"])) == (17, 4)
+    assert {"train-92": "train", "dev-314": "dev"} in result["leaks"]
+
+
+def test_suspects_go_to_a_reviewer_once(cli, save, planted):
+    save(planted[0])
+    options = ["--model-windows", 0, "--review", "wang", "--limit", 4, "-o", "review"]
+    assert "4 new windows" in cli("audit", *options).stderr
+    assert any("休克" in path.read_text("utf-8") for path in Path("review").glob("*.json"))
+    assert "0 new windows, 4 sent before" in cli("audit", *options).stderr
+
+
+def test_an_empty_table_is_refused(cli):
+    write_table(Table.from_windows(Kind.LABELLED, [], cardiology()), "labelled.parquet")
+    assert "holds no windows" in cli("audit", fails=True).stderr
+
+
+def test_the_report_shows_markup_as_text(browser, save, tmp_path):
+    text = "<script>alert(1)</script> =1+1 $dialogue 胸闷"
+    windows = [saying(id_, text, (SHOCK,)) for id_ in ("<b>a</b>", "b")] + [
+        saying(f"c{n}", str(n), ()) for n in range(200)
+    ]
+    audit(save(windows), report=tmp_path / "audit.html")
+    page = browser.new_page()
+    page.goto((tmp_path / "audit.html").as_uri())
+    assert text in page.inner_text(".card")
+    assert "<b>a</b>" in page.inner_text("body")
+    assert page.locator("script").count() == 0
+    page.close()

@@ -1,0 +1,88 @@
+import hashlib
+from pathlib import Path
+
+import pytest
+import yaml
+
+from mieds.annotate.adjudication.adjudicate import adjudicate
+from mieds.dataset.splits import build_splits
+from mieds.schemas.ontology_file import cardiology, load_ontology
+from mieds.schemas.parquet import read_header, read_split
+from mieds.schemas.table import Kind, Table
+
+TITLE = "心内科: <b>|对话"
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, sample):
+    """Splits of the sample as labelled by two simulated annotators, who tie on the first window."""
+    place, windows = tmp_path_factory.mktemp("published"), sample.windows
+    both = [*windows, windows[0]._replace(labels=()), *windows[1:]]
+    names = ["zhang@hospital.example"] * len(windows) + ["李医生"] * len(windows)
+    flags = {"suggestion_shown": [False] * len(both), "review": [False] * len(both)}
+    options = {"segment": {"size": 5, "step": 1, "sources": ["/home/zhang/raw.csv"]}}
+    table = Table.from_windows(
+        Kind.ANNOTATIONS,
+        both,
+        cardiology(),
+        options,
+        annotator=names,
+        outcome=["labelled"] * len(both),
+        **flags,
+    )
+    adjudicate(table, place / "labelled.parquet")
+    build_splits(place / "labelled.parquet", place / "splits", (24, 6, 6), title=TITLE, license="cc-by-4.0")
+    return place / "splits"
+
+
+def test_the_card_gives_statistics_agreement_provenance_and_ontology(folder):
+    _, header, card = (folder / "README.md").read_text("utf-8").split("---\n", 2)
+    assert yaml.safe_load(header)["pretty_name"] == TITLE
+    for part in ("| train | 24 |", "| total | 40 |", "| exact | 0.997 |", "tie 1", "seed 0", "| 心慌 |"):
+        assert part in card
+    assert r"# 心内科: \<b\>\|对话" in card
+    assert load_ontology(folder / "ontology.yaml") == cardiology()
+
+
+def test_checksums_cover_every_file(folder):
+    listed = dict(line.split("  ")[::-1] for line in (folder / "SHA256SUMS").read_text("utf-8").splitlines())
+    others = [path for path in folder.iterdir() if path.name != "SHA256SUMS"]
+    assert listed == {path.name: hashlib.sha256(path.read_bytes()).hexdigest() for path in others}
+
+
+def test_no_name_address_or_path_is_published(folder):
+    published = b"".join(path.read_bytes() for path in folder.iterdir())
+    assert not [word for word in ("zhang", "李医生", str(folder.parent)) if word.encode() in published]
+
+
+def test_options_of_other_commands_are_not_published(cli, save, made_up):
+    save(made_up("a"), options={"pull-labelstudio": {"done": {"li": 3}}, "segment": {"size": 5, "step": 2}})
+    cli("build-splits")
+    options = read_header("splits/train.parquet").options
+    assert (set(options), options["segment"]["step"]) == ({"segment", "build-splits"}, 2)
+
+
+def test_personal_details_are_pointed_out(cli, save, made_up):
+    save([made_up("a")[0]._replace(utterances=("", "", "", "", "电话13800138000请回电"))])
+    assert "personal details in the text: 1" in cli("build-splits").stderr
+    assert Path("splits/train.parquet").exists()
+
+
+def test_mlcroissant_validates_the_metadata_and_reads_the_records(folder):
+    import mlcroissant
+
+    dataset = mlcroissant.Dataset(folder / "croissant.json")
+    assert not dataset.metadata.issues.errors
+    for split in ("train", "dev", "test"):
+        read = [record[f"{split}/utterances"][-1].decode() for record in dataset.records(split)]
+        assert read == [window.utterances[-1] for window in read_split(folder, split).windows]
+
+
+def test_hugging_face_datasets_loads_the_three_splits(folder, tmp_path, monkeypatch):
+    import datasets
+
+    monkeypatch.setattr(datasets.config, "HF_HUB_OFFLINE", True)
+    loaded = datasets.load_dataset(str(folder), cache_dir=str(tmp_path))
+    assert list(loaded) == ["train", "validation", "test"]
+    for split, ours in zip(loaded.values(), ("train", "dev", "test"), strict=True):
+        assert split.to_list() == read_split(folder, ours).rows.to_pylist()

@@ -1,0 +1,1 @@
+"""Reading clinical text: finding terms, and saying how each is meant."""
