@@ -2,4 +2,4 @@
 
 from mieds.core.errors import MiedsError as MiedsError
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

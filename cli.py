@@ -77,7 +77,7 @@ class StagedGroup(click.Group):
         try:
             return super().invoke(ctx)
         except MiedsError as error:
-            raise click.ClickException(str(error)) from error
+            raise click.ClickException(error.message) from error
         except BrokenPipeError:
             raise
         except OSError as error:

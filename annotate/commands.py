@@ -5,9 +5,9 @@ from pathlib import Path
 
 import click
 
-from mieds.annotate import agreement_tables as tables
 from mieds.annotate.adjudication.adjudicate import Adjudication, adjudicate, send_disputes
 from mieds.annotate.adjudication.vote import ENOUGH_UNITS, Decision
+from mieds.annotate.agreement import report as tables
 from mieds.annotate.agreement.measure import Agreement, measure_agreement
 from mieds.annotate.agreement.report import write_agreement_report
 from mieds.annotate.labelstudio.commands import review_options

@@ -4,8 +4,8 @@ from .evaluation.crossval import out_of_fold as out_of_fold
 from .evaluation.evaluate import evaluate as evaluate
 from .explanation import explain as explain
 from .model import load_model as load_model
+from .model import predict_table as predict_table
 from .prediction import dialogue_records as dialogue_records
 from .prediction import predict as predict
-from .prediction import predict_table as predict_table
 from .selection import select_dialogues as select_dialogues
 from .training import train_baseline as train_baseline

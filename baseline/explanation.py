@@ -6,11 +6,12 @@ from itertools import islice
 from pathlib import Path
 
 from mieds.baseline.extractor import Explainable, Highlight
-from mieds.baseline.model import Model
-from mieds.baseline.prediction import open_inputs, predict_table
+from mieds.baseline.model import Model, ModelSource, predict_table
+from mieds.baseline.prediction import Input, open_inputs
 from mieds.core.errors import MiedsError
 from mieds.core.pages import write_page
 from mieds.schemas.dialogue import Label, Window
+from mieds.schemas.parquet import Usual, destination, name_of
 from mieds.schemas.table import Table
 
 
@@ -29,9 +30,9 @@ class ExplainedWindow:
 
 
 def explain(
-    model: str | Path,
-    source: str | Path,
-    output: str | Path | None = "explanation.html",
+    model: ModelSource,
+    source: Input,
+    output: str | Path | None = Usual("explanation.html"),
     *,
     dialogue: str | None = None,
     window: int | None = None,
@@ -45,12 +46,14 @@ def explain(
     if dialogue is not None:
         parts = [part for whole in parts if len(part := whole.of_dialogues([dialogue]))]
         if not parts:
-            raise MiedsError(f"{source}: has no dialogue {dialogue}. Leave out --dialogue to see the first.")
+            raise MiedsError(
+                f"{name_of(source)}: has no dialogue {dialogue}. Leave out --dialogue to see the first."
+            )
     explained = list(islice(_explained(loaded, parts, window), limit))
     if window is not None and not explained:
-        raise MiedsError(f"{source}: has no window {window}. Windows are numbered from 0.")
-    if output:
-        write_page(Path(output), "mieds.baseline", "explanation.html", model=loaded.name, windows=explained)
+        raise MiedsError(f"{name_of(source)}: has no window {window}. Windows are numbered from 0.")
+    if path := destination(output, source):
+        write_page(path, "mieds.baseline", "explanation.html", model=loaded.name, windows=explained)
     return explained
 
 

@@ -1,15 +1,16 @@
 """The interface that every extractor stands behind, and the list of them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast, runtime_checkable
 
 from mieds.core.errors import MiedsError, require_extra
-from mieds.schemas.dialogue import Label, Window
+from mieds.schemas.dialogue import PADDING, Label, Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scorer
+from mieds.text.mentions import Said, Transcript
 
 PUBLISHED = ("plain-classifier", "classifier-single", "classifier-multi", "mie-single", "mie-multi")
 MODULES = {
@@ -47,6 +48,26 @@ class Highlight:
 
     title: str
     weights: Sequence[Sequence[float]]
+
+
+def highlight_spans(title: str, window: Window, spans: Iterable[tuple[int, int, int, float]]) -> Highlight:
+    """Each span is one of the window's turns, a start, an end and a weight."""
+    weights, padding = [[0.0] * len(text) for text in window.utterances], window.speakers.count(PADDING)
+    for turn, start, end, weight in spans:
+        weights[padding + turn][start:end] = [weight] * (end - start)
+    return Highlight(title, weights)
+
+
+def highlight_cues(window: Window, transcript: Transcript, terms: Iterable[Said]) -> Highlight:
+    """The cues that the reader went by, for terms of a transcript that holds only this window."""
+    spans = [
+        (turn, cue.start, cue.end, 1.0)
+        for said in terms
+        for turn, reading in ((said.turn, said.reading), (int(transcript.reply[said.turn]), said.answer))
+        for cue in (reading.cues if reading else ())
+        if cue.rule.sets or cue.rule.who or turn != said.turn
+    ]
+    return highlight_spans("Cues for the status", window, spans)
 
 
 @runtime_checkable

@@ -1,27 +1,31 @@
 """A trained extractor with its calibration and what it learned from, and its folder on disk."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 import orjson
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from mieds import __version__
 from mieds.baseline.evaluation.metrics import Matrix
 from mieds.baseline.extractor import Extractor, TrainingJob, extractor_module
 from mieds.baseline.model_folder import FolderFormat
-from mieds.baseline.seen_text import exchange_digests
 from mieds.core.errors import MiedsError
 from mieds.core.reading import file_digest, read_json
-from mieds.core.writing import to_json
-from mieds.schemas.dialogue import Window
+from mieds.core.writing import to_frame, to_json
+from mieds.dataset.readers.records import RawOptions
+from mieds.dataset.repeats import exchange_digests, seen_dialogues
+from mieds.schemas.dialogue import PATIENT, Dialogue, Finding, Mention, Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import cardiology, ontology_from_data, ontology_to_data
-from mieds.schemas.scores import Scores
+from mieds.schemas.parquet import WINDOW_KINDS, Source, read_table
+from mieds.schemas.scores import WINDOWS_SCORED_AT_ONCE, Scores
+from mieds.schemas.table import LABEL, MENTION, SCHEMAS, Kind, Table, struct_lists
 
 # Nearly all candidates are hopeless. They would swamp the fit, and rescaling them changes nothing of use.
 _HOPELESS = 1e-3
@@ -78,6 +82,28 @@ EXTRACTOR_FOLDER = FolderFormat(
 _DIGESTS = "digests.json"
 
 
+# A patient's message; or messages as pairs or as objects with `speaker` and `text`; or a dialogue.
+Messages: TypeAlias = str | Dialogue | Iterable[tuple[str, str] | Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Extraction:
+    """What a model finds in one dialogue. Positions and spans are those of the text as it was prepared."""
+
+    dialogue: Dialogue
+    findings: tuple[Finding, ...]
+    windows: list[Window]
+
+    @property
+    def mentions(self) -> tuple[Mention, ...] | None:
+        """None from the paper's networks, which label whole windows."""
+        return self.dialogue.mentions
+
+    def to_pandas(self) -> Any:
+        """A row per finding."""
+        return to_frame(self.findings)
+
+
 @dataclass(frozen=True)
 class Model:
     name: str
@@ -93,9 +119,47 @@ class Model:
     def ontology(self) -> Ontology:
         return self.extractor.ontology
 
+    @property
+    def raw_options(self) -> RawOptions:
+        """How the training text was prepared. New text is masked even if that was not."""
+        made = self.training.get("segment") or {}
+        return RawOptions(join=made.get("join", True), clean=made.get("clean", True))
+
+    def __call__(self, messages: Messages) -> Extraction:
+        """Read one dialogue, cleaned, masked and joined as in training, with speakers as in `segment`."""
+        from mieds.dataset.segmenting import prepare_dialogues
+
+        name = messages.id if isinstance(messages, Dialogue) else "dialogue"
+        turns: Any = (
+            [(PATIENT, messages)] if isinstance(messages, str) else getattr(messages, "utterances", messages)
+        )
+        pairs = (
+            dict(zip(("speaker", "text"), m, strict=True))
+            if isinstance(m, tuple | list) and len(m) == 2
+            else m
+            for m in turns
+        )
+        record = {"id": name, "messages": list(pairs)}
+        (dialogue,) = prepare_dialogues([(1, record)], Path("The dialogue"), self.raw_options)
+        if not dialogue.utterances:
+            return Extraction(replace(dialogue, mentions=()), (), [])
+        predicted = predict_table(self, Table.from_dialogues([dialogue], self.ontology, self.window_size))
+        return Extraction(predicted.dialogues()[0], predicted.findings()[dialogue.id], predicted.windows)
+
+    def save(self, folder: str | Path) -> None:
+        save_model(self, folder)
+
     def score(self, windows: Sequence[Window]) -> Scores:
         scores = self.extractor.score(windows)
         return replace(scores, probabilities=self.calibration.apply(scores.probabilities))
+
+
+class HoldsModel(Protocol):
+    @property
+    def trained(self) -> Model: ...
+
+
+ModelSource: TypeAlias = str | Path | Model | HoldsModel
 
 
 def job_digest(job: TrainingJob) -> str:
@@ -134,8 +198,17 @@ def save_model(model: Model, folder: str | Path) -> None:
     EXTRACTOR_FOLDER.save(Path(folder), fields, write)
 
 
-def load_model(source: str | Path, ontology: Ontology | None = None) -> Model:
-    """Open a model's folder. The name `lexicon` needs none: it looks up the synonyms of `ontology`."""
+def load_model(source: ModelSource, ontology: Ontology | None = None) -> Model:
+    """Open a model's folder. The name `lexicon` needs none: it looks up the synonyms of `ontology`.
+
+    A model, or what `train_baseline` returned, is taken as it is.
+    """
+    if not isinstance(source, str | Path):
+        if not isinstance(model := getattr(source, "trained", source), Model):
+            raise MiedsError(
+                f"A {type(source).__name__} is not a model. Give a model, its folder or lexicon."
+            )
+        return model
     folder = Path(source)
     if str(source) == "lexicon" and not folder.exists():
         return fit(TrainingJob("lexicon", ontology or cardiology(), []))
@@ -165,3 +238,34 @@ def shared_ontology(model: Ontology, data: Ontology, source: str | Path) -> Onto
         f"{source}: its ontology, {data.name}, is not the model's, {model.name}: it has no {stranger}. "
         "Use a model and a table that were made with the same ontology."
     )
+
+
+def predict_table(model: ModelSource, table: Source) -> Table:
+    """The table's windows with the model's mentions and labels, and each label's probability and evidence."""
+    table = read_table(table, *WINDOW_KINDS)
+    model = load_model(model, table.ontology)
+    order: list[NDArray[np.intp]] = [np.zeros(0, np.intp)]
+    parts = [SCHEMAS[Kind.PREDICTIONS].empty_table()]
+    for rows in table.parts(WINDOWS_SCORED_AT_ONCE):
+        part = table.take(rows)
+        seen = seen_dialogues(part.windows, model.train_digests)
+        trained_on = [window.dialogue_id in seen for window in part.windows]
+        parts.append(prediction_rows(part, model.score(part.windows), model.ontology, trained_on))
+        order.append(rows)
+    options = {**table.options, "predict": {"model": model.name, "version": model.version}}
+    in_input_order = pa.concat_tables(parts).take(np.argsort(np.concatenate(order)))
+    return Table(Kind.PREDICTIONS, in_input_order, model.ontology, options)
+
+
+def prediction_rows(table: Table, scores: Scores, ontology: Ontology, trained_on: Sequence[bool]) -> pa.Table:
+    rows, columns = np.nonzero(scores.chosen)
+    offsets = pa.array(np.searchsorted(rows, np.arange(len(table) + 1)), pa.int32())
+    per_label = {
+        "labels": pa.array(ontology.labels, LABEL).take(columns),
+        "probabilities": pa.array(scores.probabilities[rows, columns], pa.float32()),
+        "evidence": pa.array(scores.evidence[rows, columns], pa.int32()),
+    }
+    data = {name: table.rows[name] for name in table.rows.column_names}
+    data |= {name: pa.ListArray.from_arrays(offsets, values) for name, values in per_label.items()}
+    data["mentions"] = struct_lists(scores.mentions() if scores.mentions else [None] * len(table), MENTION)
+    return pa.table(data | {"trained_on": trained_on}, SCHEMAS[Kind.PREDICTIONS])

@@ -11,21 +11,29 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mieds.baseline.extractor import TrainingJob
-from mieds.baseline.model import Model, fit, load_model, shared_ontology
+from mieds.baseline.model import Model, ModelSource, fit, load_model, shared_ontology
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log, track
+from mieds.dataset.identity import counterparts
 from mieds.dataset.repeats import find_repeats
-from mieds.dataset.split_folder import read_corpus
-from mieds.schemas.dialogue import Dialogue, Window, group_dialogues, in_dialogue_order
+from mieds.dataset.split_folder import Corpus, read_corpus
+from mieds.schemas.dialogue import Window, group_dialogues, in_dialogue_order
 from mieds.schemas.ontology import Ontology
-from mieds.schemas.parquet import check_overwrite, write_table
-from mieds.schemas.scores import Scorer
+from mieds.schemas.parquet import (
+    TableResult,
+    Usual,
+    check_overwrite,
+    destination,
+    is_path,
+    name_of,
+    write_table,
+)
+from mieds.schemas.scores import WINDOWS_SCORED_AT_ONCE, Scorer
 from mieds.schemas.table import Kind, Table
 
 DEFAULT_COUNT = 50
 
 _ENOUGH_TO_TRAIN = 10  # dialogues
-_BATCH = 200  # dialogues scored at once
 _FAINTEST = 0.02  # lower probabilities are the same in every dialogue, and only favour short ones
 _OVERHEAD = 15  # windows added to each dialogue's cost, or fragments would crowd out whole consultations
 _DOUBT = 6  # how much more a label teaches when it surprises the model
@@ -39,8 +47,8 @@ class Pick:
 
 
 @dataclass(frozen=True)
-class Selection:
-    output: Path
+class Selection(TableResult):
+    output: Path | None
     model: str
     picks: list[Pick]  # best first
     candidates: int
@@ -49,11 +57,11 @@ class Selection:
 
 
 def select_dialogues(
-    source: str | Path = "windows.parquet",
-    output: str | Path = "selected.parquet",
+    source: Corpus = "windows.parquet",
+    output: str | Path | None = Usual("selected.parquet"),
     *,
-    labelled: Sequence[str | Path] = (),
-    model: str | Path | None = None,
+    labelled: Sequence[Corpus] = (),
+    model: ModelSource | None = None,
     count: int = DEFAULT_COUNT,
     at_random: bool = False,
     seed: int = 0,
@@ -64,33 +72,38 @@ def select_dialogues(
     `model`, `quick` is trained on the labelled tables among them, or `lexicon` is used if there are none.
     `at_random` draws a fair sample instead, which is what dev and test splits need.
     """
-    source, output = Path(source), Path(output)
-    if output.resolve() in [Path(path).resolve() for path in (source, *labelled)]:
+    output, name = destination(output, source), name_of(source)
+    if output and output.resolve() in [Path(path).resolve() for path in (source, *labelled) if is_path(path)]:
         raise MiedsError(f"{output}: is also an input, and would be lost. Choose another name with -o.")
-    check_overwrite(output, Kind.WINDOWS)
+    if output:
+        check_overwrite(output, Kind.WINDOWS)
     pool, _ = read_corpus(source, Kind.WINDOWS, Kind.LABELLED, Kind.PREDICTIONS)
-    done = [read_corpus(Path(path), Kind.LABELLED, *Kind)[0] for path in labelled]
+    done = [read_corpus(path, Kind.LABELLED, *Kind)[0] for path in labelled]
     if pool.kind != Kind.PREDICTIONS:
         done.append(replace(pool.of_dialogues(pool.labelled().column("dialogue_id")), kind=Kind.LABELLED))
     dialogues = pool.dialogues()
-    open_ids, already_labelled = _still_open(dialogues, done)
+    open_ids, already_labelled = _still_open(pool, done)
     if not open_ids:
-        raise MiedsError(f"{source}: every dialogue is labelled or repeats one that is. Segment more first.")
+        raise MiedsError(f"{name}: every dialogue is labelled or repeats one that is. Segment more first.")
     groups = group_dialogues(pool.windows)
     if at_random:
         drawn = random.Random(seed).sample(open_ids, min(count, len(open_ids)))
         chooser, picks = "random", [Pick(id_, len(groups[id_]), []) for id_ in drawn]
     else:
-        known = _known_windows(done, pool.ontology, source)
+        known = _known_windows(done, pool.ontology, name)
         extractor = _extractor(model, pool.ontology, known, seed)
-        shared_ontology(extractor.ontology, pool.ontology, source)
+        shared_ontology(extractor.ontology, pool.ontology, name)
         ranked = rank_dialogues([groups[id_] for id_ in open_ids], known, extractor, seed)
         chooser, picks = extractor.name, list(islice(ranked, count))
-    chosen = [window._replace(labels=None) for pick in picks for window in groups[pick.dialogue_id]]
+    chosen = [
+        window._replace(labels=None, mentions=None) for pick in picks for window in groups[pick.dialogue_id]
+    ]
     options = {**pool.options, "select": {"model": chooser, "count": count, "seed": seed}}
-    write_table(Table.from_windows(Kind.WINDOWS, chosen, pool.ontology, options), output)
+    table = Table.from_windows(Kind.WINDOWS, chosen, pool.ontology, options)
+    if output:
+        write_table(table, output)
     repeats = len(dialogues) - len(open_ids) - already_labelled
-    return Selection(output, chooser, picks, len(open_ids), already_labelled, repeats)
+    return Selection(output, chooser, picks, len(open_ids), already_labelled, repeats, _made=table)
 
 
 def rank_dialogues(
@@ -104,10 +117,9 @@ def rank_dialogues(
     from scipy import sparse
 
     labels = model.ontology.labels
-    batches = [candidates[start : start + _BATCH] for start in range(0, len(candidates), _BATCH)]
-    expected = sparse.vstack(
-        [sparse.csr_array(_chances(b, model)) for b in track(batches, "Scoring")]
-    ).tocsr()
+    table = Table.from_windows(Kind.WINDOWS, [w for windows in candidates for w in windows], model.ontology)
+    parts = map(table.take, track(table.parts(WINDOWS_SCORED_AT_ONCE), "Scoring"))
+    expected = sparse.vstack([sparse.csr_array(_chances(part, model)) for part in parts]).tocsr()
     lessons = expected.copy()
     lessons.data *= 1 + _DOUBT * (1 - lessons.data)
     examples = Counter(label for _, label in {(w.dialogue_id, x) for w in known for x in w.labels or ()})
@@ -126,21 +138,20 @@ def rank_dialogues(
         bonus[best] = -np.inf
 
 
-def _chances(dialogues: Sequence[Sequence[Window]], model: Scorer) -> NDArray[np.float32]:
+def _chances(table: Table, model: Scorer) -> NDArray[np.float32]:
     """Each label's highest probability in each dialogue."""
-    probabilities = model.score([window for windows in dialogues for window in windows]).probabilities
-    highest = np.maximum.reduceat(probabilities, np.cumsum([0, *map(len, dialogues[:-1])]))
+    starts = np.flatnonzero(np.diff(table.dialogue_numbers(), prepend=-1))
+    highest = np.maximum.reduceat(model.score(table.windows).probabilities, starts)
     return np.where(highest < _FAINTEST, np.float32(0), highest)
 
 
-def _still_open(dialogues: Sequence[Dialogue], done: Iterable[Table]) -> tuple[list[str], int]:
+def _still_open(pool: Table, done: Sequence[Table]) -> tuple[list[str], int]:
     """The ids that are left to label, one for each group of repeats; and how many are done."""
     finished = [dialogue for table in done for dialogue in table.dialogues()]
-    # Ids made from file names recur from batch to batch, so the text must mostly match too.
-    pool = {dialogue.id: set(dialogue.utterances) for dialogue in dialogues}
-    same = {
-        d.id for d in finished if 2 * sum(t in pool.get(d.id, ()) for t in d.utterances) >= len(d.utterances)
-    }
+    dialogues, same = (
+        pool.dialogues(),
+        {name for table in done for name, theirs in counterparts(pool, table).items() if name == theirs},
+    )
     others = [dialogue for dialogue in dialogues if dialogue.id not in same]
     # Finished dialogues come first, so that one of them leads any group that holds one.
     groups = find_repeats([replace(dialogue, id="") for dialogue in finished] + others)
@@ -148,7 +159,7 @@ def _still_open(dialogues: Sequence[Dialogue], done: Iterable[Table]) -> tuple[l
     return [dialogue.id for dialogue in others if dialogue.id not in repeats], len(dialogues) - len(others)
 
 
-def _known_windows(done: Iterable[Table], ontology: Ontology, source: Path) -> list[Window]:
+def _known_windows(done: Iterable[Table], ontology: Ontology, source: str) -> list[Window]:
     """The settled windows, in dialogue order, with their unlabelled neighbours as context."""
     windows: dict[tuple[str, int], Window] = {}
     for table in done:
@@ -162,7 +173,7 @@ def _known_windows(done: Iterable[Table], ontology: Ontology, source: Path) -> l
     return in_dialogue_order(windows.values())
 
 
-def _extractor(model: str | Path | None, ontology: Ontology, known: Sequence[Window], seed: int) -> Model:
+def _extractor(model: ModelSource | None, ontology: Ontology, known: Sequence[Window], seed: int) -> Model:
     if model:
         return load_model(model, ontology)
     if len({window.dialogue_id for window in known if window.labels}) < _ENOUGH_TO_TRAIN:

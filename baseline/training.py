@@ -1,18 +1,30 @@
 """Training an extractor from a folder of splits."""
 
 import time
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from mieds.baseline.evaluation.metrics import full_f1
 from mieds.baseline.extractor import PUBLISHED, TrainingJob, extractor_module
 from mieds.baseline.lexicon import Lexicon
-from mieds.baseline.model import EXTRACTOR_FOLDER, Model, fit, fit_calibration, job_digest, save_model
+from mieds.baseline.model import (
+    EXTRACTOR_FOLDER,
+    Extraction,
+    Messages,
+    Model,
+    fit,
+    fit_calibration,
+    job_digest,
+    save_model,
+)
 from mieds.baseline.model_folder import checkpoint_folder
 from mieds.core.errors import MiedsError
+from mieds.dataset.split_folder import Corpus, is_splits, one_split
 from mieds.schemas.dialogue import in_dialogue_order
-from mieds.schemas.parquet import read_split
+from mieds.schemas.parquet import WINDOW_KINDS, Usual, destination, name_of, read_table
 from mieds.schemas.scores import to_matrix
+from mieds.schemas.table import Kind
 
 
 @dataclass(frozen=True)
@@ -25,11 +37,20 @@ class Training:
     seconds: float
     dev_f1: dict[str, float] | None  # full-level F1 per scope; None without a dev split
     lexicon_dev_f1: dict[str, float] | None
+    _model: Model = field(repr=False, compare=False)
+
+    @property
+    def trained(self) -> Model:
+        """The model. Every function that takes one takes this result too."""
+        return self._model
+
+    def __call__(self, messages: Messages) -> Extraction:
+        return self._model(messages)
 
 
 def train_baseline(
-    splits: str | Path = "splits",
-    output: str | Path = "model",
+    splits: Corpus = "splits",
+    output: str | Path | None = Usual("model"),
     model: str = "mie-multi",
     *,
     epochs: int | None = None,
@@ -39,19 +60,22 @@ def train_baseline(
 ) -> Training:
     """Train on the train split, stop early and calibrate on the dev split, and save the model's folder.
 
-    The test split is not read. After an interrupt, the same call goes on from the last finished epoch.
+    One table is all trained on. The test split is not read.
+    After an interrupt, the same call goes on from the last finished epoch.
     """
-    output = Path(output)
+    output, name = destination(output, splits), name_of(splits)
     if embeddings and model not in PUBLISHED:
         raise MiedsError(f"{model} uses no word2vec file. Leave out --embeddings, or use --model mie-multi.")
     if encoder and model != "bert":
         raise MiedsError(f"{model} uses no Hugging Face encoder. Leave out --encoder, or use --model bert.")
-    EXTRACTOR_FOLDER.check_output(output)
-    train, dev = read_split(splits, "train"), read_split(splits, "dev")
+    if output:
+        EXTRACTOR_FOLDER.check_output(output)
+    train = read_table(one_split(splits, "train"), Kind.LABELLED, *WINDOW_KINDS)
+    dev = read_table(one_split(splits, "dev"), *WINDOW_KINDS) if is_splits(splits) else train.take([])
     if not train.ontology.covers(dev.ontology):
-        raise MiedsError(f"{splits}: train and dev have different ontologies. Run build-splits again.")
+        raise MiedsError(f"{name}: train and dev have different ontologies. Run build-splits again.")
     if model != "lexicon" and not train.label_counts():
-        raise MiedsError(f"{splits}: the train split holds no labels. Only `lexicon` can do without.")
+        raise MiedsError(f"{name}: the train split holds no labels. Only `lexicon` can do without.")
     extractor_module(model)
 
     job = TrainingJob(
@@ -64,16 +88,22 @@ def train_baseline(
         Path(embeddings) if embeddings else None,
         encoder,
     )
-    with checkpoint_folder(output, job_digest(job)) as checkpoint:
+    with checkpoint_folder(output, job_digest(job)) if output else nullcontext() as checkpoint:
         started = time.perf_counter()
         trained = fit(replace(job, checkpoint=checkpoint))
         seconds = time.perf_counter() - started
         trained, dev_f1 = _calibrated(trained, job)
         floor = dev_f1 and full_f1(job.dev, Lexicon(job.ontology).score(job.dev).chosen, job.ontology)
         sizes = len(train.labelled()), len(dev.labelled())
-        training = Training(model, seed, *sizes, len(train) + len(dev) - sum(sizes), seconds, dev_f1, floor)
-        save_model(replace(trained, training=vars(training) | {"epochs": epochs}), output)
-    return training
+        result = Training(
+            model, seed, *sizes, len(train) + len(dev) - sum(sizes), seconds, dev_f1, floor, trained
+        )
+        figures = {key: value for key, value in vars(result).items() if key != "_model"}
+        made = {key: train.options.get("segment", {}).get(key, True) for key in ("join", "clean")}
+        trained = replace(trained, training=figures | {"epochs": epochs, "segment": made})
+        if output:
+            save_model(trained, output)
+    return replace(result, _model=trained)
 
 
 def _calibrated(model: Model, job: TrainingJob) -> tuple[Model, dict[str, float] | None]:

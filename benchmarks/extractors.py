@@ -21,8 +21,7 @@ import pyarrow as pa
 from mieds.baseline.evaluation.crossval import fit_on, make_folds
 from mieds.baseline.evaluation.evaluate import Candidate, score_predictions
 from mieds.baseline.extractor import PUBLISHED, TrainingJob
-from mieds.baseline.model import fit
-from mieds.baseline.prediction import predict_table
+from mieds.baseline.model import fit, predict_table
 from mieds.core.console import percent, print_table
 from mieds.core.progress import messages_shown
 from mieds.core.writing import write_json

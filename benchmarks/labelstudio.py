@@ -64,8 +64,8 @@ def measure(client, folder, windows, ontology):
     tasks = [to_task(window, campaign.name, "a") for window in windows]
 
     form = answered.form.replace("mieds:", "")  # or the project would belong to the campaign
-    plain = client.request("POST", "projects/", {"title": "bulk import", "label_config": form})["id"]
-    bulk = timed(lambda: client.request("POST", f"projects/{plain}/import", tasks, rows=len(tasks)))
+    plain = client.call(client.sdk.projects.create, title="bulk import", label_config=form).id
+    bulk = timed(lambda: client.call(client.sdk.projects.import_tasks, plain, request=tasks, rows=len(tasks)))
     push = command(folder / "push", "export-labelstudio", "--annotators", "a,b,c", "--overlap", "0")
     call = timed(
         lambda: export_labelstudio(
@@ -75,12 +75,12 @@ def measure(client, folder, windows, ontology):
 
     for task, window in zip(tasks, windows, strict=True):
         task["annotations"] = [{"result": to_result(window.labels), "lead_time": 5.0}]
-    client.request("POST", f"projects/{answered.id}/import", tasks[1:], rows=len(tasks))
+    client.call(client.sdk.projects.import_tasks, answered.id, request=tasks[1:], rows=len(tasks))
 
     def export():
-        path = f"projects/{answered.id}/exports/"
-        made = client.request("POST", path, {}, rows=len(tasks))
-        assert len(client.request("GET", f"{path}{made['id']}/download", rows=len(tasks))) == len(tasks)
+        exports = client.sdk.projects.exports
+        made = client.call(exports.create, answered.id, rows=len(tasks))
+        assert len(client.call(exports.download, answered.id, made.id, rows=len(tasks))) == len(tasks)
 
     snapshot, pull = timed(export), command(folder / "pull", "pull-labelstudio")
     assert read_table(folder / "pull/annotations.parquet").windows == windows[1:]

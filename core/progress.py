@@ -7,10 +7,20 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
+from mieds.core.errors import in_python_terms
+
 T = TypeVar("T")
 
 log = logging.getLogger("mieds")
 log.addHandler(logging.NullHandler())
+
+
+def _in_python_terms(record: logging.LogRecord) -> bool:
+    record.msg, record.args = in_python_terms(record.getMessage()), ()
+    return True
+
+
+log.addFilter(_in_python_terms)
 
 
 @contextmanager
@@ -19,11 +29,13 @@ def messages_shown() -> Iterator[None]:
     earlier = log.handlers, log.level, log.propagate
     log.handlers, log.propagate = [logging.StreamHandler()], False
     log.setLevel(logging.INFO)
+    log.removeFilter(_in_python_terms)
     try:
         yield
     finally:
         log.handlers, level, log.propagate = earlier
         log.setLevel(level)
+        log.addFilter(_in_python_terms)
 
 
 def track(steps: Iterable[T], description: str, total: int | None = None) -> Iterable[T]:

@@ -129,6 +129,18 @@ def read_rows(
             yield line, {k: _GUARD.sub("", v) if guarded and v[:1] == "'" else v for k, v in row.items()}
 
 
+def frame_rows(
+    frame: Any, columns: Columns, required: Collection[str] = ()
+) -> Iterator[tuple[int, dict[str, str]]]:
+    """The same for a pandas DataFrame, whose rows are numbered from 1."""
+    names, place = list(map(str, frame.columns)), Path("The table")
+    header = find_header([names], columns, required, place)
+    if header is None:
+        raise missing_columns(place, [names], columns, required)
+    for line, row in enumerate(frame.astype(object).fillna("").itertuples(index=False), 1):
+        yield line, {name: _cell_text(row[at]).strip() for name, at in header.positions.items()}
+
+
 def read_batches(path: Path, columns: Columns, required: Collection[str] = ()) -> Iterator[pa.Table]:
     """The same rows as Arrow tables, with the line in column `LINE` and no apostrophe removed.
 

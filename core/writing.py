@@ -8,6 +8,7 @@ import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import orjson
 
@@ -150,3 +151,10 @@ def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]
     encoding = "utf-8" if all(str(cell).isascii() for row in cells for cell in row) else "utf-8-sig"
     with atomic_file(path) as partial, partial.open("w", encoding=encoding, newline="") as file:
         csv.writer(file).writerows([header, *cells])
+
+
+def to_frame(records: Iterable[object]) -> Any:
+    """A pandas DataFrame with a row per record, and a column for each field that `to_json` would give."""
+    import pandas
+
+    return pandas.json_normalize(orjson.loads(to_json(list(records))))

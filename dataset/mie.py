@@ -18,6 +18,7 @@ from mieds.dataset.split_folder import (
     CHECKSUMS,
     CROISSANT,
     UNUSED,
+    Corpus,
     read_corpus,
     write_checksums,
     write_splits,
@@ -25,7 +26,7 @@ from mieds.dataset.split_folder import (
 from mieds.schemas.dialogue import CHINESE_SPEAKERS, PADDING, Label, Window, group_dialogues
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import MIE_STATUS_KEY, load_ontology
-from mieds.schemas.parquet import SPLITS, is_table, read_header, write_table
+from mieds.schemas.parquet import SPLITS, TableResult, is_path, is_table, name_of, read_header, write_table
 from mieds.schemas.table import Kind, Table
 
 _LABEL = re.compile(r"(.+?)[:：](.+)-状态[:：](.+)", re.DOTALL)
@@ -118,7 +119,7 @@ _FILE_STEMS = {"train": "train", "dev": "dev|val|valid|validation", "test": "tes
 
 
 @dataclass(frozen=True)
-class Imported:
+class Imported(TableResult):
     output: Path
     splits: dict[str, Counts]  # a single file counts as "all"
     dropped_labels: dict[str, int]
@@ -162,19 +163,28 @@ def import_mie(
         write_table(table, output)
         counts = {"all": count(table)}
     left_out = table.options["import-mie"]
-    return Imported(output, counts, left_out["dropped_labels"], left_out["empty_dialogues"])
+    return Imported(
+        output,
+        counts,
+        left_out["dropped_labels"],
+        left_out["empty_dialogues"],
+        _made=None if source.is_dir() else table,
+    )
 
 
-def export_mie(source: str | Path, output: str | Path | None = None) -> Exported:
+def export_mie(source: Corpus, output: str | Path | None = None) -> Exported:
     """Write a table as one MIE-format file, gzipped if its name ends in .gz, or splits as a release folder.
 
     The format cannot say "not labelled", so such windows are left out.
     """
-    source = Path(source)
+    if not (output or is_path(source)):
+        raise MiedsError("Name the file or folder to write with -o.")
     table, splits = read_corpus(source)
     written = count(table.labelled())
     if not written.windows:
-        raise MiedsError(f"{source}: no window is labelled. Run `mieds adjudicate` or `mieds predict` first.")
+        raise MiedsError(
+            f"{name_of(source)}: no window is labelled. Run `mieds adjudicate` or `mieds predict` first."
+        )
     output = Path(output or ("mie" if splits else "mie.json"))
     if output.suffix == ".parquet" or (output / CROISSANT).exists():
         raise MiedsError(f"{output}: is a place for tables, not for JSON. Choose another with -o.")

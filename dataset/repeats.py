@@ -1,19 +1,20 @@
-"""Finding repeated and nearly repeated dialogues without comparing all pairs.
+"""Dialogues that share much of their text, and so must stay on one side of any test.
 
 Doctors paste the same advice into many consultations, so shared text alone proves little: the patient's
 words must be shared too. MinHash sketches of those words propose pairs, and the text itself decides.
+A model keeps no text, so it knows what it learned from by the digests of its exchanges.
 """
 
-import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mieds.core.progress import track
-from mieds.schemas.dialogue import PATIENT, Dialogue
+from mieds.dataset.identity import Words, own_words
+from mieds.schemas.dialogue import Dialogue, Window, fingerprint
 
 SHINGLE = 4  # characters
 # The share of the shorter dialogue's shingles that the other must hold: of all, and of the patient's.
@@ -28,14 +29,6 @@ _BINS = 1 << _BIN_BITS
 _EMPTY = np.iinfo(np.uint32).max
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 _BATCH = 512
-_NOT_WORDS = re.compile(r"[\W_]+")
-
-
-class _Words(NamedTuple):
-    """What each side said, without case, spaces, punctuation or the breaks between messages."""
-
-    patient: str
-    doctor: str
 
 
 def find_repeats(dialogues: Sequence[Dialogue], near: bool = True) -> list[list[str]]:
@@ -43,8 +36,8 @@ def find_repeats(dialogues: Sequence[Dialogue], near: bool = True) -> list[list[
 
     With `near`, copies that were edited, cut short or continued count too.
     """
-    numbers: dict[_Words, int] = {}
-    text_of = [numbers.setdefault(_words(dialogue), len(numbers)) for dialogue in dialogues]
+    numbers: dict[Words, int] = {}
+    text_of = [numbers.setdefault(words, len(numbers)) for words in own_words(dialogues)]
     leaders = _join_near_repeats(list(numbers)) if near and len(numbers) > 1 else range(len(numbers))
     groups: dict[int, list[str]] = {}
     for dialogue, text in zip(dialogues, text_of, strict=True):
@@ -52,13 +45,7 @@ def find_repeats(dialogues: Sequence[Dialogue], near: bool = True) -> list[list[
     return [ids for ids in groups.values() if len(ids) > 1]
 
 
-def _words(dialogue: Dialogue) -> _Words:
-    patient = "".join([text for speaker, text in dialogue.utterances if speaker == PATIENT])
-    doctor = "".join([text for speaker, text in dialogue.utterances if speaker != PATIENT])
-    return _Words(*(_NOT_WORDS.sub("", text).lower() for text in (patient, doctor)))
-
-
-def _join_near_repeats(texts: Sequence[_Words]) -> list[int]:
+def _join_near_repeats(texts: Sequence[Words]) -> list[int]:
     """For each text, the one that stands for its group."""
     parents = list(range(len(texts)))
 
@@ -72,7 +59,7 @@ def _join_near_repeats(texts: Sequence[_Words]) -> list[int]:
     def shingles(text: str) -> set[str]:
         return {text[start : start + SHINGLE] for start in range(len(text) - SHINGLE + 1)}
 
-    def repeats(one: _Words, other: _Words) -> bool:
+    def repeats(one: Words, other: Words) -> bool:
         patient = shingles(one.patient), shingles(other.patient)
         shared = len(patient[0] & patient[1])
         if shared < MIN_SHARED_BY_PATIENT * min(map(len, patient)):
@@ -80,7 +67,8 @@ def _join_near_repeats(texts: Sequence[_Words]) -> list[int]:
         doctor = shingles(one.doctor), shingles(other.doctor)
         shared += len(doctor[0] & doctor[1])
         shorter, longer = sorted(len(p) + len(d) for p, d in zip(patient, doctor, strict=True))
-        if shorter < SHORT or min(map(len, patient)) < SHORT_BY_PATIENT:
+        # A copy that was only cut short is one however little is left, once the patient has said enough.
+        if shared < shorter < SHORT or min(map(len, patient)) < SHORT_BY_PATIENT:
             return shared >= MIN_SHARED_IF_SHORT * longer
         return shared >= MIN_SHARED * shorter
 
@@ -132,3 +120,21 @@ def _neighbours(sketches: NDArray[np.uint32]) -> Iterator[tuple[NDArray[np.intp]
         keys = keys[order]
         linked = (keys[1:] == keys[:-1]) & (keys[1:] != np.iinfo(np.uint64).max)
         yield order[:-1][linked], order[1:][linked]
+
+
+def exchange_digests(windows: Iterable[Window]) -> frozenset[str]:
+    return frozenset(map(_digest, windows))
+
+
+def seen_dialogues(windows: Sequence[Window], digests: frozenset[str]) -> set[str]:
+    """The dialogues with most of their text in known exchanges. Shared greetings are too short to count."""
+    balance: Counter[str] = Counter()
+    for window in windows if digests else ():
+        length = len(window.utterances[-1])
+        balance[window.dialogue_id] += length if _digest(window) in digests else -length
+    return {dialogue for dialogue, surplus in balance.items() if surplus > 0}
+
+
+def _digest(window: Window) -> str:
+    # The last two utterances are the same at any window size.
+    return fingerprint(zip(window.speakers[-2:], window.utterances[-2:], strict=True))

@@ -1,12 +1,12 @@
 """The one path from raw consultations to cleaned, masked dialogues and their windows."""
 
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 import numpy as np
 import orjson
@@ -19,6 +19,7 @@ from mieds.core.writing import atomic_file, to_json
 from mieds.dataset.clean.boilerplate import clean_messages, load_rules
 from mieds.dataset.clean.mask import mask_turns
 from mieds.dataset.readers.detect import SKIPPED_SUFFIX, find_files, read_file
+from mieds.dataset.readers.json_files import read_values
 from mieds.dataset.readers.json_records import JsonShapes
 from mieds.dataset.readers.messages import UniqueIds, check_batch
 from mieds.dataset.readers.records import (
@@ -35,11 +36,14 @@ from mieds.dataset.readers.records import (
     merge_small,
 )
 from mieds.dataset.turns import Turns, join_messages
-from mieds.schemas.dialogue import DOCTOR, PADDING, PATIENT, Dialogue
+from mieds.schemas.dialogue import Dialogue
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import load_ontology
-from mieds.schemas.parquet import table_writer
-from mieds.schemas.table import SCHEMAS, Kind, Table
+from mieds.schemas.parquet import TableResult, Usual, destination, is_path, table_writer
+from mieds.schemas.table import Kind, Table, check_shape, cut_windows
+
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
 T = TypeVar("T")
 
@@ -53,42 +57,23 @@ def one_ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
             yield item
 
 
-MAX_SIZE = 100
+def _windows(utterances: Turns, size: int, step: int) -> pa.Table:
+    return cut_windows(
+        utterances.ids, utterances.counts(), utterances.by_doctor, utterances.texts, size, step
+    )
 
 
-def check_shape(size: int, step: int) -> None:
-    if not 1 <= size <= MAX_SIZE:
-        raise MiedsError(f"--size {size}: a window holds from 1 to {MAX_SIZE} utterances.")
-    if not 1 <= step <= size:
-        raise MiedsError(
-            f"--step {step}: must be from 1 to the window's size, {size}, "
-            "or some utterances would be in no window."
-        )
+# Files and folders; or, in memory, a DataFrame or a list whose rows are messages or dialogues.
+Paths: TypeAlias = "str | Path | Sequence[str | Path] | Sequence[Mapping[str, Any]] | DataFrame"
+_IN_MEMORY = Path("The input")
 
 
-def cut_windows(utterances: Turns, size: int, step: int) -> pa.Table:
-    """A window ends at every `step`th utterance, and at each dialogue's last."""
-    counts = utterances.counts()
-    place = np.arange(len(utterances)) - (np.cumsum(counts) - counts)[utterances.dialogue]
-    ends = np.flatnonzero(((place + 1) % step == 0) | (place + 1 == counts[utterances.dialogue]))
-    back = np.arange(size - 1, -1, -1)
-    # The padding stands after the last utterance.
-    shown = np.where(back <= place[ends, None], ends[:, None] - back, len(utterances)).ravel()
-    speakers = np.append(utterances.by_doctor.astype(np.int8), np.int8(2))[shown]
-    texts = pa.concat_arrays([utterances.texts, pa.array([PADDING])]).take(shown)
-    offsets = np.arange(0, len(shown) + 1, size, dtype=np.int32)
-    schema = SCHEMAS[Kind.WINDOWS]
-    columns = [
-        pa.array(utterances.ids, pa.string()).take(utterances.dialogue[ends]),
-        (place[ends] // step).astype(np.int32),
-        pa.ListArray.from_arrays(offsets, pa.array([PATIENT, DOCTOR, PADDING]).take(speakers)),
-        pa.ListArray.from_arrays(offsets, texts),
-        pa.nulls(len(ends), schema.field("labels").type),
-    ]
-    return pa.table(columns, schema=schema)
-
-
-Paths = str | Path | Sequence[str | Path]
+def named_paths(raw: Paths) -> list[str | Path] | None:
+    """None for consultations that are in memory."""
+    if is_path(raw):
+        return [raw]
+    given: Any = raw
+    return None if hasattr(given, "to_json") or not all(map(is_path, given)) else list(given)
 
 
 def stream_windows(
@@ -99,7 +84,7 @@ def stream_windows(
     run = Run(options)
     for utterances in _for_another_command(paths, run):
         yield Table(
-            Kind.WINDOWS, cut_windows(utterances, size, step), ontology, stored_options(size, step, options)
+            Kind.WINDOWS, _windows(utterances, size, step), ontology, stored_options(size, step, options)
         )
 
 
@@ -115,10 +100,10 @@ def _for_another_command(paths: Paths, run: Run) -> Iterator[Turns]:
     try:
         yield from read_utterances(paths, run)
     except MiedsError as error:
-        if " --" not in str(error):
+        if " --" not in error.message:
             raise
         raise MiedsError(
-            f"{error} Those options are `mieds segment`'s: run it first, and use its table."
+            f"{error.message} Those options are `mieds segment`'s: run it first, and use its table."
         ) from error
     log.info(run.tally.summary())
 
@@ -155,8 +140,17 @@ def stored_options(size: int, step: int, options: RawOptions) -> dict[str, Any]:
 
 
 def read_utterances(paths: Paths, run: Run) -> Iterator[Turns]:
-    named = [paths] if isinstance(paths, str | Path) else paths
-    batches = chain.from_iterable(read_file(path, run) for path in find_files(named, run))
+    named = named_paths(paths)
+    if named is None:
+        frame: Any = paths
+        rows = (
+            orjson.loads(frame.to_json(orient="records", date_format="iso"))
+            if hasattr(frame, "to_json")
+            else frame
+        )
+        named, batches = [_IN_MEMORY], read_values(lambda _: enumerate(rows, 1), _IN_MEMORY, run)
+    else:
+        batches = chain.from_iterable(read_file(path, run) for path in find_files(named, run))
     yield from filter(len, _prepared(batches, run))
     if not run.tally.dialogues:
         cause = "no message with text was found. Check that these are the right files"
@@ -206,8 +200,8 @@ PREVIEW_EXAMPLES = 5
 
 
 @dataclass(frozen=True)
-class Segmentation:
-    output: Path | None  # None after a preview
+class Segmentation(TableResult):
+    output: Path | None  # None if nothing was written
     skipped_file: Path | None
     tally: Tally
     changes: list[Change]  # filled only by a preview
@@ -215,11 +209,11 @@ class Segmentation:
 
 def segment(
     raw: Paths,
-    output: str | Path = "windows.parquet",
+    output: str | Path | None = Usual("windows.parquet"),
     *,
     size: int = 5,
     step: int = 1,
-    ontology: str | Path | None = None,
+    ontology: str | Path | Ontology | None = None,
     options: RawOptions = DEFAULTS,
     skip_broken: bool = False,
     preview: bool = False,
@@ -230,25 +224,26 @@ def segment(
     With `preview`, nothing is written, and the result holds examples of each kind of change.
     """
     check_shape(size, step)
-    output, scheme = Path(output), load_ontology(Path(ontology) if ontology else None)
-    skipped_file = output.with_name(output.stem + SKIPPED_SUFFIX)
+    path = None if preview else destination(output, "" if named_paths(raw) is not None else raw)
+    scheme, kept = load_ontology(ontology), list[pa.Table]()
+    skipped_file = path and path.with_name(path.stem + SKIPPED_SUFFIX)
     run = Run(options, Examples(PREVIEW_EXAMPLES if preview else 0))
     with ExitStack() as stack:
         stack.enter_context(collector_paused())
-        if skip_broken and preview:
+        if skip_broken and not skipped_file:
             run.on_broken = lambda b: run.examples.add("skipped", f"{b.file}, line {b.line}", b.problem, "")
-        elif skip_broken:
+        elif skip_broken and skipped_file:
             run.on_broken = stack.enter_context(_set_aside(skipped_file))
         stored = stored_options(size, step, options)
-        write = None if preview else stack.enter_context(table_writer(output, Kind.WINDOWS, scheme, stored))
-        parts = one_ahead(cut_windows(utterances, size, step) for utterances in read_utterances(raw, run))
+        write = stack.enter_context(table_writer(path, Kind.WINDOWS, scheme, stored)) if path else kept.append
+        parts = one_ahead(_windows(utterances, size, step) for utterances in read_utterances(raw, run))
         for windows in track(stack.enter_context(closing(parts)), "Segmenting batches"):
             run.tally.windows += len(windows)
-            if write:
+            if not preview:
                 write(windows)
     changes = [change for changes in run.examples.changes.values() for change in changes]
-    saved = skipped_file if run.tally.skipped and not preview else None
-    return Segmentation(None if preview else output, saved, run.tally, changes)
+    made = Table(Kind.WINDOWS, pa.concat_tables(kept), scheme, stored) if kept else path
+    return Segmentation(path, skipped_file if run.tally.skipped else None, run.tally, changes, _made=made)
 
 
 @contextmanager

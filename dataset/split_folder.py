@@ -1,8 +1,9 @@
 """A folder of splits: reading it, and writing it ready to publish."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import TypeAlias
 
 import pyarrow as pa
 
@@ -12,7 +13,16 @@ from mieds.core.reading import file_digest
 from mieds.core.writing import atomic_folder, write_bytes, write_json
 from mieds.dataset.card import Counts, Description, count, croissant_metadata, dataset_card, public_options
 from mieds.schemas.ontology_file import save_ontology
-from mieds.schemas.parquet import SPLITS, WINDOW_KINDS, read_split, read_table, write_table
+from mieds.schemas.parquet import (
+    SPLITS,
+    WINDOW_KINDS,
+    Source,
+    is_path,
+    name_of,
+    read_table,
+    split_path,
+    write_table,
+)
 from mieds.schemas.table import Kind, Table
 
 UNUSED = "unused"
@@ -21,26 +31,62 @@ CHECKSUMS = "SHA256SUMS"
 CROISSANT = "croissant.json"
 
 
-def read_splits(folder: Path) -> dict[str, Table]:
+@dataclass(frozen=True, kw_only=True)
+class SplitsResult(Mapping[str, Table]):
+    """The result of a function that made splits, which it gives by name: `result["test"]`."""
+
+    _made: Mapping[str, Table] = field(default_factory=dict, repr=False, compare=False)
+
+    def __getitem__(self, name: str) -> Table:
+        return self._made[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._made)
+
+    def __len__(self) -> int:
+        return len(self._made)
+
+
+Corpus: TypeAlias = "Source | Mapping[str, Source]"
+
+
+def is_splits(source: Corpus) -> bool:
+    return isinstance(source, Mapping) or (is_path(source) and Path(source).is_dir())
+
+
+def one_split(source: Corpus, split: str) -> Source:
+    """That split, if the source is splits; otherwise the source itself."""
+    if isinstance(source, Mapping):
+        if split not in source:
+            raise MiedsError(f"The splits hold no {split!r}. Give train, dev and test.")
+        return source[split]
+    return split_path(source, split) if is_path(source) and Path(source).is_dir() else source
+
+
+def read_splits(folder: Corpus) -> dict[str, Table]:
     """Train, dev and test, and the dialogues left over if there are any."""
-    names = [*SPLITS, UNUSED] if (folder / f"{UNUSED}.parquet").is_file() else SPLITS
-    splits = {name: read_split(folder, name) for name in names}
+    more = (Path(folder) / f"{UNUSED}.parquet").is_file() if is_path(folder) else UNUSED in folder  # type: ignore[operator]
+    splits = {
+        name: read_table(one_split(folder, name), *WINDOW_KINDS) for name in [*SPLITS, *[UNUSED] * more]
+    }
     for name, table in splits.items():
         if table.ontology.labels != splits["train"].ontology.labels:
-            raise MiedsError(f"{folder}: {name} and train have different ontologies. Build the splits again.")
+            raise MiedsError(
+                f"{name_of(folder)}: {name} and train have different ontologies. Build the splits again."
+            )
     return splits
 
 
-def read_corpus(source: Path, *kinds: Kind) -> tuple[Table, dict[str, Table]]:
+def read_corpus(source: Corpus, *kinds: Kind) -> tuple[Table, dict[str, Table]]:
     """All the windows of a table or a folder of splits, and the splits if there are any."""
-    if not source.is_dir():
-        return read_table(source, *kinds or (Kind.LABELLED, *WINDOW_KINDS)), {}
+    if not is_splits(source):
+        return read_table(one_split(source, "train"), *kinds or (Kind.LABELLED, *WINDOW_KINDS)), {}
     splits = read_splits(source)
     rows = pa.concat_tables([table.rows for table in splits.values()])
     if sum(len(table.rows["dialogue_id"].unique()) for table in splits.values()) > len(
         rows["dialogue_id"].unique()
     ):
-        raise MiedsError(f"{source}: a dialogue id stands in two splits. Build the splits again.")
+        raise MiedsError(f"{name_of(source)}: a dialogue id stands in two splits. Build the splits again.")
     return replace(splits["train"], rows=rows), splits
 
 

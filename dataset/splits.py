@@ -11,30 +11,52 @@ import numpy as np
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
 from mieds.core.writing import check_replaceable
-from mieds.dataset.card import DEFAULT_TITLE, Counts, Description
+from mieds.dataset.card import DEFAULT_TITLE, Counts, Description, count
 from mieds.dataset.clean.mask import find_personal_details
+from mieds.dataset.identity import identities
 from mieds.dataset.items import items_by_dialogue
 from mieds.dataset.repeats import find_repeats
-from mieds.dataset.split_folder import CROISSANT, UNUSED, read_corpus, write_splits
+from mieds.dataset.split_folder import (
+    CROISSANT,
+    UNUSED,
+    Corpus,
+    SplitsResult,
+    one_split,
+    read_corpus,
+    read_splits,
+    write_splits,
+)
 from mieds.dataset.stratify import FREE, balance, pack
-from mieds.dataset.table_parts import dialogues_of
 from mieds.schemas.dialogue import Dialogue
-from mieds.schemas.parquet import SPLITS, read_header, read_split, split_path
+from mieds.schemas.parquet import (
+    SPLITS,
+    Usual,
+    destination,
+    name_of,
+    read_table,
+)
 from mieds.schemas.table import Kind, Table
 
 
-def earlier_places(folder: Path, dialogues: Sequence[Dialogue]) -> dict[str, str]:
-    """The split in which `folder` has each dialogue that it has.
-
-    Text counts first, since ids made from positions shift when a file grows. Ids find edited dialogues.
-    """
-    texts = {dialogue.utterances for dialogue in dialogues}
-    earlier = [(old, split) for split in reversed(SPLITS) for old in dialogues_of(read_split(folder, split))]
-    by_text = {old.utterances: split for old, split in earlier}
-    by_id = {old.id: split for old, split in earlier if old.utterances not in texts}
-    places = {d.id: split for d in dialogues if (split := by_text.get(d.utterances) or by_id.get(d.id))}
+def earlier_places(earlier: Corpus, dialogues: Sequence[Dialogue]) -> dict[str, str]:
+    """The split in which `earlier` has each dialogue that it has, as it is now or before an edit."""
+    splits = read_splits(earlier)
+    # Train comes last, and so wins: a model may already have learnt the dialogue.
+    old = [replace(d, id=split) for split in reversed(SPLITS) for d in splits[split].dialogues()]
+    before, now = identities(old), identities(dialogues)
+    split_of = {identity: dialogue.id for identity, dialogue in zip(before, old, strict=True)}
+    places = {
+        d.id: split_of[identity] for d, identity in zip(dialogues, now, strict=True) if identity in split_of
+    }
+    present = set(now)
+    if gone := [
+        replace(d, id=f"\0{d.id}") for d, identity in zip(old, before, strict=True) if identity not in present
+    ]:
+        for group in find_repeats([*gone, *(d for d in dialogues if d.id not in places)]):
+            if was := [name[1:] for name in group if name[0] == "\0"]:
+                places |= {name: was[-1] for name in group if name[0] != "\0"}
     if not places:
-        raise MiedsError(f"{folder}: holds none of these dialogues. Check --keep, or leave it out.")
+        raise MiedsError(f"{name_of(earlier)}: holds none of these dialogues. Check --keep, or leave it out.")
     return places
 
 
@@ -47,8 +69,7 @@ def grown_from(folder: Path, dialogues: Sequence[Dialogue], request: Mapping[str
     made = earlier.options.get("build-splits", {})
     if made.get("seed") != request["seed"]:
         return False
-    before = {old.utterances for old in dialogues_of(earlier)}
-    now = {dialogue.utterances for dialogue in dialogues}
+    before, now = set(identities(earlier.dialogues())), set(identities(dialogues))
     same_corpus = 2 * len(before & now) > len(before)
     return same_corpus and (made.get("sizes") == request["sizes"] or bool(now - before))
 
@@ -60,8 +81,8 @@ _IMPORTANCE = (1, 16, 16, 1)
 
 
 @dataclass(frozen=True)
-class BuiltSplits:
-    output: Path
+class BuiltSplits(SplitsResult):
+    output: Path | None
     splits: dict[str, Counts]
     repeats: list[list[str]]  # groups of dialogue ids, each within one split
     kept: int  # dialogues that stayed where earlier splits had them
@@ -70,11 +91,11 @@ class BuiltSplits:
 
 
 def build_splits(
-    source: str | Path = "labelled.parquet",
-    output: str | Path = "splits",
+    source: Corpus = "labelled.parquet",
+    output: str | Path | None = Usual("splits"),
     sizes: Sequence[int] | None = None,
     seed: int = 0,
-    keep: str | Path | None = None,
+    keep: "Corpus | None" = None,
     fresh: bool = False,
     title: str = DEFAULT_TITLE,
     license: str | None = None,
@@ -85,35 +106,42 @@ def build_splits(
     Dialogues stay where the splits in `keep` have them. Unless `fresh` is set, `keep` defaults to `output`
     when that holds an earlier version of this corpus, split with the same seed.
     """
-    source, output = Path(source), Path(output)
+    output, name = destination(output, source), name_of(source)
     if keep and fresh:
         raise MiedsError("--keep and --fresh contradict each other. Give one of them.")
-    check_replaceable(output, CROISSANT)
-    if source.resolve() in [(output / f"{part}.parquet").resolve() for part in PARTS]:
+    if output:
+        check_replaceable(output, CROISSANT)
+    if output and Path(name).resolve() in [(output / f"{part}.parquet").resolve() for part in PARTS]:
         raise MiedsError(
             f"{source}: would be replaced, with the other splits. Choose another folder with -o."
         )
     table, unlabelled = _labelled_dialogues(source)
-    dialogues = dialogues_of(table)
-    targets = _targets(sizes, len(dialogues), source)
+    dialogues = table.dialogues()
+    targets = _targets(sizes, len(dialogues), name)
     request = {"seed": seed, "sizes": list(sizes) if sizes else None}
-    if not keep and not fresh and grown_from(output, dialogues, request):
+    if not keep and not fresh and output and grown_from(output, dialogues, request):
         keep = output
         log.info(f"Dialogues already in {output} keep their splits. To deal them anew, pass --fresh.")
-    places = {} if keep is None else earlier_places(Path(keep), dialogues)
+    places = {} if keep is None else earlier_places(keep, dialogues)
     repeats, near = _repeats_that_fit(dialogues, max(targets))
     parts = assign_splits(table, targets, repeats, places, seed)
     if sizes:
-        _check_sizes(parts, targets, bool(places), source)
+        _check_sizes(parts, targets, bool(places), name)
     kept = sum(places.get(id_) == part for part, ids in parts.items() for id_ in ids)
     if kept < len(places):
         log.warning(f"{len(places) - kept:,} earlier dialogues moved, to join repeats in another split.")
-    grown = keep is not None and (kept < sum(targets[:3]) or _has_grown(Path(keep)))
+    grown = keep is not None and (kept < sum(targets[:3]) or _has_grown(keep))
     made = request | {"grown": grown, "repeat_groups": len(repeats), "near_repeats_together": near}
     table = replace(table, options={**table.options, "build-splits": made})
     splits = {part: table.of_dialogues(ids) for part, ids in parts.items() if ids or part != UNUSED}
-    counts = write_splits(splits, output, Description(title, license))
-    return BuiltSplits(output, counts, repeats, kept, unlabelled, len(find_personal_details(table)))
+    counts = (
+        write_splits(splits, output, Description(title, license))
+        if output
+        else {n: count(t) for n, t in splits.items()}
+    )
+    return BuiltSplits(
+        output, counts, repeats, kept, unlabelled, len(find_personal_details(table)), _made=splits
+    )
 
 
 def assign_splits(
@@ -142,16 +170,18 @@ def assign_splits(
     return {name: [ids[i] for i in np.flatnonzero(parts == part)] for part, name in enumerate(PARTS)}
 
 
-def _labelled_dialogues(source: Path) -> tuple[Table, int]:
+def _labelled_dialogues(source: Corpus) -> tuple[Table, int]:
     """The dialogues with at least one labelled window, and the number of the others."""
     table, _ = read_corpus(source, Kind.LABELLED)
     ids = table.labelled().rows["dialogue_id"].unique().to_pylist()
     if not ids:
-        raise MiedsError(f"{source}: no window is labelled. `mieds adjudicate` makes a labelled table.")
+        raise MiedsError(
+            f"{name_of(source)}: no window is labelled. `mieds adjudicate` makes a labelled table."
+        )
     return table.of_dialogues(ids), len(table.rows["dialogue_id"].unique()) - len(ids)
 
 
-def _targets(sizes: Sequence[int] | None, available: int, source: Path) -> list[int]:
+def _targets(sizes: Sequence[int] | None, available: int, source: str) -> list[int]:
     if sizes is None:
         held_out = max(round(available * PAPER_SIZES[1] / sum(PAPER_SIZES)), 1) if available > 2 else 0
         return [available - 2 * held_out, held_out, held_out, 0]
@@ -178,9 +208,7 @@ def _repeats_that_fit(dialogues: Sequence[Dialogue], largest_part: int) -> tuple
     return find_repeats(dialogues, near=False), False
 
 
-def _check_sizes(
-    parts: Mapping[str, Sequence[str]], targets: Sequence[int], kept: bool, source: Path
-) -> None:
+def _check_sizes(parts: Mapping[str, Sequence[str]], targets: Sequence[int], kept: bool, source: str) -> None:
     reached = [len(ids) for ids in parts.values()]
     if reached != list(targets):
         cause = "earlier dialogues keep their splits and " if kept else ""
@@ -190,6 +218,6 @@ def _check_sizes(
         )
 
 
-def _has_grown(folder: Path) -> bool:
+def _has_grown(folder: Corpus) -> bool:
     """Whether the folder's splits depend on earlier ones, so that their seed alone does not give them."""
-    return bool(read_header(split_path(folder, "train")).options.get("build-splits", {}).get("grown", True))
+    return bool(read_table(one_split(folder, "train")).options.get("build-splits", {}).get("grown", True))

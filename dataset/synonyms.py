@@ -9,14 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from mieds.baseline.light.phrases import CLAUSE_BREAK, Phrase, PhraseBook, listed_phrases
-from mieds.baseline.light.transcript import Transcript, spread
-from mieds.dataset.items import dialogue_numbers, labelled_items, mentions
+from mieds.dataset.items import labelled_items, mentions
 from mieds.schemas.dialogue import Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.table import Table
-from mieds.text.clauses import cut_words
+from mieds.text.clauses import CLAUSE_BREAK, cut_words
 from mieds.text.features import Vocabulary
+from mieds.text.mentions import Transcript, spread
+from mieds.text.terms import Phrase, PhraseBook, fold, listed_phrases, lower
 
 _LONGEST = 4
 _WORTHWHILE = 0.12  # the precision at which a phrase starts to pay; later stages weed out its false alarms
@@ -107,7 +107,6 @@ MIN_DIALOGUES = 3
 MIN_PRECISION = 0.6
 MOST_LISTED = 60  # of each sort
 
-_MOST_WORDS = 3  # words
 _CLAUSE = re.compile(r"[^\W\d_]+")
 # The endings of Chinese words for complaints, diseases, tests and operations, unless denied or treated.
 _CLINICAL = re.compile(
@@ -129,67 +128,46 @@ def find_missed_phrases(table: Table) -> list[MissedPhrase]:
 
     Rows must be in dialogue and window order.
     """
-    names = [name.lower() for item in table.ontology.items.values() for name in (item.name, *item.synonyms)]
-    listed = re.compile("|".join(map(re.escape, sorted(names, key=len, reverse=True))))
-    texts = [window.utterances[-1].lower() for window in table.windows]
-    phrases = {text: _phrases(listed.sub(" ", text)) for text in dict.fromkeys(texts)}
-    rows_with: dict[tuple[str, ...], list[int]] = {}
-    for row, text in enumerate(texts):
-        for words in phrases[text]:
-            rows_with.setdefault(words, []).append(row)
-    frequent = {words: rows for words, rows in rows_with.items() if len(rows) >= MIN_DIALOGUES}
-    synonyms = _likely_synonyms(table, {"".join(words): rows for words, rows in frequent.items()})
-    taken = {found.phrase for found in synonyms}
-    clinical = Counter(
-        {
-            word: len({table.windows[row].dialogue_id for row in rows})
-            for (word, *more), rows in frequent.items()
-            if not more and word not in taken and _CLINICAL.fullmatch(word)
-        }
-    )
+    transcript = Transcript.of(table.windows)
+    synonyms = _likely_synonyms(table, transcript) if table.label_counts() else []
+    book, taken = PhraseBook(listed_phrases(table.ontology)), {found.phrase for found in synonyms}
+    heard: dict[str, set[int]] = {}
+    for window, dialogue in zip(table.windows, table.dialogue_numbers().tolist(), strict=True):
+        text = lower(window.utterances[-1])
+        for start, end, *_ in book.find_whole(fold(text)):
+            text = text[:start] + " " * (end - start) + text[end:]
+        for word in (w for clause in _CLAUSE.findall(text) for w in cut_words(clause, guess_new_words=False)):
+            heard.setdefault(word, set()).add(dialogue)
+    clinical = Counter({w: len(ids) for w, ids in heard.items() if w not in taken and _CLINICAL.fullmatch(w)})
     return synonyms + [
         MissedPhrase(*pair) for pair in clinical.most_common(MOST_LISTED) if pair[1] >= MIN_DIALOGUES
     ]
 
 
-def _phrases(text: str) -> list[tuple[str, ...]]:
-    """The distinct runs of a few words within a clause."""
-    runs = (
-        tuple(words[start:end])
-        for words in (cut_words(clause, guess_new_words=False) for clause in _CLAUSE.findall(text))
-        for start in range(len(words))
-        for end in range(start + 1, min(start + _MOST_WORDS, len(words)) + 1)
-    )
-    return list(dict.fromkeys(runs))
-
-
-def _likely_synonyms(table: Table, rows_with: dict[str, list[int]]) -> list[MissedPhrase]:
-    """Phrases at which an item starts to be labelled although the text has no listed word for it."""
+def _likely_synonyms(table: Table, transcript: Transcript) -> list[MissedPhrase]:
+    """The phrases that `quick` would learn, where they are frequent and sure enough to list."""
+    miner = PhraseMiner(transcript, table.windows, table.ontology)
+    learned = [p for p in miner.phrases(np.ones(len(transcript.turns), np.bool_)) if p.precision < 1]
+    book, rows_with = PhraseBook(learned), dict[Phrase, list[int]]()
+    for row, turn in enumerate((transcript.end - 1).tolist()):
+        for phrase in dict.fromkeys(match.phrase for match in book.find_every(transcript.texts[turn])):
+            rows_with.setdefault(phrase, []).append(row)
     held, (named, _) = labelled_items(table), mentions(table)
-    known = table.rows["labels"].is_valid().to_numpy()
-    dialogue = dialogue_numbers(table)
-    starts = held & ~named
-    starts[1:] &= ~(held[:-1] & (dialogue[1:] == dialogue[:-1])[:, None])
-    keys = list(table.ontology.items)
-    candidates = []
-    for phrase, all_rows in rows_with.items():
-        rows = np.array(all_rows)[known[all_rows]]
-        votes = starts[rows].sum(axis=0)
-        item = int(votes.argmax())
-        if votes[item] >= MIN_DIALOGUES:
-            # Where a listed word names the item, the phrase gets no credit for the label.
-            rows = rows[~named[rows, item]]
-            if (precision := float(held[rows, item].mean())) >= MIN_PRECISION:
-                explained = set(rows[starts[rows, item]].tolist())
-                candidates.append(
-                    (-precision * len(explained), len(phrase), phrase, item, precision, explained)
+    known, dialogue = table.rows["labels"].is_valid().to_numpy(), table.dialogue_numbers()
+    items, found = list(table.ontology.items), []
+    for (text, item, _), all_rows in rows_with.items():
+        # Where a listed word names the item, the phrase gets no credit for the label.
+        rows = np.array(all_rows)[known[all_rows] & ~named[all_rows, item]]
+        explained = len(set(dialogue[rows[held[rows, item]]]))
+        if (
+            len(text) > 1
+            and explained >= MIN_DIALOGUES
+            and (precision := float(held[rows, item].mean())) >= MIN_PRECISION
+        ):
+            found.append(
+                (
+                    -precision * explained,
+                    MissedPhrase(text, len(set(dialogue[all_rows])), *items[item], precision),
                 )
-    found: list[MissedPhrase] = []
-    covered: dict[int, set[int]] = {}
-    for *_, phrase, item, precision, explained in sorted(candidates):
-        # A phrase that only accompanies a better one adds nothing.
-        fresh = explained - covered.setdefault(item, set())
-        if len(set(dialogue[list(fresh)])) >= MIN_DIALOGUES and 2 * len(fresh) > len(explained):
-            covered[item] |= explained
-            found.append(MissedPhrase(phrase, len(set(dialogue[rows_with[phrase]])), *keys[item], precision))
-    return found[:MOST_LISTED]
+            )
+    return [phrase for _, phrase in sorted(found, key=lambda pair: pair[0])[:MOST_LISTED]]

@@ -1,6 +1,6 @@
 """The messages or utterances of many dialogues, in columns, and the joining of one into the other."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 from typing import Self
@@ -22,6 +22,16 @@ class Turns:
     dialogue: NDArray[np.int64]  # a position in `ids`, ascending
     by_doctor: NDArray[np.bool_]
     texts: pa.Array
+
+    @classmethod
+    def of(cls, dialogues: Sequence[Dialogue]) -> Self:
+        turns = [turn for dialogue in dialogues for turn in dialogue.utterances]
+        return cls(
+            [dialogue.id for dialogue in dialogues],
+            np.repeat(np.arange(len(dialogues)), [len(dialogue.utterances) for dialogue in dialogues]),
+            np.array([speaker == DOCTOR for speaker, _ in turns], np.bool_),
+            pa.array([text for _, text in turns], pa.string()),
+        )
 
     def __len__(self) -> int:
         return len(self.texts)

@@ -52,7 +52,7 @@ def labelled_sample() -> Table:
             labels = cardiology().merge([shown[0].labels, *(t.labels + t.answers for t in shown[1:])])
             speakers = padding + tuple(turn.speaker for turn in shown)
             utterances = padding + tuple("，".join(turn.messages) for turn in shown)
-            windows.append(Window(dialogue_id, index, speakers, utterances, tuple(labels)))
+            windows.append(Window(dialogue_id, index, speakers, utterances, tuple(labels), index))
     return Table.from_windows(Kind.LABELLED, windows, cardiology(), decision=["imported"] * len(windows))
 
 

@@ -51,8 +51,10 @@ def read_examples(path: str | Path) -> list[Example]:
     try:
         dialogues = prepare_dialogues(records, path)
     except MiedsError as error:
-        hint = " Those options are only for `mieds segment`: here, change the file." * (" --" in str(error))
-        raise MiedsError(f"{error}{hint}") from error
+        hint = " Those options are only for `mieds segment`: here, change the file." * (
+            " --" in error.message
+        )
+        raise MiedsError(f"{error.message}{hint}") from error
     return list(map(Example, dialogues, _masked(list(entries.values()))))
 
 

@@ -2,24 +2,24 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, count, islice, pairwise
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mieds.baseline.model import MANIFEST as EXTRACTOR_MANIFEST
-from mieds.baseline.model import Model
-from mieds.baseline.prediction import Finding, dialogue_records, open_inputs, predict_table
+from mieds.baseline.model import Model, ModelSource, predict_table
+from mieds.baseline.prediction import Input, dialogue_records, is_raw, open_inputs, table_parts
 from mieds.core.errors import MiedsError
 from mieds.core.pages import is_page, write_page
 from mieds.core.progress import track
-from mieds.core.writing import check_own_lines, write_json_lines
+from mieds.core.writing import check_own_lines, to_frame, write_json_lines
 from mieds.dataset.segmenting import read_dialogues
 from mieds.notes.drafts import DRAFT_NOTICE, Draft, Span, Statement, Writer, in_chinese
-from mieds.notes.training import load_writer
-from mieds.schemas.dialogue import Dialogue
+from mieds.notes.training import NoteTraining, load_writer
+from mieds.schemas.dialogue import Dialogue, Finding
 from mieds.schemas.ontology import Category
-from mieds.schemas.parquet import WINDOW_KINDS, is_table, stream_table
+from mieds.schemas.parquet import Usual, destination, is_path, name_of
 from mieds.schemas.table import Table
 from mieds.text.clauses import is_chinese
 
@@ -96,46 +96,59 @@ class Drafting:
     empty_notes: int
     statements: int
     statements_without_evidence: int
+    _drafts: Sequence[Draft] = field(default=(), repr=False, compare=False)
+
+    @property
+    def drafts(self) -> Sequence[Draft]:
+        """Empty if they were written to a file, which may hold more than fit in memory."""
+        return self._drafts
+
+    def to_pandas(self) -> Any:
+        """A row per draft, and a column per section."""
+        return to_frame({"id": draft.dialogue.id, **draft.note} for draft in self._drafts)
 
 
-def stream_dialogues(source: Path) -> Iterator[Dialogue]:
+def stream_dialogues(source: Any) -> Iterator[Dialogue]:
     """The dialogues of a windows table, or of raw consultations, cleaned and masked as `segment` does."""
-    if is_table(source):
-        return chain.from_iterable(table.dialogues() for table in stream_table(source, *WINDOW_KINDS))
-    return read_dialogues([source])
+    if is_raw(source):
+        return read_dialogues(source)
+    return chain.from_iterable(table.dialogues() for table in table_parts(source)[1])
 
 
 def draft_notes(
-    model: str | Path, source: str | Path, ontology: str | Path | None = None
+    model: ModelSource | NoteTraining, source: Input, ontology: str | Path | None = None
 ) -> tuple[str, Iterator[Draft]]:
     """The writer's name, and a draft for each dialogue in turn. Nothing is saved."""
-    folder = Path(model)
-    if (folder / EXTRACTOR_MANIFEST).is_file() or (
-        str(model) in ("lexicon", "record") and not folder.exists()
-    ):
-        extractor, _, tables = open_inputs(folder if folder.exists() else "lexicon", source, ontology)
-        return "record", record_drafts(extractor, tables)
-    writer, manifest = load_writer(folder)
+    if isinstance(model, NoteTraining):
+        writer, name, chinese = model.writer, model.model, model.chinese
+    else:
+        if str(model) in ("lexicon", "record") and not Path(str(model)).exists():
+            model = "lexicon"
+        if not is_path(model) or model == "lexicon" or (Path(model) / EXTRACTOR_MANIFEST).is_file():
+            extractor, _, tables = open_inputs(model, source, ontology)
+            return "record", record_drafts(extractor, tables)
+        writer, manifest = load_writer(model)
+        name, chinese = manifest["model"], manifest["chinese"]
     if ontology:
-        raise MiedsError(f"{folder}: a note writer uses no ontology. Leave out --ontology.")
-    return manifest["model"], _drafts(writer, Path(source), manifest["chinese"])
+        raise MiedsError(f"{name}: a note writer uses no ontology. Leave out --ontology.")
+    return name, _drafts(writer, source, chinese)
 
 
-def _drafts(writer: Writer, source: Path, chinese: bool) -> Iterator[Draft]:
+def _drafts(writer: Writer, source: Input, chinese: bool) -> Iterator[Draft]:
     dialogues, understood = stream_dialogues(source), False
     while batch := list(islice(dialogues, _DIALOGUES_AT_ONCE)):
         if not (understood := understood or chinese in map(in_chinese, batch)):
             raise MiedsError(
-                f"{source}: is {'not ' * chinese}in Chinese, unlike the notes that this writer learned from. "
-                "Train one on notes in the same language."
+                f"{name_of(source)}: is {'not ' * chinese}in Chinese, unlike the notes that this writer "
+                "learned from. Train one on notes in the same language."
             )
         yield from writer.write(batch)
 
 
 def write_notes(
-    model: str | Path,
-    source: str | Path,
-    output: str | Path = "notes.jsonl",
+    model: ModelSource | NoteTraining,
+    source: Input,
+    output: str | Path | None = Usual("notes.jsonl"),
     *,
     ontology: str | Path | None = None,
 ) -> Drafting:
@@ -144,9 +157,8 @@ def write_notes(
     `model` is a note writer's folder; or, for a structured record, an extractor's folder or `lexicon`, which
     looks up the synonyms of `ontology`. An `output` that ends in .html gets a page, any other JSON Lines.
     """
-    output = Path(output)
-    as_page = is_page(output)
-    if not as_page:
+    output = destination(output, source)
+    if output and not is_page(output):
         check_own_lines(output, DRAFT_NOTICE.encode(), "drafts")
     name, drafts = draft_notes(model, source, ontology)
     counts = [0, 0, 0, 0]
@@ -160,11 +172,14 @@ def write_notes(
                 counts[at] += more
             yield draft
 
-    if as_page:
+    if output is None:
+        kept = list(counted(drafts))
+        return Drafting(name, counts[0], counts[1], counts[2], counts[3], kept)
+    if is_page(output):
         write_notes_page(output, name, counted(drafts))
     else:
         write_json_lines(output, (_line(draft, name) for draft in counted(drafts)))
-    return Drafting(name, *counts)
+    return Drafting(name, counts[0], counts[1], counts[2], counts[3])
 
 
 def _line(draft: Draft, writer: str) -> dict[str, object]:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,16 +13,17 @@ from mieds import __version__
 from mieds.core.bootstrap import RESAMPLES, interval, resampled_sums
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log, track
+from mieds.core.writing import to_frame
 from mieds.notes.corpus import read_examples, read_notes
 from mieds.notes.drafts import Example, Note, section_names
 from mieds.notes.rouge import MEASURES, joined, rouge
-from mieds.notes.terms import TermFinder, listed_terms, lower
 from mieds.notes.training import load_writer
 from mieds.schemas.dialogue import Dialogue
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import load_ontology
 from mieds.text.clauses import HAN
 from mieds.text.quantities import find_numbers
+from mieds.text.terms import TermFinder, listed_terms, lower, outermost
 
 # Names that no list holds, known by their endings. Before a dosage form, it is the drug's name that counts.
 _BY_ENDING = re.compile(
@@ -61,7 +62,10 @@ class SupportCheck:
     def claims(self, text: str, dialogue: Dialogue) -> Iterator[Claim]:
         """Every term and number in a note's text, each time that it stands there."""
         text, said = lower(text), lower("\n".join(text for _, text in dialogue.utterances))
-        heard, listed = {term for _, _, term in self._finder.find_all(said)}, self._finder.find_longest(text)
+        heard, listed = (
+            {term for _, _, term in self._finder.find_all(said)},
+            outermost(self._finder.find_all(text)),
+        )
         for _, _, term in listed:
             yield Claim(term, bool(self._synonyms[term] & heard), term in heard)
         for match in _BY_ENDING.finditer(text):
@@ -108,6 +112,10 @@ class NoteEvaluation:
     missing_notes: int  # dialogues with no note, which are scored as empty
     unmatched_notes: int  # notes with no reference, which are left out
     signature: str
+
+    def to_pandas(self) -> Any:
+        """A row for the whole note, and one per section."""
+        return to_frame({"section": name, **vars(s)} for name, s in {"": self.whole, **self.sections}.items())
 
 
 def evaluate_notes(

@@ -55,3 +55,7 @@ def mean_rouge(drafts: Sequence[Draft], examples: Sequence[Example]) -> dict[str
         rouge(joined(d.note), list(map(joined, e.notes))) for d, e in zip(drafts, examples, strict=True)
     ]
     return {name: sum(score[at] for score in scores) / len(scores) for at, name in enumerate(MEASURES)}
+
+
+def units_of(text: str) -> Sequence[str]:
+    return units(text, is_chinese(text))

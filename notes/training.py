@@ -3,7 +3,8 @@
 import hashlib
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, cast
@@ -13,6 +14,7 @@ from mieds.baseline.model_folder import FolderFormat, checkpoint_folder
 from mieds.core.errors import MiedsError, require_extra
 from mieds.core.progress import log
 from mieds.core.writing import to_json
+from mieds.dataset.identity import identities
 from mieds.notes.corpus import read_examples
 from mieds.notes.drafts import (
     DEFAULT_WRITER,
@@ -24,7 +26,7 @@ from mieds.notes.drafts import (
     section_names,
 )
 from mieds.notes.rouge import joined, mean_rouge
-from mieds.schemas.dialogue import fingerprint
+from mieds.schemas.parquet import Usual, destination
 
 NOTE_MODEL = FolderFormat(
     "mieds note writer",
@@ -50,6 +52,11 @@ class NoteTraining:
     dev_dialogues: int
     seconds: float
     dev_rouge: dict[str, float] | None  # a little hopeful, since dev also stops training or sets the length
+    _writer: TrainedWriter = field(repr=False, compare=False)
+
+    @property
+    def writer(self) -> TrainedWriter:
+        return self._writer
 
 
 def writer_module(name: str) -> WriterModule:
@@ -69,7 +76,7 @@ def load_writer(folder: str | Path) -> tuple[TrainedWriter, dict[str, Any]]:
 def train_notes(
     train: str | Path | Sequence[Example],
     dev: str | Path | Sequence[Example] | None = None,
-    output: str | Path = "note-model",
+    output: str | Path | None = Usual("note-model"),
     model: str = DEFAULT_WRITER,
     *,
     epochs: int | None = None,
@@ -82,7 +89,7 @@ def train_notes(
     `dev` stops training early, or sets how much a note says. `epochs`, `keep_fillers` and `optimiser` are the
     pointer-generator's, which goes on from its last finished epoch after an interrupt.
     """
-    output = Path(output)
+    output = destination(output, train)
     if model == "record":
         raise MiedsError("`record` needs no notes to learn from. Run: mieds write-notes EXTRACTOR INPUT")
     if model != "pointer-generator" and (epochs or keep_fillers or optimiser != "adam"):
@@ -91,23 +98,27 @@ def train_notes(
             "Leave them out, or use --model pointer-generator."
         )
     module = writer_module(model)
-    NOTE_MODEL.check_output(output)
+    if output:
+        NOTE_MODEL.check_output(output)
     job = NoteJob(_usable(train), _usable(dev) if dev else [], seed, epochs, keep_fillers, optimiser)
-    seen = {fingerprint(example.dialogue.utterances) for example in job.train}
-    unseen = [example for example in job.dev if fingerprint(example.dialogue.utterances) not in seen]
+    seen, dev_texts = (identities([example.dialogue for example in part]) for part in (job.train, job.dev))
+    repeated = set(seen) & set(dev_texts)
+    unseen = [example for example, text in zip(job.dev, dev_texts, strict=True) if text not in repeated]
     if len(unseen) < len(job.dev):
         log.info(f"Left out {len(job.dev) - len(unseen):,} dev dialogues that are also in the training set.")
     job, started = replace(job, dev=unseen), time.perf_counter()
     digest = hashlib.sha256(to_json([__version__, [model, job]])).hexdigest()[:12]
-    with checkpoint_folder(output, digest) as checkpoint:
+    with checkpoint_folder(output, digest) if output else nullcontext() as checkpoint:
         writer = module.train(replace(job, checkpoint=checkpoint))
         seconds, sections = time.perf_counter() - started, section_names(job.train)
         chinese = 2 * sum(in_chinese(example.dialogue) for example in job.train) > len(job.train)
         sizes = len(job.train), len(job.dev)
         scores = mean_rouge(writer.write([e.dialogue for e in job.dev]), job.dev) if job.dev else None
-        training = NoteTraining(model, seed, sections, chinese, *sizes, seconds, scores)
+        training = NoteTraining(model, seed, sections, chinese, *sizes, seconds, scores, writer)
         options = {"epochs": epochs, "keep_fillers": keep_fillers, "optimiser": optimiser}
-        NOTE_MODEL.save(output, vars(training) | options, writer.save)
+        if output:
+            figures = {key: value for key, value in vars(training).items() if key != "_writer"}
+            NOTE_MODEL.save(output, figures | options, writer.save)
     return training
 
 

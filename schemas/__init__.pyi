@@ -1,5 +1,7 @@
 from .dialogue import Dialogue as Dialogue
+from .dialogue import Finding as Finding
 from .dialogue import Label as Label
+from .dialogue import Mention as Mention
 from .dialogue import Utterance as Utterance
 from .dialogue import Window as Window
 from .ontology import Ontology as Ontology

@@ -73,6 +73,11 @@ class Ontology:
     def category(self, name: str) -> Category:
         return next(category for category in self.categories if category.name == name)
 
+    def unknown(self, category: str) -> str:
+        """The category's status for "mentioned, but not settled"; empty if it has none."""
+        allowed = (c.statuses for c in self.categories if c.name == category)
+        return next((s for each in allowed for s in each if self.roles.get(s) == Role.UNKNOWN), "")
+
     def covers(self, other: "Ontology") -> bool:
         """Whether every label of `other` is allowed here, as after adding items or editing synonyms."""
         return other.label_index.keys() <= self.label_index.keys()

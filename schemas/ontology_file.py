@@ -24,13 +24,19 @@ def cardiology() -> Ontology:
     return load_ontology(CARDIOLOGY_FILE)
 
 
-def load_ontology(path: str | Path | None = None, synonyms: str | Path | None = None) -> Ontology:
+@cache
+def general(english: bool = False) -> Ontology:
+    """Common terms of all specialities."""
+    return load_ontology(Path(__file__).with_name("general-english.yaml" if english else "general.yaml"))
+
+
+def load_ontology(path: str | Path | Ontology | None = None, synonyms: str | Path | None = None) -> Ontology:
     """Read an ontology in mieds's YAML or as the MIE release's `ontology.json`; cardiology by default.
 
     `synonyms` is a file shaped like the release's `example_dict.json`, whose synonyms are added.
     """
-    if path is None:
-        ontology = cardiology()
+    if path is None or isinstance(path, Ontology):
+        ontology = path or cardiology()
     else:
         path = Path(path)
         data = parse_yaml(read_text(path), path)

@@ -1,10 +1,11 @@
-"""Reading and writing tables as versioned Parquet files."""
+"""Tables in and out: versioned Parquet files, and the DataFrames and results that stand for them."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias, TypeGuard
 
 import orjson
 import pyarrow as pa
@@ -12,17 +13,27 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mieds.core.errors import MiedsError
-from mieds.core.writing import atomic_file, to_json
+from mieds.core.writing import atomic_file
 from mieds.schemas.ontology import Ontology
-from mieds.schemas.ontology_file import cardiology, ontology_from_data, ontology_to_data
-from mieds.schemas.table import SCHEMAS, WINDOW_COLUMNS, Kind, Outcome, Table
+from mieds.schemas.ontology_file import cardiology, ontology_from_data
+from mieds.schemas.table import (
+    FORMAT_VERSION,
+    METADATA_KEY,
+    SCHEMAS,
+    SPEAKERS,
+    WINDOW_COLUMNS,
+    Kind,
+    Outcome,
+    Table,
+)
 
-FORMAT_VERSION = 1
+if TYPE_CHECKING:
+    from pandas import DataFrame
+
 SPLITS = ("train", "dev", "test")
 BATCH_ROWS = 32_768
 
 _KEYS = ["dialogue_id", "window_index"]
-_METADATA_KEY = b"mieds"
 _MADE_BY = {
     Kind.WINDOWS: "segment",
     Kind.ANNOTATIONS: "pull-labelstudio",
@@ -31,6 +42,42 @@ _MADE_BY = {
 }
 # The kinds with one row per window.
 WINDOW_KINDS = (Kind.WINDOWS, Kind.LABELLED, Kind.PREDICTIONS)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TableResult:
+    """The result of a function that made a table. Any other function takes it in place of that table."""
+
+    _made: Table | Path | None = field(default=None, repr=False, compare=False)
+
+    @property
+    def table(self) -> Table:
+        if self._made is None:
+            raise MiedsError(f"This {type(self).__name__} holds no table.")
+        return read_table(self._made)
+
+    def to_pandas(self) -> "DataFrame":
+        return self.table.to_pandas()
+
+
+Source: TypeAlias = "str | Path | Table | TableResult | DataFrame"
+
+
+class Usual(str):
+    """An output's default name, which is written only when the input is a path too."""
+
+
+def is_path(source: object) -> TypeGuard[str | Path]:
+    return isinstance(source, str | PathLike)
+
+
+def name_of(source: object) -> str:
+    """What an error calls the source."""
+    return str(source) if is_path(source) else "The table"
+
+
+def destination(output: str | Path | None, source: object) -> Path | None:
+    return Path(output) if output and (is_path(source) or not isinstance(output, Usual)) else None
 
 
 def check_version(found: object, newest: int, path: Path) -> None:
@@ -51,38 +98,55 @@ def is_table(path: Path) -> bool:
         return "window_index" in parquet.schema_arrow.names
 
 
-def read_table(path: str | Path, *kinds: Kind) -> Table:
-    """Read a whole table. If `kinds` are given, any other kind is refused."""
-    path = Path(path)
-    with _opened(path) as file:
-        table = _filled(_header(file, path, kinds), file.read(), path)
+def read_table(path: Source, *kinds: Kind) -> Table:
+    """A whole table, from its file or a DataFrame. If `kinds` are given, any other kind is refused."""
+    name = name_of(path)
+    if isinstance(path, Table | TableResult):
+        table = path if isinstance(path, Table) else path.table
+        _check_kind(table.kind, kinds, name)
+    elif is_path(path):
+        with _opened(Path(path)) as file:
+            table = _filled(_header(file.schema_arrow, name, kinds), file.read(), name)
+    else:
+        rows = _frame_rows(path)
+        table = _filled(_header(rows.schema, name, kinds), rows, name)
     if table.kind != Kind.ANNOTATIONS and len(table.rows.group_by(_KEYS).aggregate([])) < len(table):
-        raise MiedsError(f"{path}: some windows stand twice. Give each dialogue its own dialogue_id.")
-    return table
+        raise MiedsError(f"{name}: some windows stand twice. Give each dialogue its own dialogue_id.")
+    return table.located()
+
+
+def _frame_rows(frame: Any) -> pa.Table:
+    if not hasattr(frame, "attrs"):
+        raise MiedsError(f"A {type(frame).__name__} is not a table. Give a Table, a DataFrame or a path.")
+    try:
+        rows = pa.Table.from_pandas(frame, preserve_index=False)
+    except (pa.ArrowException, TypeError, ValueError) as error:
+        raise MiedsError(f"The table: a column mixes values of several types ({error}).") from error
+    return rows.replace_schema_metadata({METADATA_KEY: frame.attrs.get(METADATA_KEY, "")})
 
 
 def read_header(path: str | Path, *kinds: Kind) -> Table:
     """A table's kind, ontology and options, with no rows."""
     with _opened(Path(path)) as file:
-        return _header(file, Path(path), kinds)
+        return _header(file.schema_arrow, str(path), kinds)
 
 
 def stream_table(path: str | Path, *kinds: Kind, rows: int = BATCH_ROWS) -> Iterator[Table]:
     """Read a table in parts of about `rows` rows. A run of one dialogue's rows is never cut."""
     path = Path(path)
     with _opened(path) as file:
-        header = _header(file, path, kinds)
+        header = _header(file.schema_arrow, str(path), kinds)
         held = header.rows
         for batch in file.iter_batches(rows):
-            held = pa.concat_tables([held, _filled(header, pa.table(batch), path).rows])
+            held = pa.concat_tables([held, _filled(header, pa.table(batch), str(path)).rows])
             ids = held["dialogue_id"]
             others = pc.indices_nonzero(pc.not_equal(ids, ids[-1]))
             if len(others):
                 cut = others[-1].as_py() + 1
-                yield replace(header, rows=held.slice(0, cut))
+                yield replace(header, rows=held.slice(0, cut)).located()
                 held = held.slice(cut)
         if len(held):
-            yield replace(header, rows=held)
+            yield replace(header, rows=held).located()
 
 
 def split_path(folder: str | Path, split: str) -> Path:
@@ -97,8 +161,9 @@ def read_split(folder: str | Path, split: str) -> Table:
     return read_table(split_path(folder, split), *WINDOW_KINDS)
 
 
-def write_table(table: Table, path: str | Path) -> None:
+def write_table(table: Source, path: str | Path) -> None:
     """Write a table with its ontology and options. It may replace only a table of its own kind."""
+    table = table if isinstance(table, Table) else read_table(table)
     with table_writer(path, table.kind, table.ontology, table.options) as write:
         write(table.rows)
 
@@ -110,8 +175,8 @@ def table_writer(
     """Yield a function that appends rows. The file appears, whole, when the block ends."""
     path = Path(path)
     check_overwrite(path, kind)
-    header = {"version": FORMAT_VERSION, "kind": kind, "ontology": ontology_to_data(ontology)}
-    schema = SCHEMAS[kind].with_metadata({_METADATA_KEY: to_json(header | {"options": dict(options)})})
+    header = Table(kind, SCHEMAS[kind].empty_table(), ontology, options).header()
+    schema = SCHEMAS[kind].with_metadata({METADATA_KEY: header})
     with (
         atomic_file(path) as partial,
         partial.open("wb") as file,
@@ -145,32 +210,38 @@ def _opened(path: Path) -> Iterator[pq.ParquetFile]:
             ) from error
 
 
-def _header(file: pq.ParquetFile, path: Path, kinds: tuple[Kind, ...]) -> Table:
-    schema = file.schema_arrow
-    if missing := [name for name, _ in WINDOW_COLUMNS if name not in schema.names]:
+def _header(schema: pa.Schema, name: str, kinds: tuple[Kind, ...]) -> Table:
+    if missing := [column for column, _ in WINDOW_COLUMNS[:5] if column not in schema.names]:
         raise MiedsError(
-            f"{path}: not a mieds table: it lacks {', '.join(missing)}. Run `mieds segment` on it."
+            f"{name}: not a mieds table: it lacks {', '.join(missing)}. Run `mieds segment` on it."
         )
-    if stored := (schema.metadata or {}).get(_METADATA_KEY):
+    metadata = schema.metadata or {}
+    through_pandas = orjson.loads(metadata.get(b"PANDAS_ATTRS", b"{}"))
+    if stored := metadata.get(METADATA_KEY.encode()) or through_pandas.get(METADATA_KEY):
         header = orjson.loads(stored)
-        check_version(header.get("version"), FORMAT_VERSION, path)
+        check_version(header.get("version"), FORMAT_VERSION, Path(name))
         kind, options = Kind(header["kind"]), header["options"]
-        ontology = ontology_from_data(header["ontology"], path)
+        ontology = ontology_from_data(header["ontology"], Path(name))
     else:
-        # pandas drops the metadata when it saves a table again.
+        # pandas drops the metadata of a file that it read itself.
         marks = {"annotator": Kind.ANNOTATIONS, "probabilities": Kind.PREDICTIONS, "decision": Kind.LABELLED}
         plain = next((wanted for wanted in kinds if wanted != Kind.ANNOTATIONS), Kind.LABELLED)
-        kind = next((marks[name] for name in marks if name in schema.names), plain)
+        kind = next((marks[column] for column in marks if column in schema.names), plain)
         ontology, options = cardiology(), {}
-    if kinds and kind not in kinds:
-        raise MiedsError(
-            f"{path}: a table of kind '{kind}', where '{kinds[0]}' is needed. "
-            f"`mieds {_MADE_BY[kinds[0]]}` makes one."
-        )
+    _check_kind(kind, kinds, name)
     return Table(kind, SCHEMAS[kind].empty_table(), ontology, options)
 
 
-def _filled(header: Table, rows: pa.Table, path: Path) -> Table:
+def _check_kind(kind: Kind, kinds: tuple[Kind, ...], name: str) -> None:
+    if kinds and kind not in kinds:
+        raise MiedsError(
+            f"{name}: a table of kind '{kind}', where '{kinds[0]}' is needed. "
+            f"`mieds {_MADE_BY[kinds[0]]}` makes one."
+        )
+
+
+def _filled(header: Table, rows: pa.Table, path: str) -> Table:
+    """The rows in the newest format. Columns that an older one lacks are null."""
     columns = {}
     for column in header.rows.schema:
         values = rows[column.name] if column.name in rows.column_names else pa.nulls(len(rows))
@@ -178,9 +249,11 @@ def _filled(header: Table, rows: pa.Table, path: Path) -> Table:
             columns[column.name] = values.cast(column.type)
         except pa.ArrowException as error:
             raise MiedsError(f"{path}: column {column.name} is {values.type}, not {column.type}.") from error
-    for name, _ in WINDOW_COLUMNS[:-1]:
+    for name, _ in WINDOW_COLUMNS[:4]:
         if columns[name].null_count:
             raise MiedsError(f"{path}: column {name} has empty cells. Fill them in or remove those rows.")
+    if strangers := set(pc.list_flatten(columns["speakers"]).unique().to_pylist()) - SPEAKERS:
+        raise MiedsError(f"{path}: has the speaker {strangers.pop()!r}. Write patient or doctor there.")
     if header.kind == Kind.ANNOTATIONS:
         implied = pc.if_else(pc.is_valid(columns["labels"]), Outcome.LABELLED.value, Outcome.SKIPPED.value)
         columns["outcome"] = pc.coalesce(columns["outcome"], implied)

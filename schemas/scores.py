@@ -1,14 +1,17 @@
 """What a model says about windows, in the form that every folder can use."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mieds.schemas.dialogue import Label, Window
+from mieds.schemas.dialogue import Label, Mention, Window
 from mieds.schemas.ontology import Ontology
+
+# Scores are dense, with a column per label, so this bounds the memory.
+WINDOWS_SCORED_AT_ONCE = 8192
 
 
 @dataclass(frozen=True)
@@ -18,6 +21,8 @@ class Scores:
     probabilities: NDArray[np.float32]
     chosen: NDArray[np.bool_]  # the model's answer, which need not be a threshold on the probabilities
     evidence: NDArray[np.int16]  # the position in `Window.utterances` that best supports the label
+    # Gives the mentions that each window shows. None for a model that finds none.
+    mentions: Callable[[], list[tuple[Mention, ...]]] | None = None
 
 
 class Scorer(Protocol):

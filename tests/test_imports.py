@@ -13,10 +13,11 @@ ROOT = Path(__file__).resolve().parents[1]
 MAY_IMPORT = {
     "core": set(),
     "schemas": {"core"},
-    "dataset": {"core", "schemas"},
-    "annotate": {"core", "schemas", "dataset"},
-    "baseline": {"core", "schemas", "dataset"},
-    "notes": {"core", "schemas", "dataset", "baseline"},
+    "text": {"core", "schemas"},
+    "dataset": {"core", "schemas", "text"},
+    "annotate": {"core", "schemas", "text", "dataset"},
+    "baseline": {"core", "schemas", "text", "dataset"},
+    "notes": {"core", "schemas", "text", "dataset", "baseline"},
 }
 HEAVY = {"torch", "label_studio_sdk", "statsmodels", "jieba", "sklearn", "lightgbm", "gensim", "transformers"}
 

@@ -36,6 +36,8 @@ _SENTENCE_END = (
 )
 _SENTENCE_BREAK = re.compile(_SENTENCE_END)
 _CLAUSE_BREAK = re.compile(rf"{_SENTENCE_END}|[，；;]+|,(?!\d{{3}}\b)")
+# In folded text, any pause at all: no phrase reaches across one.
+CLAUSE_BREAK = re.compile(r"[,。;!?~…\s]|(?<!\d)\.|\.(?!\d)")
 _NO_SPACE = re.compile(rf" (?=[{HAN}，。、；：！？℃,.;:!?)%/-])|(?<=[{HAN}，。、；：！？(/-]) ")
 
 

@@ -1,4 +1,4 @@
-"""The numbers in a text, however they are written: 3天, 三天, 38度5, "seventy six"."""
+"""Numbers and lengths of time in a text, however they are written: 3天, 三天, 38度5, "seventy six"."""
 
 import re
 import unicodedata
@@ -37,6 +37,29 @@ _NUMBER = re.compile(
 )
 # "1." before an item of a list, and the commas in 1,000.
 _NOT_PART = re.compile(r"(?:^|(?<=[\s。；;]))\d{1,2}[.、)](?!\d)|(?<=\d),(?=\d{3}\b)")
+
+_COUNT = r"(?:\d+(?:\.\d+)?|[一二两三四五六七八九十半]{1,3})"
+_ENGLISH_COUNT = r"(?:\d+|a|one|two|three|four|five|six|seven|eight|nine|ten)"
+_DURATION = (
+    rf"(?<![\d.第月一二两三四五六七八九十零-])(?:{_COUNT}[-~到至])?{_COUNT}[来多余]?个?[多半]?"
+    r"(?:天|日|周(?!岁)|星期|礼拜|月(?![\d份])|年|小时)[多半余]?"
+    rf"|(?<!ty )\b{_ENGLISH_COUNT} (?:hour|day|week|month|year)s?\b"
+)
+_ONSET = r"[今昨前][天日](?:早上|上午|中午|下午|晚上|夜里|半夜|凌晨)?|[今昨前][晚早晨夜]|\byesterday\b"
+DURATION = re.compile(_DURATION, re.IGNORECASE)
+ONSET = re.compile(_ONSET, re.IGNORECASE)
+_AROUND_DURATION = re.compile(
+    r"(?:已经|大概|差不多|持续|将近|左右|时间|[有了吧啊的快就都]|about|around|for|now|it['’]s been|[ ,])*",
+    re.IGNORECASE,
+)
+_TERM_TO_DURATION = re.compile(
+    r"(?:已经?|大概|差不多|持续|反复|将近|症状|咳嗽|发烧|有痰|流鼻涕|鼻塞|呕吐|[有了快都也约近咳烧拉、])*"
+    r"| for (?:about |the past |the last )?"
+)
+_ONSET_TO_TERM = re.compile(r"(?:开始|突然|出现|发现|宝宝|孩子|有点|有些|[就起有])*")
+# "Three times a day", "two days ago" and "three months old" are not how long something has lasted.
+_RATE_OR_AGE = re.compile(r"[前后大内]|的?[宝孩婴]|.{0,3}[\d一二两三四五六七八九十几多][次遍回]| (?:ago|old)")
+HOW_LONG = re.compile(r"几天|多久|多长时间|多少天|\bhow long\b", re.IGNORECASE)
 
 
 class Number(NamedTuple):
@@ -94,3 +117,27 @@ def find_numbers(text: str) -> Iterator[Number]:
         spelled = match["words"] and match["words"] not in ("one", *_ORDINALS)
         certain = bool(match["digits"] or match["unit"] or match["tenth"] or spelled)
         yield Number(match[0], frozenset(_values(match)), _UNITS.get(match["unit"], ""), certain)
+
+
+def bare_duration(clause: str) -> str | None:
+    """The length of time, if the clause says no more than "about three days now"."""
+    match = DURATION.search(clause)
+    if match and _AROUND_DURATION.fullmatch(clause[: match.start()] + clause[match.end() :]):
+        return match[0]
+    return None
+
+
+def times_of(clause: str, start: int, end: int) -> Iterator[tuple[str, bool]]:
+    """The times that a clause's words tie to the term at `start` to `end`, and whether each is its onset."""
+    for match in DURATION.finditer(clause, max(0, start - 30), end + 40):
+        if match.start() >= end:
+            tied = _TERM_TO_DURATION.fullmatch(clause, end, match.start())
+            if tied and not _RATE_OR_AGE.match(clause, match.end()):
+                yield match[0], False
+        elif clause.startswith("前", match.end()) and _ONSET_TO_TERM.fullmatch(
+            clause, match.end() + 1, start
+        ):
+            yield f"{match[0]}前", True
+    for match in ONSET.finditer(clause, max(0, start - 30), start):
+        if _ONSET_TO_TERM.fullmatch(clause, match.end(), start):
+            yield match[0], True

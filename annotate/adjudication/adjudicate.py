@@ -19,7 +19,16 @@ from mieds.core.errors import MiedsError
 from mieds.core.progress import collector_paused
 from mieds.core.reading import read_text
 from mieds.core.writing import write_csv
-from mieds.schemas.parquet import check_overwrite, is_table, read_table, write_table
+from mieds.schemas.parquet import (
+    Source,
+    TableResult,
+    check_overwrite,
+    is_path,
+    is_table,
+    name_of,
+    read_table,
+    write_table,
+)
 from mieds.schemas.table import LABEL, SCHEMAS, WINDOW_COLUMNS, Kind, Table
 
 # The other commands' options can name people and servers, and the labelled table gets published.
@@ -57,7 +66,11 @@ def labelled_table(windows: Table, rulings: Sequence[Ruling], summary: Mapping[s
         mask=pa.array([answer is None for answer in answers]),
     )
     columns = {name: windows.rows[name] for name, _ in WINDOW_COLUMNS}
-    columns |= {"labels": labels, "decision": [ruling.decision.value for ruling in rulings]}
+    columns |= {
+        "labels": labels,
+        "mentions": pa.nulls(len(labels), columns["mentions"].type),
+        "decision": [ruling.decision.value for ruling in rulings],
+    }
     options = {name: windows.options[name] for name in _IMPERSONAL_COMMANDS if name in windows.options}
     rows = pa.table(columns, SCHEMAS[Kind.LABELLED])
     return Table(Kind.LABELLED, rows, windows.ontology, options | {"adjudicate": summary})
@@ -75,8 +88,8 @@ def without_loss(table: Table, output: Path, only_reviews: bool) -> Table:
     if not only_reviews and set(earlier.column("decision")) <= set(Decision):
         return table
     # Everything but the labels, so that a window whose text differs is another window.
-    rows = {window[:-1]: row for row, window in enumerate(earlier.windows)}
-    settled = {window[:-1]: row for row, window in enumerate(table.windows)}
+    rows = {window[:4]: row for row, window in enumerate(earlier.windows)}
+    settled = {window[:4]: row for row, window in enumerate(table.windows)}
     if rows.keys() < settled.keys() or (rows.keys() == settled.keys() and not only_reviews):
         return table
     if not only_reviews or not settled.keys() <= rows.keys() or not table.ontology.covers(earlier.ontology):
@@ -95,8 +108,8 @@ def without_loss(table: Table, output: Path, only_reviews: bool) -> Table:
 
 
 @dataclass(frozen=True)
-class Adjudication:
-    output: Path
+class Adjudication(TableResult):
+    output: Path | None
     units: int
     decisions: Mapping[str, int]  # units, by how they were decided
     kept: int  # the output's earlier windows, where reviews were applied to it
@@ -109,12 +122,14 @@ class Adjudication:
     vote: Vote = field(repr=False)
 
     def as_json(self) -> dict[str, Any]:
-        plain = {name: value for name, value in vars(self).items() if name not in ("judgements", "vote")}
+        plain = {
+            name: value for name, value in vars(self).items() if name not in ("judgements", "vote", "_made")
+        }
         return plain | {"disputed": [self.judgements.units[unit] for unit in self.disputed]}
 
 
 def adjudicate(
-    source: str | Path | Table,
+    source: Source,
     output: str | Path | None = None,
     verdicts: Sequence[str | Path] = (),
     weigh: bool = True,
@@ -130,12 +145,13 @@ def adjudicate(
     """
     judgements = read_judgements(source)
     if not len(judgements.unit) and not judgements.reviews:
-        where = "The table" if isinstance(source, Table) else source
-        raise MiedsError(f"{where}: no window is labelled yet. Pull again when some are.")
+        raise MiedsError(f"{name_of(source)}: no window is labelled yet. Pull again when some are.")
     windows, verdict_files = judgements.windows, list(map(Path, verdicts))
-    output = Path(output or ("labelled.csv" if windows is None else "labelled.parquet"))
-    check_output(output, as_csv=windows is None)
-    sheet = free_sheet(output, verdict_files)
+    usual = "labelled.csv" if windows is None else "labelled.parquet"
+    output, sheet, table = Path(output or usual) if output or is_path(source) else None, None, None
+    if output:
+        check_output(output, as_csv=windows is None)
+        sheet = free_sheet(output, verdict_files)
     written = {unit: [answer] for unit, answer in read_verdicts(verdict_files, judgements).items()}
     judgements = replace(judgements, reviews={**judgements.reviews, **written})
 
@@ -144,19 +160,19 @@ def adjudicate(
         counts = Counter(ruling.decision for ruling in result.rulings)
         decisions = {decision.value: counts[decision] for decision in Decision}
         kept = 0
-        if windows is None:
-            write_labels(output, judgements, result.rulings)
-        else:
-            summary = _summary(judgements, result, decisions, seed)
-            table = labelled_table(windows, result.rulings, summary)
-            table = without_loss(table, output, only_reviews=not len(judgements.unit))
-            write_table(table, output)
+        if windows is not None:
+            table = labelled_table(windows, result.rulings, _summary(judgements, result, decisions, seed))
+            if output:
+                table = without_loss(table, output, only_reviews=not len(judgements.unit))
+                write_table(table, output)
             kept = len(table) - len(windows)
+        elif output:
+            write_labels(output, judgements, result.rulings)
 
         ties = [unit for unit in result.disputes if result.rulings[unit].decision == Decision.TIE]
         voted = (Decision.WEIGHTED, Decision.MAJORITY)
         disputed = ties + [unit for unit in result.disputes if result.rulings[unit].decision in voted]
-        if disputed or sheet.exists():
+        if sheet and (disputed or sheet.exists()):
             write_sheet(sheet, judgements, result, disputed)
     return Adjudication(
         output,
@@ -170,6 +186,7 @@ def adjudicate(
         judgements.left_out,
         judgements,
         result,
+        _made=table,
     )
 
 

@@ -17,8 +17,8 @@ from scipy.sparse import csr_array
 
 from mieds.core.errors import MiedsError
 from mieds.core.progress import collector_paused
-from mieds.core.tables import read_rows
-from mieds.schemas.parquet import is_table, read_table
+from mieds.core.tables import frame_rows, read_rows
+from mieds.schemas.parquet import Source, is_path, is_table, read_table
 from mieds.schemas.table import Kind, Outcome, Table
 
 Numbers = NDArray[np.intp]
@@ -115,19 +115,24 @@ CSV_COLUMNS = {
     "label": ["labels", "answer", "rating", "标签", "标注", "答案"],
     "dialogue": ["dialogue_id", "对话"],
 }
+_REQUIRED = ("unit", "annotator", "label")
 _LIST_SEPARATOR = re.compile(r"\s*[,;|，；、]\s*")
 
 
-def read_judgements(source: str | Path | Table) -> Judgements:
+def read_judgements(source: Source) -> Judgements:
     with collector_paused():
-        if isinstance(source, Table):
-            if source.kind != Kind.ANNOTATIONS:
-                raise MiedsError(f"A table of kind '{source.kind}' holds no annotations. Pass a pulled one.")
-            return _from_table(source, "The table")
+        if not is_path(source):
+            if hasattr(source, "to_csv") and "window_index" not in source.columns:  # type: ignore[union-attr]
+                return _from_rows(frame_rows(source, CSV_COLUMNS, _REQUIRED), Path("The table"))
+            return _from_table(read_table(source, Kind.ANNOTATIONS), "The table")
         path = Path(source)
         if not path.is_file():
             raise MiedsError(f"{path}: no such file. `mieds pull-labelstudio` writes the annotations.")
-        return _from_table(read_table(path, Kind.ANNOTATIONS), path) if is_table(path) else _from_csv(path)
+        return (
+            _from_table(read_table(path, Kind.ANNOTATIONS), path)
+            if is_table(path)
+            else _from_rows(read_rows(path, CSV_COLUMNS, _REQUIRED), path)
+        )
 
 
 def _from_table(table: Table, origin: Path | str) -> Judgements:
@@ -207,12 +212,12 @@ def _answers(table: Table) -> tuple[list[Answer], Numbers]:
     return number_answers(flat[start:end] for start, end in pairwise([0, *ends]))
 
 
-def _from_csv(path: Path) -> Judgements:
+def _from_rows(rows: Iterable[tuple[int, dict[str, str]]], path: Path) -> Judgements:
     given: dict[tuple[str, str], list[str]] = {}
     dialogues: dict[str, str] = {}
     people: dict[str, int] = {}  # each name, and the line where it first stands
     seen: dict[str, int] = {}
-    for line, row in read_rows(path, CSV_COLUMNS, required=("unit", "annotator", "label")):
+    for line, row in rows:
         unit, person, label = row["unit"], row["annotator"], row["label"]
         if not unit or not person:
             column = "annotator" if unit else "unit"

@@ -1,10 +1,12 @@
 """Agreement beyond chance, among all annotators and for each pair, with its intervals.
 
 Cohen's, Conger's and Fleiss' kappa and Krippendorff's alpha are one formula, `beyond_chance`. They differ in
-how much each rating weighs, and in whom chance is allowed to pair it with.
+how much each rating weighs, and in whom chance is allowed to pair it with. statsmodels gives the values of
+the kappas that it has: Cohen's, and Fleiss' where all units have equally many annotators. It takes one dense
+table at a time, so the formula gives the rest, and all resamples: millions of tables for a crowd.
 """
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import pairwise
@@ -145,7 +147,13 @@ class Coefficients:
         counted = np.full(len(weight), ratings.yes_or_no) | (marks.column > 0)
         positive = ratio(marks.matches[counted].sum(), weight[counted].sum())
         support = round((1 / (marks.matches + 1 if ratings.yes_or_no else marks.heads)).sum())
-        return figure(samples[0, 0], marks.estimate(samples).ci, support, raw, positive)
+        return figure(
+            _published_value(ratings, samples[0, 0], _cohen),
+            marks.estimate(samples).ci,
+            support,
+            raw,
+            positive,
+        )
 
     def fleiss_and_alpha(self, ratings: Ratings) -> tuple[Estimate, Estimate]:
         """Fleiss' kappa and Krippendorff's nominal alpha.
@@ -159,6 +167,7 @@ class Coefficients:
         fleiss = marks.coefficient(share, marks.squares(marks.kind, share), cases)
         size = self._bootstrap.total(panel.dialogue, np.full(len(panel.heads), float(ratings.questions)))
         alpha = marks.coefficient(ones, marks.squares(marks.kind, ones) - marks.total(ones), size - 1)
+        fleiss[0, 0] = _published_value(ratings, fleiss[0, 0], _fleiss)
         return marks.estimate(fleiss), marks.estimate(alpha)
 
     def _workload(self, panel: Panel) -> tuple[Floats, Floats]:
@@ -168,6 +177,43 @@ class Coefficients:
             each = self._bootstrap.sums(panel.annotator, panel.dialogue, people, panel.heads - 1.0)
             self._workloads[panel] = each.sum(0, keepdims=True), (each**2).sum(0, keepdims=True)
         return self._workloads[panel]
+
+
+def _published_value(ratings: Ratings, general: float, library: Callable[[Ratings], float | None]) -> float:
+    """statsmodels' value where it has one, and the table fits in memory."""
+    cells = ratings.marks.shape[0] * (
+        ratings.questions if ratings.yes_or_no else len(np.unique(ratings.marks.indices))
+    )
+    value = library(ratings) if general == general and cells <= _MOST_DENSE_CELLS else None
+    return general if value is None else value
+
+
+def _cohen(ratings: Ratings) -> float | None:
+    from statsmodels.stats.inter_rater import cohens_kappa
+
+    if len(np.unique(ratings.panel.annotator)) != 2:
+        return None
+    left, right = (ratings.marks[side] for side in ratings.panel.comparisons)
+    if ratings.yes_or_no:
+        yes, a, b, n = left.multiply(right).sum(), left.sum(), right.sum(), left.shape[0] * ratings.questions
+        table: Floats | None = np.array([[yes, a - yes], [b - yes, n - a - b + yes]])
+    else:
+        chosen = np.stack([left.indices, right.indices])
+        table = _class_table(np.unique(chosen, return_inverse=True)[1].reshape(chosen.shape))
+    return None if table is None else float(cohens_kappa(table, return_results=False))
+
+
+def _fleiss(ratings: Ratings) -> float | None:
+    from statsmodels.stats.inter_rater import fleiss_kappa
+
+    heads, (rating, column) = ratings.panel.heads, ratings.marks.nonzero()
+    if heads.min() != heads.max():
+        return None
+    cases, case = np.unique(ratings.panel.case, return_inverse=True)
+    columns, column = np.unique(column, return_inverse=True)
+    table = np.zeros((len(cases), ratings.questions if ratings.yes_or_no else len(columns)))
+    np.add.at(table, (case[rating], column), 1)
+    return float(fleiss_kappa(np.c_[table.ravel(), heads[0] - table.ravel()] if ratings.yes_or_no else table))
 
 
 class _Marks:
@@ -208,7 +254,7 @@ class _Marks:
 
 
 _PAIRS_AT_ONCE = 256
-_MOST_DENSE_CLASSES = 1000
+_MOST_DENSE_CLASSES, _MOST_DENSE_CELLS = 1000, 4_000_000
 _NOT_COMPARED = figure(np.nan, None, 0, None, None)
 
 

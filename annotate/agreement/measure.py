@@ -1,8 +1,7 @@
 """How well annotators agree: overall, by pair, by category and by item, and the habits behind it."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from pathlib import Path
+from dataclasses import asdict, dataclass, field
 from statistics import fmean
 from typing import Any
 
@@ -22,7 +21,8 @@ from mieds.annotate.agreement.kappa import (
 from mieds.annotate.agreement.levels import Levels
 from mieds.core.bootstrap import RESAMPLES
 from mieds.core.progress import collector_paused, track
-from mieds.schemas.table import Table
+from mieds.core.writing import to_frame
+from mieds.schemas.parquet import Source
 
 _LEANINGS = 3
 
@@ -201,6 +201,20 @@ class Agreement:
     signature: str
     judgements: Judgements = field(repr=False)
 
+    def to_pandas(self) -> Any:
+        """A row per level of each thing compared: everything, each pair, each category and each item."""
+        scopes = [
+            ("overall", "", self.overall.levels),
+            *(("pair", " / ".join(pair.annotators), pair.levels) for pair in self.pairs),
+            *(("category", name, levels) for name, levels in self.categories.items()),
+            *(("item", item.item, item.levels) for item in self.items),
+        ]
+        return to_frame(
+            {"scope": scope, "name": name, "level": level, **asdict(figure)}
+            for scope, name, levels in scopes
+            for level, figure in levels.items()
+        )
+
     def weakest_items(self) -> list[ItemAgreement]:
         """The items whose kappa is defined, lowest first, with rarely marked ones last."""
         scored = [item for item in self.items if item.levels["full"].kappa is not None]
@@ -219,7 +233,7 @@ class Agreement:
         }
 
 
-def measure_agreement(source: str | Path | Table, resamples: int = RESAMPLES, seed: int = 0) -> Agreement:
+def measure_agreement(source: Source, resamples: int = RESAMPLES, seed: int = 0) -> Agreement:
     """Measure agreement in an annotations table, or in a CSV of `unit,annotator,label`.
 
     Intervals come from `resamples` draws of whole dialogues; with 0 they are None. Where no unit is shared

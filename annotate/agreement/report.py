@@ -1,12 +1,12 @@
 """Agreement as rows of text, and the page that says which items, people and windows need attention."""
 
+import sys
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
-from mieds.annotate import agreement_tables as tables
 from mieds.annotate.agreement.judgements import Answer
 from mieds.annotate.agreement.kappa import Figure, Pair
 from mieds.annotate.agreement.measure import (
@@ -153,7 +153,7 @@ def write_agreement_report(agreement: Agreement, path: str | Path) -> None:
         "mieds.annotate",
         "agreement.html",
         result=agreement,
-        tables=tables,
+        tables=sys.modules[__name__],
         of_windows=agreement.judgements.windows is not None,
         mapped=mapped,
         sharing=len(busiest),

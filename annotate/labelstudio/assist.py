@@ -223,14 +223,19 @@ class Assisting:
     def _connect(self, project: Project) -> None:
         displaced = self._remove_backend(project.id)
         earlier = (displaced or "") if project.model_version == TITLE else project.model_version
-        if self.client.request("GET", "ml/", project=project.id):
+        if self.client.call(self.client.sdk.ml.list, project=project.id):
             raise MiedsError(
                 f"{project.title} has another model connected. Remove it under Settings > Model."
             )
         # The description keeps the earlier version for the next run, should this one be killed.
-        backend = {"project": project.id, "url": self.url, "title": TITLE, "description": earlier}
+        backend: dict[str, Any] = {
+            "project": project.id,
+            "url": self.url,
+            "title": TITLE,
+            "description": earlier,
+        }
         try:
-            self.client.request("POST", "ml/", backend)
+            self.client.call(self.client.sdk.ml.create, **backend)
         except Refusal as refusal:
             self._remove_backend(project.id)  # a refused webhook leaves it half made
             advice = (
@@ -246,19 +251,19 @@ class Assisting:
         self._fill_from(project.id, TITLE)
 
     def _fill_from(self, project: int, version: str) -> None:
-        self.client.request("PATCH", f"projects/{project}/", {"model_version": version})
+        self.client.call(self.client.sdk.projects.update, project, model_version=version)
 
     def _remove_backend(self, project: int, url: str | None = None) -> str | None:
         """Remove the one at `url`, or that of any run. Returns the model version that it had displaced."""
         displaced = None
-        for backend in self.client.request("GET", "ml/", project=project):
-            if backend["title"] == TITLE and url in (None, backend["url"]):
-                displaced = backend["description"] or ""
+        for backend in self.client.call(self.client.sdk.ml.list, project=project):
+            if backend.title == TITLE and url in (None, backend.url):
+                displaced = backend.description or ""
                 # Left behind, the webhook would post patients' text to whatever takes the port next.
-                for webhook in self.client.request("GET", "webhooks/", project=project):
-                    if webhook["url"] == f"{backend['url']}/webhook":
-                        self.client.request("DELETE", f"webhooks/{webhook['id']}/")
-                self.client.request("DELETE", f"ml/{backend['id']}")
+                for webhook in self.client.call(self.client.sdk.webhooks.list, project=project):
+                    if webhook.url == f"{backend.url}/webhook":
+                        self.client.call(self.client.sdk.webhooks.delete, webhook.id)
+                self.client.call(self.client.sdk.ml.delete, backend.id)
         return displaced
 
     def disconnect(self) -> None:
@@ -266,7 +271,7 @@ class Assisting:
             with suppress(Refusal):  # the project has been deleted
                 if self._remove_backend(project, self.url) is None:
                     continue  # a later run has taken over
-                if self.client.request("GET", f"projects/{project}/")["model_version"] in (TITLE, "", None):
+                if self.client.call(self.client.sdk.projects.get, project).model_version in (TITLE, "", None):
                     self._fill_from(project, earlier)
 
 

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -78,36 +78,24 @@ def is_loopback(host: str | None) -> bool:
 
 
 class Client:
-    """The SDK's transport, which handles both kinds of token.
-
-    The SDK's typed layer is left out: loading it takes a third as long as importing 18,000 tasks. Nothing is
-    retried, since a repeated import would double its tasks.
-    """
+    """The SDK's client. Nothing is retried, since a repeated import would double its tasks."""
 
     def __init__(self, url: str, token: str, session: "httpx.Client", timeout: float) -> None:
-        from label_studio_sdk.core.client_wrapper import SyncClientWrapper
+        from label_studio_sdk import LabelStudio
 
         self.url, self.timeout, self._token = url, timeout, token
         with self._explained():
-            wrapper = SyncClientWrapper(
-                api_key=token, base_url=f"{url}/", httpx_client=session, max_retries=0
+            self.sdk = LabelStudio(
+                base_url=f"{url}/", api_key=token, httpx_client=session, timeout=timeout, max_retries=0
             )
-        self._transport = wrapper.httpx_client
 
-    def request(self, method: str, path: str, body: object = None, rows: int = 0, **query: object) -> Any:
-        """The reply's JSON. `rows` is the number of tasks involved, which lengthens the wait."""
+    def call(self, method: Callable[..., Any], *arguments: object, rows: int = 0, **options: object) -> Any:
+        """Call a method of `sdk`. `rows` is the number of tasks involved, which lengthens the wait."""
+        settings = {"timeout_in_seconds": self.timeout * (1 + rows / 5000)}
         with self._explained():
-            reply = self._transport.request(
-                f"api/{path}",
-                method=method,
-                params=query,
-                content=None if body is None else orjson.dumps(body),
-                headers={"Content-Type": "application/json"},
-                request_options={"timeout_in_seconds": self.timeout * (1 + rows / 5000)},
-            )
-            if reply.status_code >= 300:
-                raise self._failure(reply.status_code, reply.text)
-            return orjson.loads(reply.content) if reply.content else None
+            reply = method(*arguments, **options, request_options=settings)
+            # A download is read here, where a failure on the way can be explained.
+            return orjson.loads(b"".join(reply)) if isinstance(reply, Generator) else reply
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -116,8 +104,11 @@ class Client:
 
         try:
             yield
-        except ApiError as error:  # from refreshing a personal access token
-            raise self._failure(error.status_code or 401, str(error.body)) from None
+        except ApiError as error:
+            text = error.body if isinstance(error.body, str) else to_json(error.body).decode()
+            if (error.status_code or 401) < 300:
+                raise self._not_understood() from None
+            raise self._failure(error.status_code or 401, text) from None
         except (httpx.ConnectError, httpx.ConnectTimeout) as error:
             raise MiedsError(
                 f"{self.url}: no Label Studio answers ({error}). "
@@ -128,9 +119,12 @@ class Client:
         except httpx.HTTPError as error:
             raise MiedsError(f"{self.url}: the connection broke ({type(error).__name__}). {_AGAIN}") from None
         except ValueError:
-            raise MiedsError(
-                f"{self.url}: the reply was cut short, or is not Label Studio's. Check --url. {_AGAIN}"
-            ) from None
+            raise self._not_understood() from None
+
+    def _not_understood(self) -> MiedsError:
+        return MiedsError(
+            f"{self.url}: the reply was cut short, or is not Label Studio's. Check --url. {_AGAIN}"
+        )
 
     def _failure(self, status: int, text: str) -> MiedsError:
         if status == 401:

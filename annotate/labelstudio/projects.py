@@ -37,16 +37,16 @@ class Project:
         return 'value="$answers"' in self.form
 
 
-def read_project(client: Client, record: dict[str, Any]) -> Project:
-    form = record.get("label_config") or ""
+def read_project(client: Client, record: Any) -> Project:
+    form = record.label_config or ""
     return Project(
-        record["id"],
-        record.get("title") or "",
+        record.id,
+        record.title or "",
         form,
         read_stamp(form, f"a project at {client.url}"),
-        record.get("model_version") or "",
-        record.get("task_number") or 0,
-        str((record.get("created_by") or {}).get("id")),
+        record.model_version or "",
+        getattr(record, "task_number", 0) or 0,
+        str(record.created_by and record.created_by.id),
     )
 
 
@@ -54,11 +54,14 @@ def list_projects(client: Client) -> list[Project]:
     """Every project on the server, oldest first."""
     records: dict[int, Any] = {}
     for page in count(1):
-        reply = client.request("GET", "projects/", page=page, page_size=100, include=_FIELDS)
-        if not isinstance(reply, dict) or "results" not in reply:
+        # Page by page, since the SDK's pager takes a failure for the end.
+        reply = client.call(
+            client.sdk.projects.with_raw_response.list, page=page, page_size=100, include=_FIELDS
+        ).response
+        if not isinstance(getattr(reply, "results", None), list):
             raise MiedsError(f"{client.url}: does not answer as Label Studio does. Check --url.")
-        records |= {record["id"]: record for record in reply["results"]}
-        if not reply.get("next"):
+        records |= {record.id: record for record in reply.results}
+        if not reply.next:
             break
     return [read_project(client, records[number]) for number in sorted(records)]
 
@@ -91,24 +94,26 @@ def fetch_tasks(client: Client, project: Project, predictions: bool = False) -> 
     """All of a project's tasks, through a snapshot: twice as fast as the plain export, and consistent."""
     if not project.task_count:
         return []
-    exports = f"projects/{project.id}/exports/"
-    options = {"title": "mieds", "serialization_options": {"predictions": {"only_id": not predictions}}}
-    snapshot = client.request("POST", exports, options, rows=project.task_count)
-    path = f"{exports}{snapshot['id']}"
+    exports = client.sdk.projects.exports
+    options: dict[str, Any] = {
+        "title": "mieds",
+        "serialization_options": {"predictions": {"only_id": not predictions}},
+    }
+    snapshot = client.call(exports.create, project.id, rows=project.task_count, **options)
     try:
         # A server with a job queue builds it in the background.
         deadline = time.monotonic() + client.timeout * (1 + project.task_count / 1000)
-        while snapshot["status"] in ("created", "in_progress") and time.monotonic() < deadline:
+        while snapshot.status in ("created", "in_progress") and time.monotonic() < deadline:
             time.sleep(0.5)
-            snapshot = client.request("GET", path)
-        if snapshot["status"] != "completed":
+            snapshot = client.call(exports.get, project.id, snapshot.id)
+        if snapshot.status != "completed":
             raise MiedsError(f"{client.url}: could not export {project.title}. Look at the server's log.")
         with collector_paused():
-            records = client.request("GET", f"{path}/download", rows=project.task_count)
+            records = client.call(exports.download, project.id, snapshot.id, rows=project.task_count)
     finally:
         # It is one more copy of patients' text.
         with suppress(MiedsError):
-            client.request("DELETE", path)
+            client.call(exports.delete, project.id, snapshot.id)
     if len(records or ()) != project.task_count:
         raise MiedsError(
             f"{client.url}: {project.title} has {project.task_count:,} tasks, but its export holds "
@@ -120,7 +125,7 @@ def fetch_tasks(client: Client, project: Project, predictions: bool = False) -> 
 
 
 def account_emails(client: Client) -> dict[str, str]:
-    return {str(user["id"]): user["email"] for user in client.request("GET", "users/")}
+    return {str(user.id): user.email for user in client.call(client.sdk.users.list)}
 
 
 IMPORT_ROWS = 10_000
@@ -226,7 +231,9 @@ class ServerProjects:
         for project in self._all:
             current = project.campaign and project.campaign.shows_the_same(self.campaign)
             if not current and (project.review or not self.review):
-                self.client.request("PATCH", f"projects/{project.id}/", self._settings(project.review))
+                self.client.call(
+                    self.client.sdk.projects.update, project.id, rows=0, **self._settings(project.review)
+                )
 
     def _home(self, assignee: str) -> int:
         if assignee not in self._homes:
@@ -240,14 +247,14 @@ class ServerProjects:
         return self._homes[assignee]
 
     def _create(self, title: str, assignee: str) -> Project:
-        settings = {
+        settings: dict[str, Any] = {
             "title": title,
             "description": f"仅供 {assignee} 使用。请点 Label All Tasks 开始。",
             "enable_empty_annotation": False,
             "show_collab_predictions": True,
             **self._settings(self.review),
         }
-        project = read_project(self.client, self.client.request("POST", "projects/", settings))
+        project = read_project(self.client, self.client.call(self.client.sdk.projects.create, **settings))
         self._projects[project.id], self._counts[project.id] = project, 0
         return project
 
@@ -256,7 +263,7 @@ class ServerProjects:
         tasks = [tasks[0] | {"meta": {"mieds": self.campaign.stamp}}, *tasks[1:]]
         for start in range(0, len(tasks), IMPORT_ROWS):
             batch = tasks[start : start + IMPORT_ROWS]
-            self.client.request("POST", f"projects/{home}/import", batch, rows=len(batch))
+            self.client.call(self.client.sdk.projects.import_tasks, home, request=batch, rows=len(batch))
         self._counts[home] += len(tasks)
         if predicted := next((task for task in tasks if "predictions" in task), None):
             self.show_predictions(home, predicted["predictions"][0]["model_version"])
@@ -267,12 +274,14 @@ class ServerProjects:
     def show_predictions(self, project: int, model_version: str) -> None:
         """Only predictions of the project's own model version fill its form."""
         if self._projects[project].model_version != model_version:
-            self.client.request("PATCH", f"projects/{project}/", {"model_version": model_version})
+            self.client.call(self.client.sdk.projects.update, project, model_version=model_version)
 
     def add_predictions(self, project: int, predictions: Sequence[dict[str, Any]]) -> None:
         for start in range(0, len(predictions), IMPORT_ROWS):
             batch = predictions[start : start + IMPORT_ROWS]
-            self.client.request("POST", f"projects/{project}/import/predictions", batch, rows=len(batch))
+            self.client.call(
+                self.client.sdk.projects.import_predictions, project, request=batch, rows=len(batch)
+            )
 
     def remove(self, tasks: Sequence[Task]) -> None:
         """Delete tasks. The server itself spares any that somebody has answered in the meantime."""
@@ -287,14 +296,15 @@ class ServerProjects:
         ]
         for project, ids in by_project.items():
             for start in range(0, len(ids), IMPORT_ROWS):
-                selection = {
-                    "selectedItems": {"all": False, "included": ids[start : start + IMPORT_ROWS]},
-                    "filters": {"conjunction": "and", "items": unanswered},
-                }
-                reply = self.client.request(
-                    "POST", "dm/actions", selection, rows=len(ids), id="delete_tasks", project=project
+                self.client.call(
+                    self.client.sdk.actions.create,
+                    id="delete_tasks",
+                    project=project,
+                    selected_items={"all": False, "included": ids[start : start + IMPORT_ROWS]},
+                    filters={"conjunction": "and", "items": unanswered},
+                    rows=len(ids),
                 )
-                self._counts[project or 0] -= reply["processed_items"]
+            self._counts[project or 0] = self.client.call(self.client.sdk.projects.get, project).task_number
 
     def remove_doubles(self) -> int:
         """Undo an import that landed twice, as one does that the server finishes after a rerun began."""

@@ -17,7 +17,7 @@ from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT
 from mieds.annotate.labelstudio.tasks import window_id
 from mieds.core.errors import MiedsError
 from mieds.core.progress import collector_paused
-from mieds.schemas.parquet import check_overwrite, read_table, write_table
+from mieds.schemas.parquet import TableResult, check_overwrite, read_table, write_table
 from mieds.schemas.table import Kind, Outcome
 
 COMMAND = "pull-labelstudio"
@@ -32,7 +32,7 @@ class Problem:
 
 
 @dataclass(frozen=True)
-class Pull:
+class Pull(TableResult):
     """Up to `kept`, the counts are of the table written; from `tasks` on, of what was read just now."""
 
     output: Path
@@ -95,6 +95,7 @@ def pull_labelstudio(
     texts = {window.key: window for window in windows}
     changed = (r.window for r in labelled if texts.get(r.window.key, r.window).turns != r.window.turns)
     return Pull(
+        _made=output,
         output=output,
         campaign=name,
         annotations=len(labelled),

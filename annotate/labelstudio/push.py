@@ -29,13 +29,11 @@ from mieds.annotate.labelstudio.tasks import Task, to_prediction, to_task, windo
 from mieds.core.errors import MiedsError
 from mieds.core.progress import collector_paused, log, track
 from mieds.core.reading import read_text
-from mieds.schemas.dialogue import Window, group_dialogues, in_dialogue_order
+from mieds.schemas.dialogue import Window, in_dialogue_order
 from mieds.schemas.ontology import Ontology
-from mieds.schemas.parquet import WINDOW_KINDS, read_table
-from mieds.schemas.scores import Scorer, to_label_sets
-from mieds.schemas.table import Table
-
-_DIALOGUES_AT_ONCE = 500
+from mieds.schemas.parquet import WINDOW_KINDS, Source, name_of, read_table
+from mieds.schemas.scores import WINDOWS_SCORED_AT_ONCE, Scorer, to_label_sets
+from mieds.schemas.table import Kind, Table
 
 
 class VersionedScorer(Scorer, Protocol):
@@ -49,7 +47,8 @@ ModelSource = VersionedScorer | Callable[[Ontology], VersionedScorer]
 
 def model_for(source: ModelSource, ontology: Ontology) -> VersionedScorer:
     """A model from before a change of ontology is still of use; one from another speciality is not."""
-    model = source(ontology) if callable(source) else source
+    given: Any = getattr(source, "trained", source)
+    model: VersionedScorer = given if hasattr(given, "score") else given(ontology)
     strangers = [label for label in model.ontology.labels if label not in ontology.label_index]
     if 2 * len(strangers) > len(model.ontology.labels):
         raise MiedsError(
@@ -66,10 +65,10 @@ def predict_all(
 ) -> dict[Key, dict[str, Any]]:
     """A prediction for each of `windows`. The model reads their whole dialogues, which stand in `context`."""
     keys, ids = {window.key for window in windows}, {window.dialogue_id for window in windows}
-    dialogues = list(group_dialogues(w for w in context.values() if w.dialogue_id in ids).values())
+    table = Table.from_windows(Kind.WINDOWS, [w for w in context.values() if w.dialogue_id in ids], ontology)
     predictions = {}
-    for start in track(range(0, len(dialogues), _DIALOGUES_AT_ONCE), "Pre-labelling"):
-        batch = [window for dialogue in dialogues[start : start + _DIALOGUES_AT_ONCE] for window in dialogue]
+    for rows in track(table.parts(WINDOWS_SCORED_AT_ONCE), "Pre-labelling"):
+        batch = table.take(rows).windows
         label_sets = to_label_sets(model.score(batch).chosen, model.ontology)
         for window, labels in zip(batch, label_sets, strict=True):
             if window.key in keys:
@@ -251,7 +250,7 @@ DEFAULT_OVERLAP = 0.1
 
 
 def export_labelstudio(
-    windows: str | Path | None,
+    windows: "Source | None",
     annotators: str | Sequence[str],
     output: str | Path | None = None,
     *,
@@ -288,7 +287,7 @@ def export_labelstudio(
     else:
         table = read_table(windows, *WINDOW_KINDS)
         if not len(table):
-            raise MiedsError(f"{windows}: holds no windows. Check what `mieds segment` left out.")
+            raise MiedsError(f"{name_of(windows)}: holds no windows. Check what `mieds segment` left out.")
         name = campaign_name(folder, campaign) or (campaign_of_files(files) if files else None)
         chosen = folder_campaign(folder, table, name)
     chosen = _revised(chosen, table, ontology, guidelines)

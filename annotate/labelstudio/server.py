@@ -78,7 +78,7 @@ def email_of(name: str) -> str:
 def sign_up(client: Client, email: str, password: str) -> None:
     import httpx
 
-    invitation = client.request("GET", "invite")["token"]
+    invitation = client.call(client.sdk.organizations.reset_token).token
     address = f"{client.url}/user/signup/?token={invitation}"
     try:
         with httpx.Client(trust_env=False, timeout=client.timeout) as browser:
@@ -222,7 +222,7 @@ def _launch(
 def _answers(server: LocalServer) -> bool:
     try:
         with connect(server.url, server.token) as client:
-            client.request("GET", "current-user/whoami")
+            client.call(client.sdk.users.whoami)
     except MiedsError:
         return False
     return True

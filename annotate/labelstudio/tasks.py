@@ -79,6 +79,7 @@ def to_task(
         "mieds": {
             "campaign": campaign,
             "size": len(window.speakers),
+            "position": window.position,
             "digest": fingerprint(turns),
             "shared": shared,
             "review": review,
@@ -104,7 +105,8 @@ def read_window(data: Mapping[str, Any]) -> Window:
     size = min((data.get("mieds") or {}).get("size", DEFAULT_SIZE), MAX_SIZE)
     padding = (PADDING,) * (size - len(turns))
     speakers = padding + tuple([_SPEAKERS[turn["author"]] for turn in turns])
-    return Window(match[1], int(match[2]), speakers, padding + tuple([turn["text"] for turn in turns]))
+    texts, position = tuple([turn["text"] for turn in turns]), (data.get("mieds") or {}).get("position")
+    return Window(match[1], int(match[2]), speakers, padding + texts, position=position and int(position))
 
 
 def read_task(record: Any, place: str, project: int | None = None) -> Task:

@@ -22,7 +22,6 @@ from mieds.baseline.extractor import Highlight, TrainingJob
 from mieds.baseline.neural.fitting import Plan, autocast, best_device, fast_dtype, fit_module, seeded
 from mieds.baseline.quick import model as quick
 from mieds.baseline.quick.candidates import Candidates, Floats
-from mieds.baseline.quick.model import mark_mentions
 from mieds.baseline.quick.regression import log_loss
 from mieds.core.progress import track
 from mieds.schemas.dialogue import Label, Window
@@ -98,7 +97,7 @@ class Bert:
 
     def explain(self, window: Window, label: Label) -> list[Highlight]:
         candidates = self.base.candidates([window])
-        return [mark_mentions(window, label, candidates, self.view_logits(candidates))]
+        return quick.highlights(window, label, candidates, self.view_logits(candidates))
 
     def view_logits(self, candidates: Candidates) -> Floats:
         logits = self.base.regression.view_logits(candidates)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from math import log2
 from pathlib import Path
 from statistics import fmean
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,16 +15,17 @@ from mieds.baseline.evaluation.evaluate import Candidate, Evaluation, score_pred
 from mieds.baseline.evaluation.metrics import SCOPES, full_f1
 from mieds.baseline.evaluation.report import write_error_report
 from mieds.baseline.extractor import PUBLISHED, TrainingJob
-from mieds.baseline.model import Model, fit
-from mieds.baseline.prediction import prediction_rows
+from mieds.baseline.model import Model, fit, prediction_rows
 from mieds.core.bootstrap import RESAMPLES
 from mieds.core.errors import MiedsError
 from mieds.core.pages import write_page
 from mieds.core.progress import track
+from mieds.core.writing import to_frame
 from mieds.dataset.repeats import find_repeats
+from mieds.dataset.split_folder import Corpus, is_splits, one_split
 from mieds.schemas.dialogue import Window, group_dialogues
 from mieds.schemas.ontology import Ontology
-from mieds.schemas.parquet import WINDOW_KINDS, read_split, read_table
+from mieds.schemas.parquet import WINDOW_KINDS, Source, Usual, destination, read_table
 from mieds.schemas.scores import Scores
 from mieds.schemas.table import Kind, Table
 
@@ -32,7 +34,7 @@ Family = list[Window]
 
 
 def cross_validate(
-    source: str | Path = "labelled.parquet",
+    source: Corpus = "labelled.parquet",
     model: str = "quick",
     *,
     folds: int = 5,
@@ -44,7 +46,7 @@ def cross_validate(
 
     `source` is a labelled table, or a folder of splits whose train and dev are used.
     """
-    table = read_development_data(Path(source))
+    table = read_development_data(source)
     scores = out_of_fold(model, table, folds, seed, epochs)
     candidate = as_candidate(f"{model}, {folds}-fold", table, scores)
     result = score_predictions(candidate, table.labelled(), RESAMPLES, seed)
@@ -54,23 +56,23 @@ def cross_validate(
     return result
 
 
-def read_development_data(source: Path) -> Table:
-    if not source.is_dir():
-        return read_table(source, Kind.LABELLED, *WINDOW_KINDS)
-    train, dev = read_split(source, "train"), read_split(source, "dev")
-    return replace(train, rows=pa.concat_tables([train.rows, dev.rows]))
+def read_development_data(source: Corpus) -> Table:
+    names = ("train", "dev") if is_splits(source) else ("train",)
+    tables = [read_table(one_split(source, name), Kind.LABELLED, *WINDOW_KINDS) for name in names]
+    return replace(tables[0], rows=pa.concat_tables([table.rows for table in tables]))
 
 
-def out_of_fold(name: str, table: Table, folds: int = 5, seed: int = 0, epochs: int | None = None) -> Scores:
+def out_of_fold(name: str, table: Source, folds: int = 5, seed: int = 0, epochs: int | None = None) -> Scores:
     """Scores for each row of the table, from a model that saw neither its dialogue nor a repeat of it."""
+    table = table if isinstance(table, Table) else read_table(table, Kind.LABELLED, *WINDOW_KINDS)
     row_of = {window.key: row for row, window in enumerate(table.windows)}
     shape = len(table), len(table.ontology.labels)
     scores = Scores(np.zeros(shape, np.float32), np.zeros(shape, np.bool_), np.zeros(shape, np.int16))
     for train, held_out in track(make_folds(table, folds, seed), "Folds"):
         fold = fit_on(name, table.ontology, train, seed, epochs).score(held_out)
         rows = [row_of[window.key] for window in held_out]
-        for field, values in vars(fold).items():
-            getattr(scores, field)[rows] = values
+        scores.probabilities[rows], scores.chosen[rows] = fold.probabilities, fold.chosen
+        scores.evidence[rows] = fold.evidence
     return scores
 
 
@@ -147,10 +149,13 @@ class LearningCurve:
     points: list[Point]
     last_doubling: float | None  # the window F1 that the last doubling of the data brought
 
+    def to_pandas(self) -> Any:
+        return to_frame(self.points)
+
 
 def learning_curve(
-    source: str | Path = "labelled.parquet",
-    output: str | Path | None = "learning-curve.html",
+    source: Corpus = "labelled.parquet",
+    output: str | Path | None = Usual("learning-curve.html"),
     model: str = "quick",
     *,
     repeats: int = 3,
@@ -161,7 +166,7 @@ def learning_curve(
 
     Each of up to five repeats holds out another fifth. Of a folder of splits, only train and dev are used.
     """
-    table = read_development_data(Path(source))
+    table = read_development_data(source)
     folds = make_folds(table, _FOLDS, seed)[:repeats]
     most = min(len(train) for train, _ in folds)
     sizes = [most >> halvings for halvings in reversed(range(_MOST_POINTS))]
@@ -178,6 +183,6 @@ def learning_curve(
         )
     gain = points[-1].window.f1 - points[-2].window.f1 if len(points) > 1 else None
     curve = LearningCurve(model, len(folds), points, gain)
-    if output:
-        write_page(Path(output), "mieds.baseline", "curve.html", curve=curve, log2=log2)
+    if path := destination(output, source):
+        write_page(path, "mieds.baseline", "curve.html", curve=curve, log2=log2)
     return curve

@@ -3,7 +3,7 @@
 import hashlib
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import orjson
@@ -21,13 +21,15 @@ from mieds.baseline.evaluation.metrics import (
     part_scores,
 )
 from mieds.baseline.evaluation.report import write_error_report
-from mieds.baseline.model import calibration_error, load_model, shared_ontology
-from mieds.baseline.prediction import predict_table
-from mieds.baseline.seen_text import seen_dialogues
+from mieds.baseline.model import ModelSource, calibration_error, load_model, predict_table, shared_ontology
 from mieds.core.bootstrap import RESAMPLES
 from mieds.core.errors import MiedsError
+from mieds.core.writing import to_frame
+from mieds.dataset.identity import counterparts, same_text
+from mieds.dataset.repeats import seen_dialogues
+from mieds.dataset.split_folder import Corpus, one_split
 from mieds.schemas.ontology import Ontology
-from mieds.schemas.parquet import WINDOW_KINDS, read_table, split_path
+from mieds.schemas.parquet import WINDOW_KINDS, Source, TableResult, is_path, name_of, read_table
 from mieds.schemas.scores import to_matrix
 from mieds.schemas.table import Kind, Table
 
@@ -35,8 +37,6 @@ Seen = Literal["refuse", "skip", "include"]
 
 # Published corpora repeat a few dialogues across their splits. More than this is the wrong file.
 _STRAY_SHARE = 0.05
-# Masking changes a few characters; another dialogue under the same id changes most.
-_SAME_TEXT_PERCENT = 70
 
 
 @dataclass(frozen=True)
@@ -55,10 +55,14 @@ class Candidate:
         return set(rows["dialogue_id"].filter(rows["trained_on"]).to_pylist())
 
 
-def load_candidate(source: str | Path, gold: Table, gold_path: Path) -> Candidate:
-    """`source` is a model's folder, `lexicon`, or a table of predictions."""
+def load_candidate(source: Any, gold: Table, gold_path: str) -> Candidate:
+    """`source` is a model, its folder, `lexicon`, or a table of predictions."""
     dev_dialogues = 0
-    if Path(source).is_file():
+    if (
+        Path(source).is_file()
+        if is_path(source)
+        else isinstance(source, Table | TableResult) or hasattr(source, "attrs")
+    ):
         predictions = read_table(source, Kind.PREDICTIONS, Kind.LABELLED, Kind.WINDOWS)
         shared_ontology(predictions.ontology, gold.ontology, gold_path)
     else:
@@ -67,11 +71,11 @@ def load_candidate(source: str | Path, gold: Table, gold_path: Path) -> Candidat
         predictions = predict_table(model, gold)
         dev_dialogues = len(seen_dialogues(gold.windows, model.dev_digests))
     made_by = predictions.options.get("predict") if predictions.kind == Kind.PREDICTIONS else None
-    name = f"{made_by['model']}@{made_by['version']}" if made_by else Path(source).name
-    return Candidate(name, _aligned(predictions, gold.labelled(), source), dev_dialogues)
+    name = f"{made_by['model']}@{made_by['version']}" if made_by else Path(name_of(source)).name
+    return Candidate(name, _aligned(predictions, gold, name_of(source)), dev_dialogues)
 
 
-def dialogues_to_leave_out(trained_on: set[str], dialogues: int, seen: Seen, gold_path: Path) -> set[str]:
+def dialogues_to_leave_out(trained_on: set[str], dialogues: int, seen: Seen, gold_path: str) -> set[str]:
     if seen == "include":
         return set()
     if len(trained_on) == dialogues or (seen == "refuse" and len(trained_on) > _STRAY_SHARE * dialogues):
@@ -83,28 +87,26 @@ def dialogues_to_leave_out(trained_on: set[str], dialogues: int, seen: Seen, gol
     return trained_on
 
 
-def _aligned(predictions: Table, gold: Table, source: str | Path) -> Table:
-    from rapidfuzz.fuzz import ratio
-
-    windows = predictions.windows
+def _aligned(predictions: Table, gold: Table, source: str) -> Table:
+    """A prediction for each labelled gold window, matched by its dialogue's text, and under its id."""
+    theirs, labelled, windows = counterparts(gold, predictions), gold.labelled(), predictions.windows
     row_of = {window.key: row for row, window in enumerate(windows) if window.labels is not None}
-    if missing := [window for window in gold.windows if window.key not in row_of]:
+    keys = [(theirs.get(w.dialogue_id, w.dialogue_id), w.window_index) for w in labelled.windows]
+    if missing := [window for window, key in zip(labelled.windows, keys, strict=True) if key not in row_of]:
         raise MiedsError(
-            f"{source}: has no prediction for {len(missing):,} of the {len(gold):,} gold windows, such as "
-            f"window {missing[0].window_index} of dialogue {missing[0].dialogue_id}. Run `mieds predict` on "
-            "the gold table."
+            f"{source}: has no prediction for {len(missing):,} of the {len(labelled):,} gold windows, such "
+            f"as window {missing[0].window_index} of dialogue {missing[0].dialogue_id}. Run `mieds predict` "
+            "on the gold table."
         )
-    rows = [row_of[window.key] for window in gold.windows]
-    for window, row in zip(gold.windows, rows, strict=True):
-        # The tables may have different window sizes.
-        shown = min(len(window.utterances), len(windows[row].utterances))
-        ours, theirs = window.utterances[-shown:], windows[row].utterances[-shown:]
-        if ours != theirs and ratio("".join(ours), "".join(theirs)) < _SAME_TEXT_PERCENT:
+    pairs = [(window, windows[row_of[key]]) for window, key in zip(labelled.windows, keys, strict=True)]
+    for (window, _), same in zip(pairs, same_text(pairs), strict=True):
+        if not same:
             raise MiedsError(
                 f"{source}: window {window.window_index} of dialogue {window.dialogue_id} has other text "
                 "than in the gold table. Run `mieds predict` on the gold table."
             )
-    return predictions.take(rows)
+    aligned = predictions.take(map(row_of.__getitem__, keys))
+    return replace(aligned, rows=aligned.rows.set_column(0, "dialogue_id", labelled.rows["dialogue_id"]))
 
 
 @dataclass(frozen=True)
@@ -132,6 +134,15 @@ class Evaluation:
     dev_dialogues_scored: int = 0
     comparison: Comparison | None = None
 
+    def to_pandas(self) -> Any:
+        """A row per scope and level."""
+        scopes = {"window": self.window, "dialogue": self.dialogue}
+        return to_frame(
+            {"scope": scope, "level": level, **vars(score)}
+            for scope, levels in scopes.items()
+            for level, score in levels.items()
+        )
+
     @property
     def caveats(self) -> list[str]:
         counts = {
@@ -144,10 +155,10 @@ class Evaluation:
 
 
 def evaluate(
-    model: str | Path,
-    gold: str | Path,
+    model: "ModelSource | Source",
+    gold: Corpus,
     *,
-    against: str | Path | None = None,
+    against: "ModelSource | Source | None" = None,
     report: str | Path | None = None,
     seen: Seen = "refuse",
     resamples: int = RESAMPLES,
@@ -158,14 +169,14 @@ def evaluate(
     `against` is a second one to compare with. A few training dialogues in `gold` are left out and counted.
     More are refused, unless `seen` is "skip" (leave them out) or "include" (score them, marked as such).
     """
-    path = split_path(gold, "test") if Path(gold).is_dir() else Path(gold)
-    whole = read_table(path, Kind.LABELLED, *WINDOW_KINDS)
+    test = one_split(gold, "test")
+    whole, path = read_table(test, Kind.LABELLED, *WINDOW_KINDS), name_of(test)
     labelled = whole.labelled()
     if not len(labelled):
         raise MiedsError(
             f"{path}: holds no labelled window to score against. Use a split or a labelled table."
         )
-    candidates = [load_candidate(source, whole, path) for source in (model, against) if source]
+    candidates = [load_candidate(source, whole, path) for source in (model, against) if source is not None]
     ontology = whole.ontology
     for candidate in candidates:
         ontology = shared_ontology(candidate.predictions.ontology, ontology, path)

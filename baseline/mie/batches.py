@@ -8,9 +8,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mieds.baseline.light.phrases import PhraseBook, fold, listed_phrases
 from mieds.schemas.dialogue import DOCTOR, PATIENT, Utterance, Window
 from mieds.schemas.ontology import Ontology
+from mieds.text.terms import PhraseBook, fold, listed_phrases
 
 UNKNOWN, START = 0, 1
 SPEAKERS = {PATIENT: 1, DOCTOR: 2}

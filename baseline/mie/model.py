@@ -13,7 +13,6 @@ from torch.nn import functional
 
 from mieds.baseline.evaluation.metrics import per_example
 from mieds.baseline.extractor import Highlight, TrainingJob
-from mieds.baseline.light.phrases import fold
 from mieds.baseline.mie.batches import (
     CATEGORY,
     CHARACTER,
@@ -44,6 +43,7 @@ from mieds.schemas.dialogue import Label, Utterance, Window, group_dialogues
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.parquet import check_version
 from mieds.schemas.scores import Scores, to_matrix
+from mieds.text.terms import fold
 
 
 @dataclass(frozen=True)

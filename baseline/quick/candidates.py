@@ -6,51 +6,92 @@ has each of `Ontology.statuses` if it is.
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum, auto
 from functools import cached_property
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit, logit
 
-from mieds.baseline.light.cues import Surroundings, surroundings
-from mieds.baseline.light.phrases import Match, PhraseBook
-from mieds.baseline.light.stance import Stance, answer_in, guess_status, stance_of
-from mieds.baseline.light.transcript import Indices, Transcript, spread
-from mieds.schemas.dialogue import DOCTOR, PATIENT, Label, Window
+from mieds.schemas.dialogue import Label, Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import to_matrix
+from mieds.text.cues import Flag
+from mieds.text.mentions import Indices, Said, Statuses, Transcript, read_matches, spread
+from mieds.text.stance import Reading
+from mieds.text.terms import Match, PhraseBook
 
 Floats = NDArray[np.float32]
 
 
-class Mention(NamedTuple):
+class Stance(StrEnum):
+    """The one flag that weighs most. Stored models have a weight for each, in this order."""
+
+    ASKED = auto()
+    SUPPOSED = auto()
+    NEEDLESS = auto()
+    DENIED = auto()
+    NORMAL = auto()
+    QUERIED = auto()
+    SUSPECTED = auto()
+    DIAGNOSED = auto()
+    DONE = auto()
+    ADVISED = auto()
+    DISCUSSED = auto()
+    STATED = auto()
+
+
+def stance_of(reading: Reading) -> Stance:
+    flags, kinds = reading.flags, reading.kinds
+    signs = (
+        (reading.is_open and "whether" in kinds) or ("question" in kinds and "inquiry" not in kinds),
+        flags & (Flag.SOMEONE_ELSES | Flag.PLANNED) or "condition" in kinds,
+        "needless" in kinds,
+        flags & (Flag.DENIED | Flag.RESOLVED),
+        flags & Flag.NORMAL,
+        "inquiry" in kinds,
+        "hedge" in kinds,
+        flags & Flag.DIAGNOSED,
+        flags & Flag.DONE,
+        flags & Flag.ADVISED,
+        flags & Flag.GENERAL,
+        True,
+    )
+    return next(compress(_STANCES, signs))
+
+
+_STANCES = list(Stance)
+
+
+class Sighting(NamedTuple):
+    """A match that may name an item, with what the reader makes of it."""
+
     item: int
     turn: int
     match: Match
-    around: Surroundings
+    said: Said
     stance: Stance
-    guess: str  # the status that the cue words suggest
+    guess: str  # the status that the reader suggests
     answered_guess: str  # the same, once the other speaker has replied
 
 
 def find_mentions(
     transcript: Transcript, turns: Iterable[int], book: PhraseBook, ontology: Ontology
-) -> list[Mention]:
-    categories = [category for category in ontology.categories for _ in category.items]
-    mentions = []
-    for turn in turns:
-        speaker, text = transcript.turns[turn].speaker, transcript.texts[turn]
-        for match in book.find(text):
-            around = surroundings(text, match)
-            stance, category = stance_of(around, match), categories[match.phrase.item]
-            guess = answered = guess_status(speaker, stance, category, ontology)
-            reply = transcript.reply[turn]
-            asked = speaker == DOCTOR and stance == Stance.ASKED and reply < len(transcript.turns)
-            if asked and (answer := answer_in(transcript.texts[reply])):
-                answered = guess_status(PATIENT, answer, category, ontology)
-            mentions.append(Mention(match.phrase.item, turn, match, around, stance, guess, answered))
-    return mentions
+) -> list[Sighting]:
+    statuses = Statuses(ontology)
+    matches = {turn: book.find(transcript.texts[turn]) for turn in turns}
+    found = []
+    for said in read_matches(transcript, matches, statuses.groups):
+        stance = stance_of(said.reading)
+        guess = statuses.of(said.item, transcript.turns[said.turn].speaker, said.reading)
+        # A reply that names the item is a sighting of its own, and must not be counted twice.
+        bare = said.answer and Flag.ANSWERED in said.answer.flags
+        found.append(
+            Sighting(*said[:3], said, stance, guess, statuses.answered(said, transcript) if bare else guess)
+        )
+    return found
 
 
 def label_columns(ontology: Ontology) -> Indices:
@@ -73,9 +114,9 @@ class Candidates:
     A mention is read in two *views*: view `2m` before the other speaker has replied, and `2m + 1` after.
     """
 
-    def __init__(self, transcript: Transcript, mentions: Iterable[Mention], ontology: Ontology) -> None:
+    def __init__(self, transcript: Transcript, mentions: Iterable[Sighting], ontology: Ontology) -> None:
         self.transcript, self.ontology = transcript, ontology
-        self.mentions = sorted(mentions)
+        self.mentions = sorted(mentions, key=lambda mention: mention[:3])
         self.mention_turn = np.array([mention.turn for mention in self.mentions], dtype=np.intp)
         self.mention_item = np.array([mention.item for mention in self.mentions], dtype=np.intp)
 

@@ -5,11 +5,13 @@ from numpy.typing import NDArray
 from scipy.special import expit
 
 from mieds.baseline.quick.candidates import Candidates, Floats
-from mieds.schemas.dialogue import Label
+from mieds.schemas.dialogue import Label, Mention
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scores
+from mieds.text.mentions import as_mentions
 
 _FURTHER_STATUS = 0.4  # the least chance at which an item gets another status beside its likeliest
+_FAINTEST_MENTION = 0.3
 _STRONG_SUPPORT = 0.6  # as a share of the strongest mention's
 
 
@@ -27,7 +29,36 @@ def decode(candidates: Candidates, logits: Floats, view_logits: Floats, unnamed:
         probabilities[cells] = (present[:, None] * statuses)[allowed]
         chosen[cells] = _choose(candidates, present, statuses)[allowed]
         evidence[cells] = _evidence(candidates, view_logits)[allowed]
-    return Scores(probabilities, chosen, evidence)
+    return Scores(
+        probabilities, chosen, evidence, lambda: _mentions(candidates, view_logits, probabilities, chosen)
+    )
+
+
+def _mentions(
+    c: Candidates, view_logits: Floats, probabilities: Floats, chosen: NDArray[np.bool_]
+) -> list[tuple[Mention, ...]]:
+    """The matches whose item most of their windows hold, each with the status that it and they speak for."""
+    found = []
+    if len(c):
+        cells = c.window[c.pair_candidate, None], c.columns[c.pair_candidate]
+        allowed = cells[1] >= 0
+        # Windows that show the reply too know more.
+        weight = np.where(c.pair_view % 2, 1.0, 0.01)[:, None]
+        own = expit(view_logits[c.pair_view])
+        kept = (chosen[cells] & allowed).any(axis=1, keepdims=True)
+        sums = np.zeros((len(c.mentions), 3 + allowed.shape[1]))
+        statuses = own[:, 1:] * np.sqrt(probabilities[cells]) * allowed
+        np.add.at(
+            sums, c.pair_mention, weight * np.hstack([np.ones_like(weight), kept, own[:, :1], statuses])
+        )
+        means = sums[:, 1:] / np.maximum(sums[:, :1], 1e-9)
+        chances = means[:, 1] * means[:, 2:].max(axis=1) / np.maximum(means[:, 2:].sum(axis=1), 1e-9)
+        best = means[:, 2:].argmax(axis=1)
+        found = [
+            (c.mentions[n].said, c.ontology.statuses[best[n]], float(chances[n]))
+            for n in np.flatnonzero((means[:, 0] >= 0.5) & (means[:, 1] > _FAINTEST_MENTION)).tolist()
+        ]
+    return c.transcript.shown(list(as_mentions(found, c.transcript, c.ontology)))
 
 
 def _choose(candidates: Candidates, present: Floats, statuses: Floats) -> NDArray[np.bool_]:

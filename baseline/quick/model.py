@@ -8,9 +8,7 @@ import numpy as np
 from safetensors.numpy import load as load_arrays
 from safetensors.numpy import save as save_arrays
 
-from mieds.baseline.extractor import Highlight, TrainingJob
-from mieds.baseline.light.phrases import Phrase, PhraseBook
-from mieds.baseline.light.transcript import Indices, Transcript, stitch
+from mieds.baseline.extractor import Highlight, TrainingJob, highlight_cues, highlight_spans
 from mieds.baseline.quick.candidates import Candidates, Floats, find_mentions
 from mieds.baseline.quick.decoding import decode, support
 from mieds.baseline.quick.regression import Regression, fit_regression
@@ -22,55 +20,23 @@ from mieds.dataset.synonyms import PhraseMiner
 from mieds.schemas.dialogue import Label, Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.parquet import check_version
-from mieds.schemas.scores import Scorer, Scores, to_matrix
+from mieds.schemas.scores import Scores, to_matrix
 from mieds.text.features import Vocabulary
-
-_REACH = 12  # characters tried on each side of a mention, and at the start of its reply
-_MOST_MENTIONS = 3
-_BLANK = "□"
+from mieds.text.mentions import Indices, Transcript
+from mieds.text.terms import Phrase, PhraseBook
 
 
-def mark_mentions(window: Window, label: Label, candidates: Candidates, view_logits: Floats) -> Highlight:
-    """The item's mentions, as strong as they speak for the label. `candidates` are this window's alone."""
+def highlights(window: Window, label: Label, candidates: Candidates, view_logits: Floats) -> list[Highlight]:
+    """The item's mentions, as strong as they speak for the label, and their cues, in this window alone."""
     ontology = candidates.ontology
     item, status = list(ontology.items).index(label[:2]), ontology.statuses.index(label.status)
     strength = support(candidates, view_logits)[:, status].tolist()
-    weights = [[0.0] * len(text) for text in window.utterances]
-    for number, weight in zip(candidates.pair_mention, strength, strict=True):
-        mention = candidates.mentions[number]
-        if mention.item == item:
-            start, end = mention.match[:2]
-            weights[mention.turn - len(window.turns)][start:end] = [weight] * (end - start)
-    return Highlight("Mentions", weights)
-
-
-def mark_cues(window: Window, label: Label, candidates: Candidates, model: Scorer) -> Highlight:
-    """Around the mentions: the share of the label's probability that goes when a character is blanked."""
-    item, transcript = list(model.ontology.items).index(label[:2]), candidates.transcript
-    mentions = [mention for mention in candidates.mentions if mention.item == item]
-    near = set()
-    for mention in mentions[-_MOST_MENTIONS:]:
-        near |= {(mention.turn, at) for at in range(mention.match.start - _REACH, mention.match.end + _REACH)}
-        near |= {(int(transcript.reply[mention.turn]), at) for at in range(_REACH)}
-    near -= {(mention.turn, at) for mention in mentions for at in range(*mention.match[:2])}
-    turns = len(transcript.turns)
-    places = [
-        (turn - turns, at) for turn, at in near if turn < turns and 0 <= at < len(transcript.texts[turn])
+    pairs = zip(map(candidates.mentions.__getitem__, candidates.pair_mention), strength, strict=True)
+    own = [(mention, weight) for mention, weight in pairs if mention.item == item]
+    return [
+        highlight_spans("Mentions", window, ((m.turn, *m.match[:2], weight) for m, weight in own)),
+        highlight_cues(window, candidates.transcript, (mention.said for mention, _ in own)),
     ]
-
-    # Windows with the same index are scored apart, so no copy serves as another's history.
-    copies = [window, *(_blanked(window, slot, at) for slot, at in places)]
-    chances = model.score(copies).probabilities[:, model.ontology.label_index[label]]
-    weights = [[0.0] * len(text) for text in window.utterances]
-    for (slot, at), lost in zip(places, np.maximum(1 - chances[1:] / chances[0], 0).tolist(), strict=True):
-        weights[slot][at] = lost
-    return Highlight("Cues for the status", weights)
-
-
-def _blanked(window: Window, slot: int, at: int) -> Window:
-    texts = list(window.utterances)
-    texts[slot] = texts[slot][:at] + _BLANK + texts[slot][at + 1 :]
-    return window._replace(utterances=tuple(texts))
 
 
 FOLDS = 5
@@ -93,7 +59,7 @@ class Quick:
             return self.decide(candidates, self.regression.view_logits(candidates))
 
     def candidates(self, windows: Sequence[Window]) -> Candidates:
-        transcript = stitch(windows)
+        transcript = Transcript.of(windows)
         mentions = find_mentions(transcript, range(len(transcript.turns)), self.book, self.ontology)
         return Candidates(transcript, mentions, self.ontology)
 
@@ -106,8 +72,7 @@ class Quick:
 
     def explain(self, window: Window, label: Label) -> list[Highlight]:
         candidates = self.candidates([window])
-        mentions = mark_mentions(window, label, candidates, self.regression.view_logits(candidates))
-        return [mentions, mark_cues(window, label, candidates, self)]
+        return highlights(window, label, candidates, self.regression.view_logits(candidates))
 
     def save(self, folder: Path) -> None:
         settings = {
@@ -131,7 +96,7 @@ def fit_quick(job: TrainingJob) -> tuple[Quick, Candidates]:
 
     Each stage learns from what the stage before says of dialogues that it has not seen, as it will in use.
     """
-    transcript = stitch(job.train)
+    transcript = Transcript.of(job.train)
     fold = _folds(transcript, job.seed)
     miner = PhraseMiner(transcript, job.train, job.ontology)
     mentions = []

@@ -3,19 +3,21 @@
 Few features name the item, so what is learned serves every item.
 """
 
+import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from functools import cache
+from itertools import pairwise
 
 import numpy as np
 from scipy import optimize, sparse
 from scipy.special import expit, logit
 
-from mieds.baseline.light.cues import Cue, cues_in
-from mieds.baseline.light.transcript import Indices
-from mieds.baseline.quick.candidates import Candidates, Floats, Mention, Targets
+from mieds.baseline.quick.candidates import Candidates, Floats, Sighting, Targets
+from mieds.text.clauses import CLAUSE_BREAK
+from mieds.text.cues import Scan
 from mieds.text.features import Vocabulary
+from mieds.text.mentions import Indices
 
 _SEARCH = {"maxiter": 40, "maxcor": 5, "ftol": 1e-4}
 
@@ -56,6 +58,10 @@ def fit_logistic(
 
 WEAK = "~"  # starts the names of character n-grams, which are many and are trusted less than cues
 _REPLY_LENGTH = 24
+_REACH = 30  # characters of a clause read on each side of a mention; some people never punctuate
+_SENTENCE_BREAK = re.compile(r"[。;!?]")
+_PARTS = ("earlier", "before", "inside", "after", "later")
+_SILENT_KINDS = {"bridge", "complaint"}
 
 
 def view_features(candidates: Candidates) -> Iterator[list[str]]:
@@ -71,14 +77,16 @@ def view_features(candidates: Candidates) -> Iterator[list[str]]:
         role, mood = f"{speaker}{category}", f"{speaker}{mention.stance}"
         text, previous = transcript.texts[mention.turn], transcript.text_before(mention.turn)
         asked = named.get((mention.item, mention.turn - 1)) if previous else None
-        depth = _size(int(transcript.depth[mention.turn]))
+        depth, found = _size(int(transcript.depth[mention.turn])), transcript.scan(mention.turn)
+        bounds = _surroundings(text, mention)
+        heard = transcript.scan(mention.turn - 1).kinds(len(previous) - _REPLY_LENGTH) if previous else ()
         yield [
-            *_identity(mention, speaker, category, item),
-            *_context(mention, speaker, role),
+            *_identity(mention, text, bounds, speaker, category, item),
+            *_context(found, bounds, speaker, role),
             *(f"depth {speaker}{depth}", f"depth {mood}{depth}", f"length {speaker}{_size(len(text))}"),
             *(f"crowd {mood}{_size(crowd[mention.turn])}", f"echo {mood}{asked and asked.stance}"),
-            *_cue_names(f"turn {speaker}", cues_in(text)),
-            *_cue_names(f"previous {speaker}", cues_in(previous[-_REPLY_LENGTH:])),
+            *_cue_names(f"turn {speaker}", found.kinds()),
+            *_cue_names(f"previous {speaker}", heard),
             *_grams(f"{WEAK}p{speaker}", previous[-8:], 2),
             f"{WEAK}end {speaker}{text[-1:]}",
             f"{WEAK}end {speaker}{text[-2:]}",
@@ -88,13 +96,30 @@ def view_features(candidates: Candidates) -> Iterator[list[str]]:
         if reply == len(replies):
             yield []
         else:
-            yield _reply(
-                mention, transcript.texts[reply], named.get((mention.item, reply)), speaker, category
-            )
+            yield _reply(mention, transcript.scan(reply), named.get((mention.item, reply)), speaker, category)
 
 
-def _identity(mention: Mention, speaker: str, category: str, item: str) -> list[str]:
-    match, (_, before, inside, after, _) = mention.match, mention.around
+def _surroundings(text: str, mention: Sighting) -> list[int]:
+    """Where each of `_PARTS` starts, and the last ends: the sentence so far, the clause so far, and so on."""
+    start, end = mention.match[:2]
+    left, right = max(0, start - _REACH), min(len(text), end + _REACH)
+    left = max((stop.end() for stop in _SENTENCE_BREAK.finditer(text, left, start)), default=left)
+    clause = max((stop.end() for stop in CLAUSE_BREAK.finditer(text, left, start)), default=left)
+    right = stop.end() if (stop := _SENTENCE_BREAK.search(text, end, right)) else right
+    return [
+        left,
+        clause,
+        start,
+        end,
+        stop.end() if (stop := CLAUSE_BREAK.search(text, end, right)) else right,
+        right,
+    ]
+
+
+def _identity(
+    mention: Sighting, text: str, bounds: list[int], speaker: str, category: str, item: str
+) -> list[str]:
+    match, (before, inside, after) = mention.match, (text[a:b] for a, b in pairwise(bounds[1:5]))
     kind = f"{match.nested:d}{min(match.skipped, 3)}{int(match.phrase.precision * 5)}"
     phrase = f"{item} {match.phrase.text} {match.nested:d}{match.skipped > 0:d}"
     return [
@@ -109,13 +134,14 @@ def _identity(mention: Mention, speaker: str, category: str, item: str) -> list[
     ]
 
 
-def _context(mention: Mention, speaker: str, role: str) -> list[str]:
-    earlier, before, _, after, later = around = mention.around
+def _context(found: Scan, bounds: list[int], speaker: str, role: str) -> list[str]:
+    earlier, before, _, after, later = (found.text[a:b] for a, b in pairwise(bounds))
     left, right = f"^{earlier}{before}", f"{after}{later}$"
-    names: list[str] = []
-    for part, text in zip(around._fields, around, strict=True):
-        names += _cue_names(f"{part} {speaker}", cues_in(text))
-    names += _cue_names(f"clause {role}", cues_in(before) | cues_in(after))
+    kinds = [found.kinds(*part) for part in pairwise(bounds)]
+    names = [
+        name for part, own in zip(_PARTS, kinds, strict=True) for name in _cue_names(f"{part} {speaker}", own)
+    ]
+    names += _cue_names(f"clause {role}", kinds[1] | kinds[3])
     for n in 1, 2, 3:
         names += f"{WEAK}<{left[-n:]}", f"{WEAK}<{role}{left[-n:]}"
         names += f"{WEAK}>{right[:n]}", f"{WEAK}>{role}{right[:n]}"
@@ -125,8 +151,8 @@ def _context(mention: Mention, speaker: str, role: str) -> list[str]:
     return names
 
 
-def _reply(mention: Mention, text: str, echo: Mention | None, speaker: str, category: str) -> list[str]:
-    mood, opening = f"{speaker}{mention.stance}", text[:_REPLY_LENGTH]
+def _reply(mention: Sighting, reply: Scan, echo: Sighting | None, speaker: str, category: str) -> list[str]:
+    mood, text, kinds = f"{speaker}{mention.stance}", reply.text, reply.kinds(0, _REPLY_LENGTH)
     if echo:
         # The reply names the item too, so its other words are about other things.
         return [
@@ -136,12 +162,12 @@ def _reply(mention: Mention, text: str, echo: Mention | None, speaker: str, cate
         ]
     return [
         *(f"reply {mood}", f"reply {mood}{category}", f"reply length {mood}{_size(len(text))}"),
-        *_cue_names(f"reply {speaker}", cues_in(opening)),
-        *_cue_names(f"reply {mood}", cues_in(opening)),
+        *_cue_names(f"reply {speaker}", kinds),
+        *_cue_names(f"reply {mood}", kinds),
         f"answer {mention.guess}{mention.answered_guess}",
-        *_cue_names(f"reply {mood}{category}", cues_in(opening)),
+        *_cue_names(f"reply {mood}{category}", kinds),
         *(f"{WEAK}reply {mood}{(text + '$')[:n]}" for n in (1, 2, 3)),
-        *_grams(f"{WEAK}r{mood}", opening, 2),
+        *_grams(f"{WEAK}r{mood}", text[:_REPLY_LENGTH], 2),
     ]
 
 
@@ -149,9 +175,8 @@ def _grams(prefix: str, text: str, longest: int) -> list[str]:
     return [prefix + text[i : i + n] for n in range(1, longest + 1) for i in range(len(text) - n + 1)]
 
 
-@cache
-def _cue_names(prefix: str, cues: int) -> tuple[str, ...]:
-    return tuple(f"{prefix} {cue.name}" for cue in Cue(cues))
+def _cue_names(prefix: str, kinds: Iterable[str]) -> list[str]:
+    return [f"{prefix} {kind.upper()}" for kind in sorted(kinds) if kind not in _SILENT_KINDS]
 
 
 def _size(count: int) -> int:

@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import expit
 
-from mieds.baseline.light.stance import Stance
-from mieds.baseline.quick.candidates import Candidates, Floats, Targets
+from mieds.baseline.quick.candidates import Candidates, Floats, Stance, Targets
 from mieds.baseline.quick.regression import fit_logistic
 from mieds.schemas.dialogue import DOCTOR
 

@@ -3,22 +3,23 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from mieds.core.errors import MiedsError
 from mieds.core.pages import write_page
 from mieds.core.progress import log, track
+from mieds.core.writing import to_frame
 from mieds.dataset.auditing.label_errors import LIKELY, MOST_LISTED, Suspect, find_suspects
 from mieds.dataset.clean.mask import PersonalDetail, find_personal_details
 from mieds.dataset.items import items_by_dialogue
 from mieds.dataset.repeats import find_repeats
-from mieds.dataset.split_folder import UNUSED, read_corpus
+from mieds.dataset.split_folder import UNUSED, Corpus, read_corpus
 from mieds.dataset.splits import PAPER_SIZES
 from mieds.dataset.synonyms import MissedPhrase, find_missed_phrases
-from mieds.dataset.table_parts import cut_into_parts
 from mieds.schemas.dialogue import Dialogue, Window
-from mieds.schemas.parquet import SPLITS
+from mieds.schemas.parquet import SPLITS, name_of
 from mieds.schemas.scores import Scores
 from mieds.schemas.table import Table
 
@@ -70,6 +71,10 @@ class Audit:
     def likely_errors(self) -> list[Suspect]:
         return [suspect for suspect in self.suspects if suspect.score >= LIKELY]
 
+    def to_pandas(self) -> Any:
+        """A row per suspect."""
+        return to_frame(self.suspects)
+
 
 MOST_SHOWN = 100  # of each sort of finding
 
@@ -111,7 +116,7 @@ def model_folds(table: Table) -> int:
 
 
 def audit(
-    source: str | Path = "labelled.parquet",
+    source: Corpus = "labelled.parquet",
     out_of_fold: Callable[[Table], Scores] | None = None,
     *,
     model_windows: int = MODEL_WINDOWS,
@@ -124,14 +129,14 @@ def audit(
     that did not see its dialogue: `functools.partial(mieds.baseline.out_of_fold, "quick")`.
     It checks about `model_windows` windows; the text and the neighbouring windows check them all.
     """
-    table, splits = read_corpus(Path(source))
+    table, splits = read_corpus(source)
     if not len(table):
-        raise MiedsError(f"{source}: holds no windows, so there is nothing to check.")
+        raise MiedsError(f"{name_of(source)}: holds no windows, so there is nothing to check.")
     dialogues: list[Dialogue] = []
     details: list[PersonalDetail] = []
     suspects: list[Suspect] = []
     modelled = 0
-    parts = cut_into_parts(table)
+    parts = table.parts()
     for rows in track(parts, "Checking") if len(parts) > 1 else parts:
         part = table.take(rows)
         dialogues += part.dialogues()
@@ -155,7 +160,7 @@ def audit(
         missed_phrases=find_missed_phrases(table.take(np.concatenate(parts[:_PARTS_FOR_PHRASES]))),
     )
     if report:
-        write_audit_report(Path(report), Path(source).resolve().name, result, table)
+        write_audit_report(Path(report), Path(name_of(source)).resolve().name, result, table)
     return result
 
 
@@ -163,7 +168,7 @@ def _scores(out_of_fold: Callable[[Table], Scores], part: Table) -> Scores | Non
     try:
         return out_of_fold(part)
     except MiedsError as error:
-        log.warning(f"Checking labels without a model: {error}")
+        log.warning(f"Checking labels without a model: {error.message}")
         return None
 
 

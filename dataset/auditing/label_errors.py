@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mieds.dataset.items import dialogue_numbers, labelled_items, mentions
+from mieds.dataset.items import labelled_items, mentions
 from mieds.schemas.dialogue import Label
 from mieds.schemas.scores import Scores, to_matrix
 from mieds.schemas.table import Kind, Table
@@ -46,7 +46,7 @@ class Evidence:
 
     def _has_neighbour(self, table: Table, offset: int) -> NDArray[np.bool_]:
         """For each window, whether the one `offset` windows on is there, is labelled and shares its text."""
-        dialogue, index = dialogue_numbers(table), table.rows["window_index"].to_numpy()
+        dialogue, index = table.dialogue_numbers(), table.rows["window_index"].to_numpy()
         other = np.clip(np.arange(len(table)) + offset, 0, len(table) - 1)
         there = self.labelled[other] & (dialogue[other] == dialogue) & (index[other] == index + offset)
         return np.asarray(there & (abs(offset) * table.step < len(table.windows[0].utterances)))

@@ -76,7 +76,7 @@ def _text(values: pa.Array) -> pa.Array:
     return values.cast(pa.string())
 
 
-_OPENING = re.compile(r'\s*(?:\{|\[\s*(?:[\[{"\]]|\Z))|(?:.*\n){1,5}(?:\[\s*)?\{\s*"')
+_OPENING = re.compile(r'\s*(?:\{|\[\s*(?:[\[{"\]]|\Z))|(?:.*\n){1,5}(?:\[\s*)?\{\s*"[^"\n]+"\s*:')
 
 Values = Iterator[tuple[int, Any]]
 

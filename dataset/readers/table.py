@@ -34,7 +34,7 @@ def _rows(path: Path, options: RawOptions, text: str = "text") -> Iterator[pa.Ta
             yield rows.rename_columns(names).replace_schema_metadata(rows.schema.metadata)
     except MissingColumnsError as error:
         raise MiedsError(
-            f"{error} Or name them with --id-column, --speaker-column and --text-column."
+            f"{error.message} Or name them with --id-column, --speaker-column and --text-column."
         ) from error
 
 

@@ -10,10 +10,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mieds.notes.drafts import Example, section_names
-from mieds.notes.faithful import cues
-from mieds.notes.terms import TermFinder, listed_terms, lower
 from mieds.schemas.dialogue import DOCTOR, PATIENT
+from mieds.text import quantities
 from mieds.text.clauses import clauses, is_chinese
+from mieds.text.cues import Flag, scan
+from mieds.text.terms import TermFinder, fold, listed_terms, lower
 
 DURATION, ONSET = "{duration}", "{onset}"
 DENIED, SUSPECTED = "{denied}", "{suspected}"
@@ -34,6 +35,11 @@ _FRAMED = re.compile(
 )
 _FRAME_WORD = re.compile(rf"{_OPENING}|{_CLOSING}|{_SLOT}")
 _LIST_JOINT = re.compile(r"[、和伴：:]|及(?!时)|或者?| (?:and|or|with) ")
+TREATED = re.compile("[吃喝服用输打挂喂住照药]")
+_NOT_A_TERM = re.compile(
+    r"[\d\[]|[一二两三四五六七八九十半][岁天周月个次]|的$|^[没无]有?$|^没有"
+    r"|\b(?:no|not|yes|none|he|she|it|they|but|however|well|so|lives?)\b"
+)
 _LONGEST_CLAUSE = 200
 _FRAMES_PER_PLACE = 16
 
@@ -99,11 +105,11 @@ class Phrasebook:
 
 
 def _taken(usage: Usage) -> int:
-    return sum(count for joint, count in usage.company.items() if cues.TREATED.search(joint))
+    return sum(count for joint, count in usage.company.items() if TREATED.search(joint))
 
 
 def _note_clauses(text: str) -> Iterator[re.Match[str]]:
-    text = cues.ONSET.sub(ONSET, cues.DURATION.sub(DURATION, lower(text)))
+    text = quantities.ONSET.sub(ONSET, quantities.DURATION.sub(DURATION, lower(text)))
     for start, end, _ in clauses(text):
         if match := _FRAMED.fullmatch(text[start:end][:_LONGEST_CLAUSE]):
             yield match
@@ -112,7 +118,7 @@ def _note_clauses(text: str) -> Iterator[re.Match[str]]:
 def _listed_in(core: str) -> list[str]:
     """In "avoid spicy or oily food", the later items do not stand alone."""
     pieces = _LIST_JOINT.split(core)
-    return pieces[:1] if cues.NEGATION.search(pieces[0]) or cues.RULED_OUT.search(pieces[0]) else pieces
+    return pieces[:1] if scan(fold(pieces[0])).flags & (Flag.DENIED | Flag.SUPPOSED) else pieces
 
 
 def _learn_terms(examples: Sequence[Example]) -> dict[str, int]:
@@ -128,7 +134,7 @@ def _learn_terms(examples: Sequence[Example]) -> dict[str, int]:
     found = [
         piece
         for piece, count in copied.items()
-        if count >= 2 and not cues.NOT_A_TERM.search(piece) and not cues.OTHER_PERSON.search(piece)
+        if count >= 2 and not _NOT_A_TERM.search(piece) and set(scan(fold(piece)).people) <= {"child", "self"}
     ]
     finder, used = TermFinder([*found, *listed_terms()]), Counter[str]()
     for example in examples:
@@ -147,7 +153,7 @@ def _learn_style(texts: Sequence[str], finder: TermFinder, everywhere: Counter[s
         lengths.append(len(matches) + len(_LIST_JOINT.findall(text)))
         for position, match in enumerate(matches):
             marker, before, core, after = match.groups()
-            stances = [DENIED] * bool(cues.NEGATION.search(marker)) + [SUSPECTED] * ("考虑" in marker)
+            stances = [DENIED] * (Flag.DENIED in scan(marker).flags) + [SUSPECTED] * ("考虑" in marker)
             for start, end, term in finder.find_all(core):
                 company[term].update(stances + joints(before * (start == 0), after * (end == len(core))))
                 times[term] += 1

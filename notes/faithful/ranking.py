@@ -17,10 +17,10 @@ from mieds.notes.drafts import Note
 from mieds.notes.faithful.facts import Fact, is_about_child
 from mieds.notes.faithful.phrasebook import DURATION, ONSET, Phrasebook
 from mieds.notes.faithful.wording import Wording, wordings
-from mieds.notes.rouge import units
-from mieds.notes.terms import listed_terms, lower
+from mieds.notes.rouge import units_of
 from mieds.schemas.dialogue import DOCTOR, Dialogue
 from mieds.text.clauses import is_chinese
+from mieds.text.terms import listed_terms, lower
 
 Floats = NDArray[np.float32]
 
@@ -30,7 +30,7 @@ _MOST_MENTIONS = 6
 
 
 def _grams(tag: str, text: str) -> list[str]:
-    parts = units(text, is_chinese(text))
+    parts = units_of(text)
     return [tag + part for part in parts] + [f"{tag}{a} {b}" for a, b in pairwise(["", *parts, ""])]
 
 
@@ -101,10 +101,6 @@ class Options:
     sections: list[str]
     wordings: list[Wording]
     features: Floats
-
-
-def units_of(text: str) -> Sequence[str]:
-    return units(text, is_chinese(text))
 
 
 class Reference(NamedTuple):

@@ -1,11 +1,11 @@
 """The ways in which a fact can be worded, and choosing a section's statements among them."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mieds.notes.drafts import Statement
-from mieds.notes.faithful import cues
-from mieds.notes.faithful.facts import Fact
+from mieds.notes.faithful.facts import Fact, Stance, Time
 from mieds.notes.faithful.phrasebook import (
     DENIED,
     DURATION,
@@ -18,12 +18,11 @@ from mieds.notes.faithful.phrasebook import (
     joints,
 )
 from mieds.notes.faithful.quoting import quoted
-from mieds.notes.faithful.ranking import units_of
-from mieds.notes.faithful.stance import Stance
-from mieds.notes.faithful.timing import Time
-from mieds.notes.terms import lower
+from mieds.notes.rouge import units_of
 from mieds.schemas.dialogue import DOCTOR, PATIENT
 from mieds.text.clauses import is_chinese
+from mieds.text.cues import scan
+from mieds.text.terms import DOSAGE_FORM, lower
 
 # The words that keep a stance in the note, in Chinese and in English.
 _MARKERS = {
@@ -35,6 +34,7 @@ _MARKERS = {
 }
 # These markers suit only some terms: "no fever" is a phrase, "no drinks milk" is not.
 _MUST_BE_SEEN = {Stance.DENIED: DENIED, Stance.SUSPECTED: SUSPECTED}
+_SUBJECT = re.compile(r"患[儿者]|\b\w+ ")
 _LEAST_FIT = 0.02
 _LEAST_SHARE = 0.07  # a term that notes nearly always put elsewhere does not belong here
 
@@ -94,11 +94,11 @@ def _allows(frame: Frame, fact: Fact, style: SectionStyle, about_child: bool) ->
         return False
     # A marker goes in front, where it cannot stand before a subject.
     if fact.stance != Stance.STATED and (
-        fact.stance in (Stance.DENIED, Stance.PAST) or cues.SUBJECT.search(pattern)
+        fact.stance in (Stance.DENIED, Stance.PAST) or _SUBJECT.search(pattern)
     ):
         return False
-    if cues.CHILD.search(pattern):
-        return about_child and not ("小儿" in pattern and cues.DOSAGE_FORM.search(fact.text))
+    if "child" in scan(pattern).people:
+        return about_child and not ("小儿" in pattern and DOSAGE_FORM.search(fact.text))
     return True
 
 

@@ -121,7 +121,7 @@ def test_an_interval_is_that_of_kappa_on_the_same_resampled_dialogues(couple, le
     dialogues, a, b = plain_cases(people["li"], people["zhao"], level, couple.ontology.label_index)
     numbers = {name: number for number, name in enumerate(dict.fromkeys(couple.column("dialogue_id")))}
     dialogue = np.array([numbers[name] for name in dialogues])
-    drawn = bootstrap.Bootstrap.over(np.arange(len(numbers)), 25, seed=3)
+    drawn = kappa_module.Bootstrap.over(np.arange(len(numbers)), 25, seed=3)
     kappas = [cohen_kappa_score(a, b, sample_weight=w) for w in drawn.weights[drawn.bundle[dialogue]].T[1:]]
     assert result.pairs[0].levels[level].ci == pytest.approx(np.percentile(kappas, [2.5, 97.5]))
 

@@ -27,7 +27,8 @@ def test_passages_hold_every_view_once_with_its_mention(job, cut):
     for passage in found:
         assert len(passage) < 150
         for view, (start, end) in zip(passage.views, passage.spans, strict=True):
-            assert passage.text[start:end] == candidates.mentions[view // 2].around.inside
+            found = candidates.mentions[view // 2]
+            assert passage.text[start:end] == candidates.transcript.texts[found.turn][slice(*found.match[:2])]
             assert bool(passage.reply) == bool(view % 2)
 
 
@@ -63,5 +64,5 @@ def test_a_folder_that_is_no_encoder_is_named_with_the_way_out(job, tmp_path, fa
         path.unlink()
     if fault == "cut weights":
         (folder / "model.safetensors").write_bytes(b"cut short")
-    with pytest.raises(MiedsError, match=r"encoder: could not be opened.*--encoder"):
+    with pytest.raises(MiedsError, match=r"encoder: could not be opened.*`encoder`"):
         bert.train(replace(job, encoder=str(folder)))

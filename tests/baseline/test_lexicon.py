@@ -3,10 +3,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mieds.baseline.lexicon import Lexicon
-from mieds.baseline.light.phrases import Phrase, PhraseBook, fold
-from mieds.baseline.light.transcript import stitch
 from mieds.schemas.ontology_file import cardiology
 from mieds.schemas.scores import to_label_sets
+from mieds.text.mentions import Transcript
+from mieds.text.terms import Phrase, PhraseBook, fold
 
 
 @pytest.mark.parametrize(
@@ -55,7 +55,7 @@ def test_folding_keeps_positions(text):
 def test_stitching_shows_each_window_whatever_is_missing_or_out_of_order(cut, turns, size, step, random):
     windows = cut(*turns, size=size, step=step) + cut(*turns[::-1], size=size, step=step, name="b")
     windows = random.sample(windows, random.randint(0, len(windows)))
-    transcript = stitch(windows)
+    transcript = Transcript.of(windows)
     for window, start, end in zip(windows, transcript.start, transcript.end, strict=True):
         assert tuple(transcript.turns[start:end]) == window.turns
 
@@ -63,4 +63,4 @@ def test_stitching_shows_each_window_whatever_is_missing_or_out_of_order(cut, tu
 @pytest.mark.parametrize("step", [1, 2, 5])
 def test_a_shared_turn_is_kept_once(cut, step):
     turns = [f"{'PD'[number % 2]}:{number}" for number in range(13)]
-    assert stitch(cut(*turns, step=step)).texts == [str(number) for number in range(13)]
+    assert Transcript.of(cut(*turns, step=step)).texts == [str(number) for number in range(13)]

@@ -3,9 +3,9 @@ from pathlib import Path
 
 import pytest
 
-from mieds.dataset import table_parts
 from mieds.dataset.auditing.audit import audit
 from mieds.dataset.items import mentions
+from mieds.schemas import table as tables
 from mieds.schemas.dialogue import Label, Window
 from mieds.schemas.ontology_file import cardiology, ontology_from_data
 from mieds.schemas.parquet import write_table
@@ -58,7 +58,7 @@ def test_planted_mistakes_head_the_ranking_with_corrections_and_reasons(cli, sav
 
 def test_row_order_and_cutting_into_parts_lose_no_mistake(save, planted, monkeypatch):
     windows, corrections = planted
-    monkeypatch.setattr(table_parts, "PART_WINDOWS", 120)
+    monkeypatch.setattr(tables, "PART_WINDOWS", 120)
     result = audit(save(windows[::-1]))
     assert result.dialogues == 40
     assert {(s.dialogue_id, s.window_index) for s in result.likely_errors} >= corrections.keys()

@@ -92,7 +92,7 @@ def test_unlabelled_windows_stay_unlabelled_and_unlabelled_dialogues_are_counted
     save(kept + made_up("untouched", labels=None))
     result = json.loads(cli("build-splits", "--json").stdout)
     assert (result["unlabelled_dialogues"], result["splits"]["train"]["unlabelled_windows"]) == (1, 1)
-    assert read_splits(Path("splits"))["train"].windows == kept
+    assert read_splits(Path("splits"))["train"].windows == [w._replace(position=w.window_index) for w in kept]
 
 
 def test_repeats_win_over_default_sizes_and_impossible_sizes_are_refused(cli, save, made_up):

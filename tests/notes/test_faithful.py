@@ -6,8 +6,7 @@ from mieds.notes.corpus import read_examples
 from mieds.notes.drafts import NoteJob
 from mieds.notes.evaluation import SupportCheck
 from mieds.notes.faithful import writer
-from mieds.notes.faithful.facts import find_facts
-from mieds.notes.faithful.stance import Stance
+from mieds.notes.faithful.facts import Stance, find_facts
 from mieds.notes.rouge import joined
 
 STATED, DENIED, SUSPECTED, CONDITIONAL, PAST, _ = Stance
@@ -33,7 +32,9 @@ def test_a_note_follows_the_training_notes_but_not_their_boilerplate(faithful, t
         (["没有咳嗽"], "咳嗽", {DENIED}),
         (["没有发热和咳嗽"], "咳嗽", {DENIED}),
         (["没有发热，咳嗽的迹象"], "咳嗽", set()),
-        (["不是没有咳嗽"], "咳嗽", set()),
+        (["不是没有咳嗽"], "咳嗽", {STATED}),
+        (["心电图没做"], "心电图", {DENIED}),
+        (["没有发热、腹泻、呕吐、鼻塞、皮疹、咳嗽"], "咳嗽", {DENIED}),
         (["咳嗽已经好了"], "咳嗽", set()),
         (["会不会是肺炎"], "肺炎", set()),
         (["肺炎都有什么症状"], "肺炎", set()),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from mieds.schemas import parquet, read_table, write_table
+from mieds.schemas import read_table, write_table
 
 WRITERS = [
     "segment consultations.jsonl",
@@ -127,7 +127,7 @@ def test_a_table_that_is_cut_short_newer_or_of_the_wrong_kind(cli, project, comm
     right, wrong = READERS[command]
     Path("short.parquet").write_bytes(Path(f"{right}.parquet").read_bytes()[:-50])
     with monkeypatch.context() as patch:
-        patch.setattr(parquet, "FORMAT_VERSION", 99)
+        patch.setattr("mieds.schemas.table.FORMAT_VERSION", 99)
         write_table(read_table(f"{right}.parquet"), "newer.parquet")
     before = contents(project)
     causes = {"short": "not a whole Parquet file", "newer": "format version 99"} | (

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mieds.core.errors import MiedsError
-from mieds.schemas import parquet
 from mieds.schemas.dialogue import Label, Utterance, Window, rebuild_dialogue
 from mieds.schemas.ontology_file import cardiology
 from mieds.schemas.parquet import read_table, stream_table, write_table
@@ -17,7 +16,9 @@ label_sets = st.none() | st.lists(st.sampled_from(cardiology().labels), max_size
 
 @given(st.lists(st.tuples(st.text(max_size=8), label_sets), max_size=6))
 def test_windows_survive_a_file(tmp_path_factory, rows):
-    windows = [Window("007", i, ("", "doctor"), ("", text), labels) for i, (text, labels) in enumerate(rows)]
+    windows = [
+        Window("007", i, ("", "doctor"), ("", text), labels, i) for i, (text, labels) in enumerate(rows)
+    ]
     path = tmp_path_factory.mktemp("tables") / "表.parquet"
     write_table(Table.from_windows(Kind.LABELLED, windows, cardiology(), {"segment": {"size": 2}}), path)
     table = read_table(path)
@@ -31,7 +32,7 @@ def test_a_dialogue_is_rebuilt_from_its_windows(length, size, step):
     ends = sorted({*range(step - 1, length, step), length - 1})
     padded = [Utterance("", "")] * (size - 1) + said
     windows = [Window("d", i, *zip(*padded[end : end + size], strict=True)) for i, end in enumerate(ends)]
-    dialogue, newest = rebuild_dialogue(windows, step)
+    dialogue, newest = rebuild_dialogue(windows)
     assert (list(dialogue.utterances), newest) == (said, ends)
 
 
@@ -61,9 +62,9 @@ def test_bad_tables_are_refused_with_the_cause(sample, tmp_path, monkeypatch):
     stranger = sample.windows[0]._replace(labels=(Label("症状", "脱发", "阳性"),))
     refused(Table.from_windows(Kind.LABELLED, [stranger], cardiology()), r"unknown item 脱发 in 症状 \(1\)")
     with monkeypatch.context() as patch:
-        patch.setattr(parquet, "FORMAT_VERSION", 2)
+        patch.setattr("mieds.schemas.table.FORMAT_VERSION", 3)
         write_table(sample, path)
-    with pytest.raises(MiedsError, match="format version 2"):
+    with pytest.raises(MiedsError, match="format version 3"):
         read_table(path)
     path.write_bytes(path.read_bytes()[:-100])
     with pytest.raises(MiedsError, match="not a whole Parquet file"):

@@ -33,7 +33,7 @@ GOOD = '{"id": "a", "messages": [{"speaker": "P", "text": "胸闷"}]}\n'
         ("id,role,text,time\n1,P,a,昨天\n", "line 2: '昨天' is neither a number nor a time"),
         ("id,role,text,time\n1,P,a,23:59\n1,D,b,00:01\n", "line 3: 00:01 has no date"),
         ("id,role,text,time\n1,P,a,05/05/2024\n1,D,b,01/02/2024\n1,P,c,02/01/2024\n", "has the day first"),
-        ('[[{"utterances": ["患者:胸闷"], "label": []}]]', "import-mie"),
+        ('[[{"utterances": ["患者:胸闷"], "label": []}]]', "import_mie"),
         ("一些笔记", "neither JSON"),
         ("", "no message"),
         (b"PAR1cut", "not a whole Parquet file"),

@@ -7,12 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mieds.dataset.readers.records import DEFAULTS
-from mieds.dataset.segmenting import cut_windows, stored_options
 from mieds.dataset.turns import Turns, join_messages
 from mieds.schemas.ontology_file import cardiology
 from mieds.schemas.parquet import read_table
-from mieds.schemas.table import Kind, Table
+from mieds.schemas.table import Table
 
 
 def turns(*dialogues):
@@ -67,9 +65,7 @@ def test_joining_loses_no_character_and_no_change_of_speaker(dialogues):
 def test_windows_match_slicing_and_leave_nothing_out(lengths, size, step):
     step = min(step, size)
     utterances = turns(*([(bool(i % 2), f"{d}-{i}") for i in range(n)] for d, n in enumerate(lengths)))
-    table = Table(
-        Kind.WINDOWS, cut_windows(utterances, size, step), cardiology(), stored_options(size, step, DEFAULTS)
-    )
+    table = Table.from_dialogues(list(utterances.dialogues()), cardiology(), size, step)
     expected = []
     for d, length in enumerate(lengths):
         padded = [""] * size + [f"{d}-{i}" for i in range(length)]

@@ -1,1 +1,0 @@
-"""The extractors that need no torch."""

@@ -1,0 +1,104 @@
+"""When two dialogues are the same one. An id is only a name: a dialogue's identity is its text.
+
+The text is taken as cleaning and masking leave it, without courtesies, placeholders, punctuation or the
+breaks between messages. So a dialogue keeps its identity through `segment`, whatever the options.
+"""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from mieds.dataset.clean.boilerplate import Rule, Rules, clean_messages, load_rules
+from mieds.dataset.clean.mask import PLACEHOLDERS, mask_turns
+from mieds.dataset.clean.patterns import any_of
+from mieds.dataset.readers.records import DEFAULTS, Run
+from mieds.dataset.turns import Turns, join_messages
+from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Window, fingerprint, group_dialogues
+from mieds.schemas.table import Table
+
+_PLACEHOLDER = any_of(re.escape(p) for kind, zh in PLACEHOLDERS.items() for p in (zh, f"[{kind.upper()}]"))
+_DIALOGUES_AT_ONCE = 5000
+
+
+class Words(NamedTuple):
+    """What each side said, in the form that identifies a dialogue."""
+
+    patient: str
+    doctor: str
+
+
+def identities(dialogues: Sequence[Dialogue]) -> list[str]:
+    """A digest for each dialogue. Pass many at once: each call has a fixed cost.
+
+    Compare digests that one release made. A later one may mask more, so store text and not these.
+    """
+    return [fingerprint(zip((PATIENT, DOCTOR), words, strict=True)) for words in own_words(dialogues)]
+
+
+def own_words(dialogues: Sequence[Dialogue]) -> list[Words]:
+    starts = range(0, len(dialogues), _DIALOGUES_AT_ONCE)
+    return [words for start in starts for words in _words(dialogues[start : start + _DIALOGUES_AT_ONCE])]
+
+
+def _words(dialogues: Sequence[Dialogue]) -> list[Words]:
+    turns, run = Turns.of(dialogues), Run(DEFAULTS)
+    if len(turns):
+        turns = clean_messages(turns, load_rules(), run)
+    if len(turns):
+        turns = clean_messages(mask_turns(join_messages(turns)[0], run), _courtesies(), run)
+    texts = pc.utf8_lower(pc.replace_substring_regex(turns.texts, rf"{_PLACEHOLDER}|[^\pL\pN\[]+|\[", ""))
+    sides = []
+    for side in ~turns.by_doctor, turns.by_doctor:
+        offsets = np.searchsorted(turns.dialogue[side], np.arange(len(dialogues) + 1)).astype(np.int32)
+        sides.append(pc.binary_join(pa.ListArray.from_arrays(offsets, texts.filter(side)), "").to_pylist())
+    return list(map(Words, *sides))
+
+
+@cache
+def _courtesies() -> Rules:
+    """Cleaning takes a doctor's greetings only from a message that it touches, so here they always go."""
+    built_in = load_rules()
+    clauses = any_of(rule.clauses for rule in built_in.rules)
+    return replace(built_in, rules=(Rule("courtesy", DOCTOR, ".", ".", "", clauses, ""),))
+
+
+def same_text(pairs: Sequence[tuple[Window, Window]]) -> list[bool]:
+    """Whether the two windows of each pair show the same text, as far back as both reach."""
+    unlike: dict[int, list[Dialogue]] = {}
+    for number, (one, other) in enumerate(pairs):
+        shown = min(len(one.utterances), len(other.utterances))
+        if one.utterances[-shown:] != other.utterances[-shown:]:
+            unlike[number] = [Dialogue("", window.turns[-shown:]) for window in (one, other)]
+    found = identities([side for sides in unlike.values() for side in sides])
+    verdicts = dict(zip(unlike, (a == b for a, b in list(pairwise(found))[::2]), strict=True))
+    return [verdicts.get(number, True) for number in range(len(pairs))]
+
+
+def counterparts(ours: Table, theirs: Table) -> dict[str, str]:
+    """For each of our dialogues that they have too, their id for it.
+
+    Where either holds only some of a dialogue's windows, it is known by its id with the text of those.
+    """
+    mine, other = ours.dialogues(), theirs.dialogues()
+    as_is = {dialogue.id: dialogue.utterances for dialogue in other}
+    found = {d.id: d.id for d in mine if as_is.get(d.id) == d.utterances}
+    if not (mine := [d for d in mine if d.id not in found]):
+        return found
+    names: dict[str, list[str]] = {}
+    for dialogue, identity in zip(other, identities(other), strict=True):
+        names.setdefault(identity, []).append(dialogue.id)
+    for dialogue, identity in zip(mine, identities(mine), strict=True):
+        if identity in names:
+            found[dialogue.id] = dialogue.id if dialogue.id in names[identity] else names[identity][0]
+    namesakes = [d.id for d in mine if d.id not in found and d.id in as_is]
+    windows = {window.key: window for window in theirs.of_dialogues(namesakes).windows}
+    pairs = [(w, windows[w.key]) for w in ours.of_dialogues(namesakes).windows if w.key in windows]
+    differing = {one.dialogue_id for (one, _), same in zip(pairs, same_text(pairs), strict=True) if not same}
+    return found | {name: name for name in group_dialogues(one for one, _ in pairs) if name not in differing}
