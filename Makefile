@@ -8,7 +8,7 @@ install: .venv/installed
 
 .venv/installed: setup.cfg constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[torch,bert,speech,dev]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[torch,bert,speech,serve,llm,dev]"
 	touch $@
 
 demo: install

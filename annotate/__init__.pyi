@@ -2,8 +2,8 @@ from .adjudication.adjudicate import adjudicate as adjudicate
 from .adjudication.adjudicate import send_disputes as send_disputes
 from .agreement.measure import measure_agreement as measure_agreement
 from .agreement.report import write_agreement_report as write_agreement_report
-from .labelstudio.assist import assist as assist
 from .labelstudio.pull import pull_labelstudio as pull_labelstudio
 from .labelstudio.push import export_labelstudio as export_labelstudio
-from .labelstudio.server import serve_labelstudio as serve_labelstudio
 from .labelstudio.status import campaign_status as campaign_status
+from .server.serving import serve_labelstudio as serve_labelstudio
+from .suggestions.assisting import assist as assist

@@ -4,10 +4,8 @@ from pathlib import Path
 
 import click
 
-from mieds.baseline.explanation import explain
 from mieds.baseline.extractor import MODULES
 from mieds.baseline.prediction import predict
-from mieds.baseline.selection import DEFAULT_COUNT, select_dialogues
 from mieds.baseline.training import Training, train_baseline
 from mieds.core.console import (
     ANY_PATH,
@@ -32,6 +30,7 @@ epochs_option = click.option("--epochs", type=click.IntRange(1), help="The most 
 @epochs_option
 @click.option("--embeddings", type=EXISTING_PATH, help="A word2vec file, for the five published models.")
 @click.option("--encoder", help="A Hugging Face name or folder, for bert.")
+@click.option("--as-published", is_flag=True, help="The paper's own network, in place of the adapted one.")
 @output_option("model")
 @seed_option
 @json_option
@@ -41,6 +40,7 @@ def train_command(
     epochs: int | None,
     embeddings: Path | None,
     encoder: str | None,
+    as_published: bool,
     output: Path,
     seed: int,
     as_json: bool,
@@ -54,7 +54,14 @@ def train_command(
     Example: mieds train-baseline splits --model quick
     """
     result = train_baseline(
-        splits, output, model, epochs=epochs, seed=seed, embeddings=embeddings, encoder=encoder
+        splits,
+        output,
+        model,
+        epochs=epochs,
+        seed=seed,
+        embeddings=embeddings,
+        encoder=encoder,
+        as_published=as_published,
     )
     (print_json if as_json else print_training)(result)
     finish(
@@ -68,7 +75,7 @@ def train_command(
 @click.option(
     "--records", type=ANY_PATH, help="Also write each dialogue's merged labels here, as JSON Lines."
 )
-@click.option("--ontology", type=EXISTING_PATH, help="The ontology that lexicon looks up in raw INPUT.")
+@click.option("--ontology", metavar="NAME_OR_FILE", help="The ontology that lexicon looks up in raw INPUT.")
 @output_option("predictions.parquet")
 @json_option
 def predict_command(
@@ -86,87 +93,6 @@ def predict_command(
         print_json(result)
     counts = f"{result.labels:,} labels in {result.windows:,} windows of {result.dialogues:,} dialogues"
     finish(f"{output}{f' and {records}' if records else ''}: {counts}", f"mieds explain {model} {source}")
-
-
-@click.command("explain")
-@click.argument("model")
-@click.argument("source", metavar="INPUT", type=EXISTING_PATH)
-@click.option("--dialogue", metavar="ID", help="Only this dialogue.")
-@click.option("--window", type=click.IntRange(0), help="Only this window, with all its labels.")
-@click.option("--limit", type=click.IntRange(1), default=20, help="The most windows to show.")
-@output_option("explanation.html")
-@json_option
-def explain_command(
-    model: str,
-    source: Path,
-    dialogue: str | None,
-    window: int | None,
-    limit: int,
-    output: Path,
-    as_json: bool,
-) -> None:
-    """Show the text behind each predicted label.
-
-    The MIE models show their attention; the others show the words that they found.
-
-    \b
-    Example: mieds explain model splits/test.parquet
-    """
-    windows = explain(model, source, output, dialogue=dialogue, window=window, limit=limit)
-    if as_json:
-        print_json({"windows": windows})
-    finish(f"{output}: {len(windows)} windows", "open it in a browser")
-
-
-@click.command("select")
-@click.argument("source", metavar="[WINDOWS]", type=EXISTING_PATH, default="windows.parquet")
-@click.option("-n", "--count", type=click.IntRange(1), default=DEFAULT_COUNT, help="Dialogues to pick.")
-@click.option(
-    "--labelled",
-    type=EXISTING_PATH,
-    multiple=True,
-    help="A table or splits whose dialogues are done or handed out; may be repeated.  "
-    "[default: labelled.parquet and annotations.parquet, if they are here]",
-)
-@click.option("--model", help="A model's folder, or lexicon.  [default: quick, trained on the labels so far]")
-@click.option("--random", "at_random", is_flag=True, help="Draw a fair sample instead, as for a test split.")
-@output_option("selected.parquet")
-@seed_option
-@json_option
-def select_command(
-    source: Path,
-    count: int,
-    labelled: tuple[Path, ...],
-    model: str | None,
-    at_random: bool,
-    output: Path,
-    seed: int,
-    as_json: bool,
-) -> None:
-    """Pick the dialogues most worth labelling next.
-
-    It prefers dialogues that are rich in rare or uncertain labels for their length, and leaves out repeats.
-
-    \b
-    Example: mieds select windows.parquet --count 50
-    """
-    done = labelled or tuple(filter(Path.exists, map(Path, ("labelled.parquet", "annotations.parquet"))))
-    if done and not labelled:
-        say(f"Leaving out the dialogues in {' and '.join(map(str, done))}.")
-    result = select_dialogues(
-        source, output, labelled=done, model=model, count=count, at_random=at_random, seed=seed
-    )
-    if as_json:
-        print_json(result)
-    elif not at_random:
-        rows = [(pick.dialogue_id, " ".join(pick.items), pick.windows) for pick in result.picks[:20]]
-        print_table(["best dialogues", "likely to hold", "windows"], rows, text_columns=2)
-    say(f"Dialogues left out: {result.already_labelled:,} already labelled, {result.repeats:,} repeats.")
-    windows = sum(pick.windows for pick in result.picks)
-    finish(
-        f"{output}: {len(result.picks):,} of {result.candidates:,} dialogues, {windows:,} windows",
-        f"mieds export-labelstudio {output} --annotators NAME,NAME",
-    )
 
 
 def print_training(training: Training) -> None:

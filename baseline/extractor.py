@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Protocol, cast, runtime_checkable
 
 from mieds.core.errors import MiedsError, require_extra
-from mieds.schemas.dialogue import PADDING, Label, Window
+from mieds.schemas.dialogue import PADDING, Dialogue, Label, Mention, Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scorer
 from mieds.text.mentions import Said, Transcript
@@ -34,6 +34,7 @@ class TrainingJob:
     embeddings: Path | None = None  # a word2vec file, for the published models
     encoder: str | None = None  # a Hugging Face name or folder, for `bert`
     checkpoint: Path | None = None  # a folder, made for this very job, to save progress in and resume from
+    as_published: bool = False  # the paper's own network, with no departure
 
 
 class Extractor(Scorer, Protocol):
@@ -73,6 +74,13 @@ def highlight_cues(window: Window, transcript: Transcript, terms: Iterable[Said]
 @runtime_checkable
 class Explainable(Protocol):
     def explain(self, window: Window, label: Label) -> list[Highlight]: ...
+
+
+@runtime_checkable
+class SpanReader(Protocol):
+    def read_spans(self, dialogues: Sequence[Dialogue]) -> list[tuple[Mention, ...]]:
+        """Each dialogue's own mentions, in their order, with the model's status in place of theirs."""
+        ...
 
 
 class ExtractorModule(Protocol):

@@ -165,7 +165,7 @@ ModelSource: TypeAlias = str | Path | Model | HoldsModel
 def job_digest(job: TrainingJob) -> str:
     """Changes with anything that would change the result of training."""
     embeddings = job.embeddings and file_digest(job.embeddings)
-    settings = [__version__, job.name, job.seed, job.epochs, embeddings, job.encoder]
+    settings = [__version__, job.name, job.seed, job.epochs, embeddings, job.encoder, job.as_published]
     data = [ontology_to_data(job.ontology), job.train, job.dev]
     return hashlib.sha256(orjson.dumps(settings + data, default=list)).hexdigest()[:12]
 

@@ -57,6 +57,7 @@ def train_baseline(
     seed: int = 0,
     embeddings: str | Path | None = None,
     encoder: str | None = None,
+    as_published: bool = False,
 ) -> Training:
     """Train on the train split, stop early and calibrate on the dev split, and save the model's folder.
 
@@ -66,6 +67,8 @@ def train_baseline(
     output, name = destination(output, splits), name_of(splits)
     if embeddings and model not in PUBLISHED:
         raise MiedsError(f"{model} uses no word2vec file. Leave out --embeddings, or use --model mie-multi.")
+    if as_published and model not in PUBLISHED:
+        raise MiedsError(f"{model} is from no paper. Leave out --as-published, or use --model mie-multi.")
     if encoder and model != "bert":
         raise MiedsError(f"{model} uses no Hugging Face encoder. Leave out --encoder, or use --model bert.")
     if output:
@@ -87,6 +90,7 @@ def train_baseline(
         epochs,
         Path(embeddings) if embeddings else None,
         encoder,
+        as_published=as_published,
     )
     with checkpoint_folder(output, job_digest(job)) if output else nullcontext() as checkpoint:
         started = time.perf_counter()

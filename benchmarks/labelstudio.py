@@ -22,8 +22,8 @@ from mieds.annotate.labelstudio.client import connect, load_local_server
 from mieds.annotate.labelstudio.forms import to_result
 from mieds.annotate.labelstudio.projects import find_campaign
 from mieds.annotate.labelstudio.push import export_labelstudio
-from mieds.annotate.labelstudio.server import serve_labelstudio
 from mieds.annotate.labelstudio.tasks import to_task
+from mieds.annotate.server.serving import serve_labelstudio
 from mieds.core.console import print_table
 from mieds.schemas.parquet import read_table, write_table
 from mieds.schemas.table import Kind, Table

@@ -1,12 +1,15 @@
 """What the commands share: common options and the way they print."""
 
-from collections.abc import Callable, Iterable, Sequence
+import signal
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 from unicodedata import east_asian_width
 
 import click
 
+from mieds.core.language import LANGUAGES, in_language
 from mieds.core.writing import to_json
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -20,10 +23,21 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print the re
 seed_option = click.option(
     "--seed", type=click.IntRange(0, 2**31 - 1), default=DEFAULT_SEED, help="Seed for everything random."
 )
-report_option = click.option("--report", type=ANY_PATH, help="Also write a self-contained HTML page here.")
-ontology_option = click.option(
-    "--ontology", type=EXISTING_PATH, help="Your own ontology file, in place of the built-in cardiology one."
+language_option = click.option(
+    "--language",
+    type=click.Choice(LANGUAGES, case_sensitive=False),
+    expose_value=False,
+    callback=lambda context, _, language: context.with_resource(in_language(language)),
+    help="The language of pages and workbooks.  [default: the locale's]",
 )
+ontology_option = click.option(
+    "--ontology", metavar="NAME_OR_FILE", help="cardiology, general or your own ontology file."
+)
+
+
+def report_option(command: F) -> F:
+    page = click.option("--report", type=ANY_PATH, help="Also write a self-contained HTML page here.")
+    return page(language_option(command))
 
 
 def output_option(default: str | None, help: str = "Where to write.") -> Callable[[F], F]:
@@ -64,3 +78,19 @@ def print_table(header: Sequence[str], rows: Iterable[Sequence[object]], text_co
         cells = [c + gaps[i] if i < text_columns else gaps[i] + c for i, c in enumerate(line)]
         click.echo("  ".join(cells).rstrip())
     click.echo()
+
+
+@contextmanager
+def until_stopped() -> Iterator[None]:
+    """Ctrl+C, `kill` and a closed terminal all end the block in good order."""
+    stops = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
+    # `nohup` asks for SIGHUP to be ignored.
+    caught = [stop for stop in stops if signal.getsignal(stop) != signal.SIG_IGN]
+    earlier = {stop: signal.signal(stop, signal.default_int_handler) for stop in caught}
+    try:
+        yield
+    except KeyboardInterrupt:
+        say("Stopped.")
+    finally:
+        for stop, handler in earlier.items():
+            signal.signal(stop, handler)

@@ -13,6 +13,7 @@ from typing import Any
 import orjson
 
 from mieds.core.errors import MiedsError
+from mieds.core.progress import log
 
 # What a spreadsheet would run as a formula. A plain negative number is safe.
 _FORMULA = re.compile(r"(?!-[\d.]+$)[=+\-@\t\r]")
@@ -43,9 +44,13 @@ def _naming_failures(path: Path) -> Iterator[None]:
         if error.filename and ".partial" not in str(error.filename) and Path(error.filename) != path.parent:
             raise
         cause = os.strerror(error.errno) if error.errno else error
+        # On Windows, this is also what a file that is open in Excel gives.
+        way_out = (
+            "close it if it is open elsewhere," if isinstance(error, PermissionError) else "free some space"
+        )
         raise MiedsError(
             f"{path}: could not be written ({cause}). Nothing was changed; "
-            "free some space or choose another place with -o."
+            f"{way_out} or choose another place with -o."
         ) from error
 
 
@@ -65,6 +70,25 @@ def atomic_file(path: Path) -> Iterator[Path]:
         finally:
             if partial.exists():
                 partial.unlink()
+
+
+@contextmanager
+def locked(path: Path) -> Iterator[None]:
+    """Let one process at a time read, change and write `path`. The others wait."""
+    from filelock import FileLock, Timeout
+
+    with _naming_failures(path):
+        path.resolve().parent.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(_beside(path, "lock"), is_singleton=True)
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        log.info("Waiting for another mieds, which is working on %s.", path)
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
 
 
 def check_replaceable(folder: Path, marker: str) -> None:

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from mieds.baseline.selection import DEFAULT_COUNT, select_dialogues
 from mieds.core.console import (
     EXISTING_PATH,
     finish,
@@ -147,3 +148,54 @@ def build_splits_command(
 def _print_statistics(splits: Mapping[str, Counts]) -> None:
     print_table(*size_table(splits))
     print_table(*status_table(splits))
+
+
+@click.command("select")
+@click.argument("source", metavar="[WINDOWS]", type=EXISTING_PATH, default="windows.parquet")
+@click.option("-n", "--count", type=click.IntRange(1), default=DEFAULT_COUNT, help="Dialogues to pick.")
+@click.option(
+    "--labelled",
+    type=EXISTING_PATH,
+    multiple=True,
+    help="A table or splits whose dialogues are done or handed out; may be repeated.  "
+    "[default: labelled.parquet and annotations.parquet, if they are here]",
+)
+@click.option("--model", help="A model's folder, or lexicon.  [default: quick, trained on the labels so far]")
+@click.option("--random", "at_random", is_flag=True, help="Draw a fair sample instead, as for a test split.")
+@output_option("selected.parquet")
+@seed_option
+@json_option
+def select_command(
+    source: Path,
+    count: int,
+    labelled: tuple[Path, ...],
+    model: str | None,
+    at_random: bool,
+    output: Path,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Pick the dialogues most worth labelling next.
+
+    It prefers dialogues that are rich in rare or uncertain labels for their length, and leaves out repeats.
+
+    \b
+    Example: mieds select windows.parquet --count 50
+    """
+    done = labelled or tuple(filter(Path.exists, map(Path, ("labelled.parquet", "annotations.parquet"))))
+    if done and not labelled:
+        say(f"Leaving out the dialogues in {' and '.join(map(str, done))}.")
+    result = select_dialogues(
+        source, output, labelled=done, model=model, count=count, at_random=at_random, seed=seed
+    )
+    if as_json:
+        print_json(result)
+    elif not at_random:
+        rows = [(pick.dialogue_id, " ".join(pick.items), pick.windows) for pick in result.picks[:20]]
+        print_table(["best dialogues", "likely to hold", "windows"], rows, text_columns=2)
+    say(f"Dialogues left out: {result.already_labelled:,} already labelled, {result.repeats:,} repeats.")
+    windows = sum(pick.windows for pick in result.picks)
+    finish(
+        f"{output}: {len(result.picks):,} of {result.candidates:,} dialogues, {windows:,} windows",
+        f"mieds export-labelstudio {output} --annotators NAME,NAME",
+    )

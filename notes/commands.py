@@ -82,7 +82,7 @@ def train_notes_command(
 @click.argument("model", type=ANY_PATH)
 @click.argument("source", metavar="INPUT", type=EXISTING_PATH)
 @click.option(
-    "--ontology", type=EXISTING_PATH, help="With `lexicon`: the ontology whose synonyms it looks up."
+    "--ontology", metavar="NAME_OR_FILE", help="With `lexicon`: the ontology whose synonyms it looks up."
 )
 @output_option("notes.jsonl", "JSON Lines or, if it ends in .html, a page with the evidence marked.")
 @json_option
@@ -115,7 +115,7 @@ def write_notes_command(
 @click.command("evaluate-notes")
 @click.argument("notes", type=EXISTING_PATH)
 @click.argument("references", type=EXISTING_PATH)
-@click.option("--ontology", type=EXISTING_PATH, help="Also check this ontology's items for support.")
+@click.option("--ontology", metavar="NAME_OR_FILE", help="Also check this ontology's items for support.")
 @seed_option
 @json_option
 def evaluate_notes_command(

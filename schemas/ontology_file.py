@@ -16,6 +16,7 @@ from mieds.core.writing import write_bytes
 from mieds.schemas.ontology import STANDARD_ROLES, Category, Item, Ontology, Role
 
 CARDIOLOGY_FILE = Path(__file__).with_name("cardiology.yaml")
+BUILT_IN = ("cardiology", "general")
 MIE_STATUS_KEY = "状态"
 
 
@@ -37,8 +38,14 @@ def load_ontology(path: str | Path | Ontology | None = None, synonyms: str | Pat
     """
     if path is None or isinstance(path, Ontology):
         ontology = path or cardiology()
+    elif str(path) in BUILT_IN and not Path(path).is_file():
+        ontology = general() if str(path) == "general" else cardiology()
     else:
         path = Path(path)
+        if not path.is_file():
+            raise MiedsError(
+                f"{path}: no such file. --ontology takes a file, or one of {', '.join(BUILT_IN)}."
+            )
         data = parse_yaml(read_text(path), path)
         if isinstance(data, dict) and MIE_STATUS_KEY in data:
             ontology = _from_release(data, path)

@@ -34,6 +34,7 @@ SPLITS = ("train", "dev", "test")
 BATCH_ROWS = 32_768
 
 _KEYS = ["dialogue_id", "window_index"]
+_OTHER_FORMATS = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".html", ".htm", ".txt", ".yaml", ".gz")
 _MADE_BY = {
     Kind.WINDOWS: "segment",
     Kind.ANNOTATIONS: "pull-labelstudio",
@@ -187,6 +188,10 @@ def table_writer(
 
 def check_overwrite(path: Path, kind: Kind) -> None:
     """Only a table of the same kind may be replaced: anything else may be somebody's work."""
+    if path.suffix.lower() in _OTHER_FORMATS:
+        raise MiedsError(
+            f"{path}: a table is a Parquet file, not {path.suffix}. Name it {path.stem}.parquet with -o."
+        )
     if path.exists() and (path.is_dir() or path.stat().st_size):
         found = read_header(path).kind if is_table(path) else None
         if found != kind:

@@ -61,6 +61,7 @@ def browser(unavailable):
 def no_other_server(monkeypatch, tmp_path_factory):
     """A developer's own server, and their token for it, stay out of the tests."""
     monkeypatch.setenv("MIEDS_SERVER_DIR", str(tmp_path_factory.getbasetemp() / "no-server"))
+    monkeypatch.setenv("MIEDS_LANGUAGE", "en")
     monkeypatch.delenv("LABEL_STUDIO_URL", raising=False)
     monkeypatch.delenv("LABEL_STUDIO_API_KEY", raising=False)
 

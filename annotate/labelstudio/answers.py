@@ -18,8 +18,8 @@ from mieds.annotate.labelstudio.campaign import (
 )
 from mieds.annotate.labelstudio.client import Client, connect
 from mieds.annotate.labelstudio.projects import account_emails, fetch_tasks, find_campaign, list_projects
-from mieds.annotate.labelstudio.server import email_of
 from mieds.annotate.labelstudio.tasks import Submission, Task, read_export, window_id
+from mieds.annotate.server.serving import email_of
 from mieds.core.errors import MiedsError
 from mieds.core.progress import track
 from mieds.schemas.dialogue import Label, Window

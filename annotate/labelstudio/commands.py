@@ -1,8 +1,5 @@
 """The commands that run an annotation campaign on Label Studio."""
 
-import signal
-from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import partial
 from math import ceil
 from pathlib import Path
@@ -10,11 +7,9 @@ from typing import Any
 
 import click
 
-from mieds.annotate.labelstudio.assist import ASSIST_PORT, assist
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT, TOKEN_VARIABLE, URL_VARIABLE
 from mieds.annotate.labelstudio.pull import Pull, pull_labelstudio
 from mieds.annotate.labelstudio.push import DEFAULT_OVERLAP, ModelSource, Push, export_labelstudio
-from mieds.annotate.labelstudio.server import DEFAULT_PORT, serve_labelstudio
 from mieds.annotate.labelstudio.status import Status, campaign_status
 from mieds.core.console import (
     EXISTING_PATH,
@@ -27,7 +22,6 @@ from mieds.core.console import (
     say,
     seed_option,
 )
-from mieds.core.errors import MiedsError
 
 _PROBLEMS_SHOWN = 20
 
@@ -155,56 +149,10 @@ def review_options(command: F) -> F:
     return review(_url(_token(command)))
 
 
-@contextmanager
-def _until_stopped() -> Iterator[None]:
-    """Ctrl+C, `kill` and a closed terminal all end the block in good order."""
-    stops = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)]
-    # `nohup` asks for SIGHUP to be ignored.
-    caught = [stop for stop in stops if signal.getsignal(stop) != signal.SIG_IGN]
-    earlier = {stop: signal.signal(stop, signal.default_int_handler) for stop in caught}
-    try:
-        yield
-    except KeyboardInterrupt:
-        say("Stopped.")
-    finally:
-        for stop, handler in earlier.items():
-            signal.signal(stop, handler)
-
-
-def _loader(model: str) -> ModelSource:
+def model_loader(model: str) -> ModelSource:
     from mieds.baseline.model import load_model
 
     return partial(load_model, model)
-
-
-@click.command("serve-labelstudio")
-@click.option(
-    "--annotators", default="", show_default=False, metavar="A,B,C", help="Make accounts for these people."
-)
-@click.option(
-    "--port", type=click.IntRange(0, 65535), help=f"[default: the first free one from {DEFAULT_PORT}]"
-)
-@click.option("--host", default="127.0.0.1", help="0.0.0.0 lets other computers in, over unencrypted HTTP.")
-@json_option
-def serve_command(annotators: str, port: int | None, host: str, as_json: bool) -> None:
-    """Install and start a private Label Studio.
-
-    It runs until Ctrl+C, and the other commands find it by themselves. Run it again in another terminal to
-    add accounts. Data and passwords are kept in your user data folder, or in MIEDS_SERVER_DIR.
-
-    \b
-    Example: mieds serve-labelstudio --annotators li,wang,zhang
-    """
-    with _until_stopped(), serve_labelstudio(annotators, port, host) as serving:
-        if as_json:
-            print_json({"url": serving.url, "logins": serving.logins, "passwords": serving.passwords})
-        else:
-            print_table(["name", "logs in as"], serving.logins.items(), text_columns=2)
-        say(f"Label Studio is running at {serving.url}{'; Ctrl+C stops it' if serving.process else ''}.")
-        names = f'"{annotators}"' if " " in annotators else annotators or "A,B,C"
-        finish(f"the passwords to {serving.passwords}", f"mieds export-labelstudio --annotators {names}")
-        if serving.process and serving.process.wait():
-            raise MiedsError(f"Label Studio stopped. See server.log in {serving.passwords.parent}.")
 
 
 @click.command("export-labelstudio")
@@ -225,7 +173,7 @@ def serve_command(annotators: str, port: int | None, host: str, as_json: bool) -
     help="Give this person's unfinished windows to --annotators.",
 )
 @click.option("--replace-changed", is_flag=True, help="Have windows whose text has changed labelled anew.")
-@click.option("--ontology", type=EXISTING_PATH, help="Change the form to this ontology.")
+@click.option("--ontology", metavar="NAME_OR_FILE", help="Change the form to this ontology.")
 @click.option(
     "--guidelines", type=EXISTING_PATH, help="A text file of your own rules, to add to the guidelines."
 )
@@ -244,7 +192,7 @@ def export_command(windows: Path | None, model: str | None, as_json: bool, **opt
     """
     if windows is None and not options["hand_over"]:
         windows = Path("windows.parquet")
-    result = export_labelstudio(windows, model=_loader(model) if model else None, **options)
+    result = export_labelstudio(windows, model=model_loader(model) if model else None, **options)
     (print_json if as_json else print_push)(result)
     remark_on_push(result)
     if folder := options["output"]:
@@ -252,33 +200,6 @@ def export_command(windows: Path | None, model: str | None, as_json: bool, **opt
         finish(f"{result.new:,} new tasks to {folder}", f"{steps}, then mieds pull-labelstudio EXPORT.json")
     else:
         finish(f"{result.new:,} new tasks", "mieds assist while people label, then mieds pull-labelstudio")
-
-
-@click.command("assist")
-@click.option("--model", metavar="DIR", help="[default: model if that folder exists, else lexicon]")
-@click.option(
-    "--port", type=click.IntRange(0, 65535), help=f"[default: the first free one from {ASSIST_PORT}]"
-)
-@click.option(
-    "--host", default="127.0.0.1", help="The address under which Label Studio reaches this computer."
-)
-@server_options
-@json_option
-def assist_command(model: str | None, as_json: bool, **options: Any) -> None:
-    """Fill each form from the previous answer and a model.
-
-    It runs until Ctrl+C; labelling goes on without it. Windows that two people label get no suggestions.
-
-    \b
-    Example: mieds assist --model model
-    """
-    model = model or ("model" if Path("model").is_dir() else "lexicon")
-    with _until_stopped(), assist(_loader(model), **options) as assisting:
-        if as_json:
-            print_json({"url": assisting.url, "model": model, "projects": list(assisting.projects)})
-        say(f"Assisting {len(assisting.projects)} projects with {model} at {assisting.url}; Ctrl+C stops it.")
-        finish(None, "mieds status")
-        assisting.watch()
 
 
 @click.command("status")
@@ -303,7 +224,7 @@ def status_command(as_json: bool, **options: Any) -> None:
 @click.option(
     "--project", "projects", type=int, multiple=True, help="Pull this project, not a whole campaign."
 )
-@click.option("--ontology", type=EXISTING_PATH, help="Check against this ontology, not the campaign's.")
+@click.option("--ontology", metavar="NAME_OR_FILE", help="Check against this ontology, not the campaign's.")
 @output_option("annotations.parquet")
 @server_options
 @json_option

@@ -7,6 +7,7 @@ import click
 from mieds.baseline.commands import MODEL_NAME, epochs_option
 from mieds.baseline.evaluation.crossval import LearningCurve, cross_validate, learning_curve
 from mieds.baseline.evaluation.evaluate import Evaluation, Seen, evaluate
+from mieds.baseline.explanation import explain
 from mieds.core.bootstrap import RESAMPLES, Interval
 from mieds.core.console import (
     EXISTING_PATH,
@@ -151,3 +152,33 @@ def learning_curve_command(
     result = learning_curve(source, output, model, repeats=repeats, epochs=epochs, seed=seed)
     (print_json if as_json else print_curve)(result)
     finish(str(output), "mieds select, if the curve is still rising")
+
+
+@click.command("explain")
+@click.argument("model")
+@click.argument("source", metavar="INPUT", type=EXISTING_PATH)
+@click.option("--dialogue", metavar="ID", help="Only this dialogue.")
+@click.option("--window", type=click.IntRange(0), help="Only this window, with all its labels.")
+@click.option("--limit", type=click.IntRange(1), default=20, help="The most windows to show.")
+@output_option("explanation.html")
+@json_option
+def explain_command(
+    model: str,
+    source: Path,
+    dialogue: str | None,
+    window: int | None,
+    limit: int,
+    output: Path,
+    as_json: bool,
+) -> None:
+    """Show the text behind each predicted label.
+
+    The MIE models show their attention; the others show the words that they found.
+
+    \b
+    Example: mieds explain model splits/test.parquet
+    """
+    windows = explain(model, source, output, dialogue=dialogue, window=window, limit=limit)
+    if as_json:
+        print_json({"windows": windows})
+    finish(f"{output}: {len(windows)} windows", "open it in a browser")

@@ -12,8 +12,8 @@ import pytest
 from mieds.annotate.labelstudio.campaign import campaign_name
 from mieds.annotate.labelstudio.client import load_local_server, server_folder
 from mieds.annotate.labelstudio.forms import to_result
-from mieds.annotate.labelstudio.server import LEAD, serve_labelstudio
 from mieds.annotate.labelstudio.tasks import read_window
+from mieds.annotate.server.serving import LEAD, serve_labelstudio
 from mieds.schemas.parquet import write_table
 from mieds.schemas.table import Kind, Table
 

@@ -5,8 +5,8 @@ import sys
 import httpx
 import pytest
 
-from mieds.annotate.labelstudio.assist import assist, suggest
 from mieds.annotate.labelstudio.forms import read_result
+from mieds.annotate.suggestions.assisting import assist, suggest
 from mieds.baseline.model import load_model
 from mieds.schemas.dialogue import Label, Window
 

@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from mieds.annotate.labelstudio.assist import assist
+from mieds.annotate.suggestions.assisting import assist
 from mieds.baseline.model import load_model
 from mieds.schemas.dialogue import Label, Window
 from mieds.schemas.ontology_file import load_ontology

@@ -7,7 +7,7 @@ from pathlib import Path
 import httpx
 import pytest
 
-from mieds.annotate.labelstudio.server import ensure_installed
+from mieds.annotate.server.serving import ensure_installed
 from mieds.core.errors import MiedsError
 
 
@@ -68,7 +68,7 @@ def test_an_install_that_failed_does_not_count(tmp_path, monkeypatch):
             raise MiedsError("no network")
 
     commands = []
-    monkeypatch.setattr("mieds.annotate.labelstudio.server._run", pip_fails)
+    monkeypatch.setattr("mieds.annotate.server.serving._run", pip_fails)
     with pytest.raises(MiedsError):
         ensure_installed(tmp_path)
     for _ in range(2):

@@ -1,0 +1,1 @@
+"""The private Label Studio that mieds starts, with its accounts and roles."""

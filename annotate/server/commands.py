@@ -1,0 +1,44 @@
+"""The commands that run the private Label Studio."""
+
+import click
+
+from mieds.annotate.server.serving import DEFAULT_PORT, serve_labelstudio
+from mieds.core.console import (
+    finish,
+    json_option,
+    print_json,
+    print_table,
+    say,
+    until_stopped,
+)
+from mieds.core.errors import MiedsError
+
+
+@click.command("serve-labelstudio")
+@click.option(
+    "--annotators", default="", show_default=False, metavar="A,B,C", help="Make accounts for these people."
+)
+@click.option(
+    "--port", type=click.IntRange(0, 65535), help=f"[default: the first free one from {DEFAULT_PORT}]"
+)
+@click.option("--host", default="127.0.0.1", help="0.0.0.0 lets other computers in, over unencrypted HTTP.")
+@json_option
+def serve_command(annotators: str, port: int | None, host: str, as_json: bool) -> None:
+    """Install and start a private Label Studio.
+
+    It runs until Ctrl+C, and the other commands find it by themselves. Run it again in another terminal to
+    add accounts. Data and passwords are kept in your user data folder, or in MIEDS_SERVER_DIR.
+
+    \b
+    Example: mieds serve-labelstudio --annotators li,wang,zhang
+    """
+    with until_stopped(), serve_labelstudio(annotators, port, host) as serving:
+        if as_json:
+            print_json({"url": serving.url, "logins": serving.logins, "passwords": serving.passwords})
+        else:
+            print_table(["name", "logs in as"], serving.logins.items(), text_columns=2)
+        say(f"Label Studio is running at {serving.url}{'; Ctrl+C stops it' if serving.process else ''}.")
+        names = f'"{annotators}"' if " " in annotators else annotators or "A,B,C"
+        finish(f"the passwords to {serving.passwords}", f"mieds export-labelstudio --annotators {names}")
+        if serving.process and serving.process.wait():
+            raise MiedsError(f"Label Studio stopped. See server.log in {serving.passwords.parent}.")
