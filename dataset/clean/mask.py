@@ -1,9 +1,9 @@
 """Finding personal details, and replacing them with typed placeholders."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,7 +17,8 @@ from mieds.dataset.clean.numbers import LONG_NUMBER, NUMBERS, RECORD_CUE
 from mieds.dataset.clean.patterns import any_of, matching
 from mieds.dataset.readers.records import Run, text_array
 from mieds.dataset.turns import Turns
-from mieds.schemas.table import Table
+from mieds.schemas.dialogue import DOCTOR, Dialogue, Mention
+from mieds.schemas.table import MENTION, Table, struct_lists
 
 PLACEHOLDERS = {
     "phone": "[电话]",
@@ -105,6 +106,88 @@ def mask_turns(turns: Turns, run: Run) -> Turns:
     return turns.edited(np.array(positions), text_array(texts)) if texts else turns
 
 
+def mask_dialogues(dialogues: Sequence[Dialogue]) -> tuple[list[Dialogue], Counter[str]]:
+    """The dialogues masked, with their mentions moved along, and the count of each kind of detail."""
+    turns, counts = Turns.of(dialogues), Counter[str]()
+    firsts, masked = np.searchsorted(turns.dialogue, np.arange(len(dialogues))), list(dialogues)
+    for position, text, details in _scan(turns.texts, np.diff(turns.dialogue, append=-1) == 0):
+        counts.update(found.kind for found in details)
+        dialogue = masked[number := turns.dialogue[position]]
+        at, utterances = position - firsts[number], list(dialogue.utterances)
+        utterances[at] = utterances[at]._replace(text=_masked(text, details))
+        mentions = dialogue.mentions and tuple(
+            _moved(m, text, details) if m.utterance == at else m for m in dialogue.mentions
+        )
+        masked[number] = Dialogue(dialogue.id, tuple(utterances), mentions)
+    return masked, counts
+
+
+def mask_table(table: Table) -> Table:
+    """The table masked as `segment` masks, dialogue by dialogue. Labels, positions and spans stay right."""
+    turns, shown = _distinct_turns(table)
+    edits = {
+        position: (text, details)
+        for position, text, details in _scan(turns.texts, np.diff(turns.dialogue, append=-1) == 0)
+    }
+    if not edits:
+        return table
+    texts = turns.edited(np.array(list(edits)), text_array([_masked(*edit) for edit in edits.values()])).texts
+    lengths = pc.list_value_length(table.rows["utterances"]).to_numpy()
+    ends = np.cumsum([0, *lengths]).astype(np.int32)
+    columns = {"utterances": pa.ListArray.from_arrays(ends, texts.take(shown))}
+    if table.rows["mentions"].null_count < len(table):
+
+        def moved(m: Mention, row: int, last: int) -> Mention:
+            edit = edits.get(shown[ends[row + 1] - 1 - (last - m.utterance)])
+            return _moved(m, *edit) if edit else m
+
+        lists = [
+            w.mentions and [moved(m, row, w.position or 0) for m in w.mentions]
+            for row, w in enumerate(table.windows)
+        ]
+        columns["mentions"] = struct_lists(lists, MENTION)
+    rows = table.rows
+    for name, column in columns.items():
+        rows = rows.set_column(rows.column_names.index(name), name, column)
+    return replace(table, rows=rows)
+
+
+def _distinct_turns(table: Table) -> tuple[Turns, NDArray[np.int64]]:
+    """Each utterance once, in its dialogue's order, and which of them stands in each place of each window."""
+    lists = table.rows["utterances"].combine_chunks()
+    rows, texts = pc.list_parent_indices(lists).to_numpy(), pc.list_flatten(lists).dictionary_encode()
+    back = np.cumsum(pc.list_value_length(lists).to_numpy())[rows] - 1 - np.arange(len(rows))
+    names = table.rows["dialogue_id"].combine_chunks().dictionary_encode()
+    # Published corpora let an utterance differ a little between windows, so its text is part of the key.
+    keys = np.stack(
+        [
+            texts.indices.to_numpy(),
+            table.rows["position"].to_numpy()[rows] - back,
+            names.indices.to_numpy()[rows],
+        ]
+    )
+    order = np.lexsort(keys)
+    opens = np.diff(keys[:, order], prepend=-1).any(axis=0)
+    shown, firsts = np.empty(len(order), np.int64), order[opens]
+    shown[order] = np.cumsum(opens) - 1
+    by_doctor = np.asarray(pc.equal(pc.list_flatten(table.rows["speakers"]).take(firsts), DOCTOR))
+    distinct = texts.dictionary.take(keys[0, firsts])
+    return Turns(names.dictionary.to_pylist(), keys[2, firsts].astype(np.int64), by_doctor, distinct), shown
+
+
+def _moved(mention: Mention, text: str, details: list[_Found]) -> Mention:
+    """A mention that reaches into a detail takes in its whole placeholder."""
+    start, end, shift = mention.start, mention.end, 0
+    for found, placeholder in zip(details, _placeholders(text, details), strict=True):
+        opens = found.start + shift
+        shift += len(placeholder) - (found.end - found.start)
+        if found.start <= mention.start:
+            start = mention.start + shift if found.end <= mention.start else opens
+        if found.start < mention.end:
+            end = max(mention.end, found.end) + shift
+    return mention._replace(start=start, end=end)
+
+
 def _scan(
     texts: pa.Array, answered: NDArray[np.bool_] | None = None
 ) -> Iterator[tuple[int, str, list[_Found]]]:
@@ -157,12 +240,16 @@ def _merged(details: list[_Found]) -> list[_Found]:
     return merged
 
 
-def _masked(text: str, details: list[_Found]) -> str:
+def _placeholders(text: str, details: list[_Found]) -> list[str]:
     english = _ENGLISH.fullmatch(text) and _WORDS.search(text)
+    return [f"[{found.kind.upper()}]" if english else PLACEHOLDERS[found.kind] for found in details]
+
+
+def _masked(text: str, details: list[_Found]) -> str:
     pieces: list[str] = []
     done = 0
-    for found in details:
-        pieces += text[done : found.start], f"[{found.kind.upper()}]" if english else PLACEHOLDERS[found.kind]
+    for found, placeholder in zip(details, _placeholders(text, details), strict=True):
+        pieces += text[done : found.start], placeholder
         done = found.end
     return "".join(pieces) + text[done:]
 

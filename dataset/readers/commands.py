@@ -1,4 +1,4 @@
-"""The command that reads raw consultations."""
+"""The commands that read raw consultations and corpora labelled by span."""
 
 from dataclasses import asdict
 from itertools import groupby
@@ -30,6 +30,16 @@ def _pairs(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> di
     return {name: role for name, _, role in (value.rpartition("=") for value in values)}
 
 
+_speaker_option = click.option(
+    "--speaker",
+    "speakers",
+    multiple=True,
+    metavar="NAME=ROLE",
+    callback=_pairs,
+    help="Who a speaker is: patient or doctor; drop, to leave their messages out; text, if it is no speaker.",
+)
+
+
 @click.command("segment")
 @click.argument("raw", nargs=-1, required=True, type=EXISTING_PATH)
 @output_option("windows.parquet")
@@ -43,14 +53,7 @@ def _pairs(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> di
 )
 @click.option("--mask/--no-mask", default=True, help="Replace personal details with placeholders.")
 @click.option("--rules", type=EXISTING_PATH, help="A YAML file of further cleaning rules.")
-@click.option(
-    "--speaker",
-    "speakers",
-    multiple=True,
-    metavar="NAME=ROLE",
-    callback=_pairs,
-    help="Who a speaker is: patient or doctor; drop, to leave their messages out; text, if it is no speaker.",
-)
+@_speaker_option
 @click.option("--id-column", help="The header or key of the dialogue's id; none, if a file is one dialogue.")
 @click.option("--speaker-column", help="The header or key of the speaker.")
 @click.option("--text-column", help="The header or key of the message.")
@@ -104,3 +107,54 @@ def _report(result: Segmentation) -> None:
     else:
         say(f"This would make {made}.")
         finish(None, "the same command without --preview")
+
+
+@click.command("import-spans")
+@click.argument("source", type=EXISTING_PATH)
+@output_option("labelled.parquet")
+@ontology_option
+@click.option("--size", default=5, help="Utterances in a window.")
+@click.option("--step", default=1, help="Utterances between one window and the next.")
+@click.option("--join/--no-join", default=True, help="Join a speaker's consecutive messages.")
+@click.option("--mask/--no-mask", default=True, help="Replace personal details with placeholders.")
+@_speaker_option
+@json_option
+def import_spans_command(as_json: bool, **given: Any) -> None:
+    """Read a corpus that is labelled by span.
+
+    SOURCE is CHIP-MDCFNPC, IMCS-21 or what export-spans wrote. Without --ontology, it is taken from the data.
+
+    \b
+    Example: mieds import-spans CHIP-MDCFNPC_train.jsonl
+    """
+    from mieds.dataset.spans import import_spans
+
+    result = import_spans(**given)
+    if as_json:
+        print_json(result)
+    for what, count in result.notes.items():
+        say(f"{what.capitalize()}: {count:,}.")
+    made = f"{counted(result.mentions, 'mention')} in {counted(result.dialogues, 'dialogue')}"
+    finish(f"{made} to {result.output}", f"mieds build-splits {result.output}")
+
+
+@click.command("export-spans")
+@click.argument("table", type=EXISTING_PATH)
+@output_option("spans.jsonl")
+@json_option
+def export_spans_command(table: Path, output: Path, as_json: bool) -> None:
+    """Write a table's dialogues and their mentions as JSON Lines.
+
+    \b
+    Example: mieds export-spans labelled.parquet -o spans.jsonl
+    """
+    from mieds.dataset.spans import export_spans
+
+    records = export_spans(table, output)
+    mentions = sum(len(message.get("mentions", ())) for record in records for message in record["messages"])
+    if as_json:
+        print_json({"output": output, "dialogues": len(records), "mentions": mentions})
+    if unknown := sum("mentions" not in record["messages"][0] for record in records):
+        say(f"The mentions of {counted(unknown, 'dialogue')} are not known, so only the text is written.")
+    made = f"{counted(mentions, 'mention')} in {counted(len(records), 'dialogue')}"
+    finish(f"{made} to {output}", f"mieds import-spans {output}, to read it back")

@@ -121,6 +121,7 @@ class _Cursor:
 
 
 MAX_WRAPPERS = 4
+SPAN_KEYS = ("mentions", "ner", "BIO_label", "entities", "spans")  # under which a message keeps its labels
 
 _FIELDS = ("id", "speaker", "text", "order", "messages", "opening")
 _PARTS = ('[{"', "[ {", "[\n")

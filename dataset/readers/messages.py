@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from mieds.core.errors import MiedsError
 from mieds.dataset.readers.records import Batch, Run, default_id, file_stem
-from mieds.dataset.readers.speakers import DROP, unknown_speaker
+from mieds.dataset.readers.speakers import DROP, unknown_speakers
 from mieds.dataset.turns import Turns
 from mieds.schemas.dialogue import DOCTOR, PATIENT
 
@@ -179,7 +179,7 @@ def check_batch(batch: Batch, run: Run) -> tuple[Turns, list[int]]:
     problems: dict[int, str] = {}
     if pc.max(pc.binary_length(orders)).as_py():
         order, problems = message_order(dialogue, orders)
-    problems |= {int(at): unknown_speaker(names[at].as_py()) for at in np.flatnonzero(roles == _UNKNOWN)}
+    problems |= {int(at): unknown_speakers([names[at].as_py()]) for at in np.flatnonzero(roles == _UNKNOWN)}
     for at in np.flatnonzero(np.asarray(pc.binary_length(texts)) > MAX_MESSAGE_CHARACTERS):
         if (length := len(texts[at].as_py())) > MAX_MESSAGE_CHARACTERS:
             problems[int(at)] = (

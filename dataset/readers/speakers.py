@@ -1,7 +1,8 @@
 """Who a speaker's name stands for."""
 
 import re
-from collections.abc import Mapping
+import shlex
+from collections.abc import Mapping, Sequence
 
 from rapidfuzz.distance import OSA
 
@@ -13,6 +14,7 @@ from mieds.schemas.dialogue import DOCTOR, PATIENT
 DROP = "drop"
 TEXT = "text"  # not a speaker: in a transcript, the line goes on with the message above
 
+_MOST_NAMED = 20
 _KNOWN = {
     PATIENT: """患者 病人 患 病患 患方 家属 患者家属 病人家属 家长 患儿 患儿家长 患儿家属 用户 咨询者
         提问者 就诊人 家屬 p pt pat patient patients user family guestfamily relative caregiver""",
@@ -70,10 +72,25 @@ def _built_in_role(name: str) -> str | None:
     return None
 
 
-def unknown_speaker(name: str) -> str:
-    if not name.strip(" ?？"):
+def unknown_speakers(names: Sequence[str]) -> str:
+    """The problem, with flags that work as printed."""
+    names = [name for name in dict.fromkeys(name.strip()[:40] for name in names) if name.strip(" ?？")]
+    if not names:
         return "a message has no speaker. Fill in 患者 or 医生"
-    return (
-        f"unknown speaker {name[:40]!r}. Say who it is with --speaker {name[:40]}=patient, =doctor or =drop "
-        "(or =text, if it is just a word in a transcript)"
+    shown = names[:_MOST_NAMED]
+    roles = (DOCTOR if number % 2 else PATIENT for number in range(len(shown)))
+    flags = " ".join(
+        f"--speaker {_quoted(f'{name}={role}')}" for name, role in zip(shown, roles, strict=True)
     )
+    more = f" and {len(names) - len(shown):,} more" if len(names) > len(shown) else ""
+    return (
+        f"unknown speaker{'s' * (len(names) > 1)} {', '.join(map(repr, shown))}{more}. Say who is who, as in "
+        f"{flags} (the roles are patient, doctor, drop, and text for a mere word in a transcript)"
+    )
+
+
+def _quoted(argument: str) -> str:
+    """Double quotes work in every shell, Windows's too."""
+    if re.fullmatch(r"[\w=.-]+", argument):
+        return argument
+    return shlex.quote(argument) if re.search(r'["$`!\\]', argument) else f'"{argument}"'
