@@ -6,8 +6,8 @@ from typing import Any
 
 from mieds.annotate.labelstudio.campaign import Campaign
 from mieds.core.pages import render
-from mieds.schemas.dialogue import Label
-from mieds.schemas.ontology import Role
+from mieds.schemas.dialogue import Label, Mention
+from mieds.schemas.ontology import Item, Role
 
 TAXONOMY = "labels"
 NOTHING = "no_labels"
@@ -28,6 +28,7 @@ class Answer:
 
     labels: tuple[Label, ...]
     problem: str | None = None
+    mentions: tuple[Mention, ...] | None = None  # from the dialogue form; `labels` then holds theirs
 
 
 def read_result(result: object) -> Answer:
@@ -66,12 +67,30 @@ _WHEN = {
 }
 
 
-def labelling_form(campaign: Campaign, review: bool = False) -> str:
+def render_form(template: str, campaign: Campaign, review: bool, **values: object) -> str:
     """Label Studio's XML. It carries the campaign's stamp, so a project explains itself to `pull`."""
-    return render(_PACKAGE, "form.xml", ontology=campaign.ontology, stamp=campaign.stamp, review=review)
+    ontology = campaign.ontology
+    values |= {"ontology": ontology, "stamp": campaign.stamp, "review": review, "searched": _searched}
+    return render(_PACKAGE, template, **values)
 
 
-def guidelines(campaign: Campaign, review: bool = False) -> str:
+def _searched(item: Item) -> str:
+    """The line that a search looks through: the name, the synonyms, and their initials in pinyin."""
+    from pypinyin import Style, lazy_pinyin
+
+    names = (item.name, *item.synonyms)
+    initials = (
+        "".join(lazy_pinyin(name, Style.FIRST_LETTER)).lower() for name in names if not name.isascii()
+    )
+    others = " ".join(dict.fromkeys((*item.synonyms, *initials)))
+    return f"{item.name} ({others})" if others else item.name
+
+
+def labelling_form(campaign: Campaign, review: bool = False) -> str:
+    return render_form("form.xml", campaign, review)
+
+
+def guidelines(campaign: Campaign, review: bool = False, by_dialogue: bool = False) -> str:
     """HTML for a project's instructions."""
     when = {status: _WHEN[role] for status, role in campaign.ontology.roles.items()}
     return render(
@@ -81,6 +100,7 @@ def guidelines(campaign: Campaign, review: bool = False) -> str:
         rules=campaign.rules,
         when=when,
         review=review,
+        by_dialogue=by_dialogue,
     )
 
 

@@ -6,9 +6,10 @@ from pathlib import Path
 
 from mieds.annotate.labelstudio.campaign import Campaign, check_name, folder_campaign, save_campaign
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT
+from mieds.annotate.labelstudio.dialogue_form import Dispute
 from mieds.annotate.labelstudio.projects import ServerProjects, open_destination
 from mieds.annotate.labelstudio.tasks import to_prediction, to_task
-from mieds.schemas.dialogue import Label, Window
+from mieds.schemas.dialogue import Dialogue, Label, Mention, Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.table import Table
 
@@ -20,6 +21,14 @@ class ReviewCase:
     window: Window
     answers: Sequence[Sequence[Label]]
     reason: str
+
+
+@dataclass(frozen=True)
+class DialogueCase:
+    dialogue: Dialogue
+    settled: Sequence[Mention]
+    disputes: Sequence[Dispute]  # for each disputed place, each side's mention, or None if it has none there
+    note: str = ""  # shown to the reviewer, so in Chinese, and without names
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,4 @@
-{# Label Studio reads $name as a variable, so shown text gets the full-width sign. Results store the alias. #}
-{% macro choice(name, shown) %}<Choice value="{{ shown | replace('$', '＄') }}"{% if '$' in shown or shown != name %} alias="{{ name }}"{% endif %}{% endmacro %}
+{% from "choice.xml" import choice %}
 <View>
   <Style>
     .dialogue [class*="wrapper_header"], .dialogue [class*="time--"], .dialogue [class*="selectAllBtnWrapper"] { display: none; }
@@ -19,11 +18,11 @@
       <Choices name="no_labels" toName="dialogue" choice="multiple" visibleWhen="choice-unselected" whenTagName="labels">
         <Choice value="本窗口无标签" alias="none" hotkey="0"/>
       </Choices>
-      <Taxonomy name="labels" toName="dialogue" leafsOnly="true" placeholder="搜索项目或同义词">
+      <Taxonomy name="labels" toName="dialogue" leafsOnly="true" placeholder="搜索项目、同义词或拼音首字母">
 {% for category in ontology.categories %}
         {{ choice(category.name, category.name) }}>
 {% for item in category.items %}
-          {{ choice(item.name, item.name ~ (" (%s)" % " ".join(item.synonyms) if item.synonyms else "")) }}>
+          {{ choice(item.name, searched(item)) }}>
 {# A ticked label shows only this last part, so it names the item too. #}
 {% for status, meaning in category.statuses.items() %}
 {% set ambiguous = category.statuses.values() | select("eq", meaning) | list | length > 1 %}

@@ -1,0 +1,266 @@
+"""The form that shows a whole dialogue, and mentions as the `result` that it gives back.
+
+A mention is two entries of a result that share an id: its item and its status. Their offsets count code
+points in one text, which has a line for each utterance.
+"""
+
+import re
+from bisect import bisect_right
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import accumulate
+from typing import Any
+
+from mieds.annotate.labelstudio.campaign import Campaign
+from mieds.annotate.labelstudio.forms import NOTHING, Answer, guidelines, render_form
+from mieds.schemas.dialogue import CHINESE_SPEAKERS, DOCTOR, Dialogue, Label, Mention, Utterance
+from mieds.schemas.ontology import Ontology, Role
+from mieds.text.mentions import Transcript, read_matches
+from mieds.text.terms import Match, Phrase
+
+ITEM, STATUS = "item", "status"
+DOUBTFUL = 0.6  # a suggestion that is less probable stands out
+
+# In a review, a mention's status may also be one of these.
+UNDECIDED = "待定"
+SIDES = {f"回答{key}": key for key in "QWERT"}
+
+Dispute = Sequence[Mention | None]  # what each side made of one place; None if it marked nothing there
+
+_SPEAKERS = {name: speaker for speaker, chinese in CHINESE_SPEAKERS.items() for name in (speaker, chinese)}
+_LEAD_IN = len("患者：")
+# These would break a line, or be dropped by the browser and shift what follows.
+_UNSHOWN = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029]")
+_COLOURS = dict(zip(Role, ("#2e7d32", "#c62828", "#1565c0", "#8e24aa", "#757575"), strict=True))
+_SPARE_COLOURS = ("#00838f", "#9e9d24", "#6d4c41", "#d81b60", "#3949ab")
+
+
+def dialogue_settings(campaign: Campaign, review: bool) -> dict[str, str]:
+    """A project's form and guidelines. The form carries the campaign's stamp."""
+    ontology = campaign.ontology
+    statuses = [
+        {
+            "name": status,
+            "key": str(number + 1) if number < 9 else "",
+            "colour": _COLOURS[ontology.roles[status]]
+            if status in ontology.roles
+            else _SPARE_COLOURS[number % len(_SPARE_COLOURS)],
+            "meanings": {c.name: c.statuses[status] for c in ontology.categories if status in c.statuses},
+        }
+        for number, status in enumerate(ontology.statuses)
+    ]
+    form = render_form("dialogue.xml", campaign, review, statuses=statuses, sides=SIDES, undecided=UNDECIDED)
+    return {"label_config": form, "expert_instruction": guidelines(campaign, review, by_dialogue=True)}
+
+
+def task_data(dialogue: Dialogue, progress: tuple[int, int] | None = None) -> dict[str, Any]:
+    """What a task shows. `progress` is its number, from 1, among those that one person is given at once."""
+    return {
+        "dialogue_id": dialogue.id,
+        "dialogue": [{"author": CHINESE_SPEAKERS[who], "text": text} for who, text in dialogue.utterances],
+        "text": _shown_text(dialogue),
+        "progress": f"本批第 {progress[0]} 段，之后还有 {progress[1] - progress[0]} 段" if progress else "",
+    }
+
+
+def read_dialogue(data: Mapping[str, Any]) -> Dialogue:
+    """The dialogue of a task's `data`."""
+    turns = data["dialogue"]
+    if unknown := [turn["author"] for turn in turns if turn["author"] not in _SPEAKERS]:
+        raise ValueError(f"the speaker {unknown[0]!r} is neither 患者 nor 医生")
+    if not turns or not all(isinstance(turn["text"], str) for turn in turns):
+        raise ValueError("its dialogue has no text")
+    utterances = tuple(Utterance(_SPEAKERS[turn["author"]], turn["text"]) for turn in turns)
+    return Dialogue(str(data["dialogue_id"]), utterances)
+
+
+def _shown_text(dialogue: Dialogue, remarks: Mapping[int, str] | None = None) -> str:
+    """The patient speaks on odd lines and the doctor on even ones: a style sheet can tell no other way."""
+    lines: list[str] = []
+    for position, (speaker, text) in enumerate(dialogue.utterances):
+        if len(lines) % 2 != (speaker == DOCTOR):
+            lines.append("")
+        remark = (remarks or {}).get(position, "")
+        lines.append(_UNSHOWN.sub(" ", f"{CHINESE_SPEAKERS[speaker]}：{text}{remark}"))
+    return "\n".join(lines)
+
+
+def _starts(text: str) -> list[int]:
+    """Where each utterance begins in the shown text."""
+    lines = text.split("\n")
+    offsets = accumulate((len(line) + 1 for line in lines), initial=_LEAD_IN)
+    return [offset for offset, line in zip(offsets, lines, strict=False) if line]
+
+
+def to_result(dialogue: Dialogue, mentions: Iterable[Mention], ontology: Ontology) -> list[dict[str, Any]]:
+    """What the form submits with those of the mentions that it offers; with none, "nothing here"."""
+    result = _marks(dialogue, _starts(_shown_text(dialogue)), mentions, ontology)
+    nothing = {"from_name": NOTHING, "to_name": "text", "type": "choices", "value": {"choices": ["none"]}}
+    return result or [nothing]
+
+
+def _marks(
+    dialogue: Dialogue, starts: Sequence[int], mentions: Iterable[Mention], ontology: Ontology
+) -> list[dict[str, Any]]:
+    result = []
+    for number, mention in enumerate(m for m in mentions if m.label in ontology.label_index):
+        doubtful = mention.probability is not None and mention.probability < DOUBTFUL
+        # The id ends up in the mark's class, where the form's style finds it.
+        result += _entries(f"{'doubt' if doubtful else 'mark'}{number}", dialogue, starts, mention)
+    return result
+
+
+def _entries(name: str, dialogue: Dialogue, starts: Sequence[int], mention: Mention) -> list[dict[str, Any]]:
+    """The text shows the first entry's words, and takes its colour from the status."""
+    start = starts[mention.utterance]
+    span = {"start": start + mention.start, "end": start + mention.end, "text": dialogue.quote(mention)}
+    # The middle step of the path is the line that a search looks through.
+    path = [mention.category, mention.item, mention.item]
+    return [
+        {"id": name, "from_name": control, "to_name": "text", "type": kind, "value": span | {kind: [value]}}
+        for control, kind, value in ((ITEM, "taxonomy", path), (STATUS, "labels", mention.status))
+    ]
+
+
+def review_form(
+    dialogue: Dialogue, settled: Iterable[Mention], disputes: Iterable[Dispute], note: str, ontology: Ontology
+) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+    """A review task's data and prefilled result, in which only the disputed places are left to decide."""
+    places = sorted(filter(any, map(_distinct, disputes)), key=lambda sides: _first(sides)[:3])
+    remarks: dict[int, str] = {}
+    for sides in places:
+        first = _first(sides)
+        options = "，".join(
+            f"{k} {_in_words(s, ontology)}" for k, s in zip(SIDES.values(), sides, strict=False)
+        )
+        remarks[first.utterance] = (
+            f"{remarks.get(first.utterance, '')}　【{dialogue.quote(first)}：{options}】"
+        )
+    text = _shown_text(dialogue, remarks)
+    starts = _starts(text)
+    result = _marks(dialogue, starts, (m._replace(probability=None) for m in settled), ontology)
+    for number, sides in enumerate(places):
+        # With the status first, the text says that it is undecided, and the form can insist on a decision.
+        result += _entries(f"dispute{number}", dialogue, starts, _first(sides)._replace(status=UNDECIDED))[
+            ::-1
+        ]
+    data = task_data(dialogue) | {
+        "text": text,
+        "answers": f"{len(places)} 处待定" + (f"（{note}）" if note else ""),
+        "disputes": [[side and list(side[:7]) for side in sides] for sides in places],
+    }
+    return data, result or to_result(dialogue, (), ontology)
+
+
+def _distinct(sides: Dispute) -> list[Mention | None]:
+    """Each answer once. They are sorted, so that their order does not give a name away."""
+    answers = {side.label: side for side in sorted(filter(None, sides), key=lambda side: side[:6])}
+    return [*(answers[label] for label in sorted(answers)), *[None] * (None in sides)][: len(SIDES)]
+
+
+def _first(sides: Dispute) -> Mention:
+    return next(filter(None, sides))
+
+
+def _in_words(side: Mention | None, ontology: Ontology) -> str:
+    if side is None:
+        return "不标"
+    meanings = (c.statuses.get(side.status) for c in ontology.categories if c.name == side.category)
+    return f"{side.item} {next(meanings, None) or side.status}"
+
+
+def read_mentions(
+    result: object, dialogue: Dialogue, ontology: Ontology, data: Mapping[str, Any] | None = None
+) -> Answer:
+    """What was marked, with the labels not yet checked against the ontology. A review needs its `data`."""
+    disputes = [[side and Mention(*side) for side in sides] for sides in (data or {}).get("disputes") or ()]
+    starts = _starts(data["text"] if data and disputes else _shown_text(dialogue))
+    marks, nothing = _paired(result)
+    mentions, problems = [], []
+    for name, mark in marks:
+        try:
+            if mention := _mention(name, mark, dialogue, starts, disputes):
+                mentions.append(mention)
+        except ValueError as problem:
+            problems.append(str(problem))
+    if not marks and not nothing:
+        problems.append('nothing is marked, and "nothing here" is not ticked')
+    ordered = with_answers(dialogue, sorted({m[:6]: m for m in mentions}.values()), ontology)
+    return Answer(tuple(dict.fromkeys(m.label for m in ordered)), next(iter(problems), None), ordered)
+
+
+def _paired(result: object) -> tuple[list[tuple[str, dict[str, Any]]], bool]:
+    """Each mark's id and its two values as one, and whether "nothing here" is ticked."""
+    marks: dict[tuple[str, str, int], dict[str, Any]] = {}
+    seen: Counter[tuple[str, str, str]] = Counter()
+    nothing = False
+    for entry in result if isinstance(result, list) else ():
+        if not isinstance(entry, dict) or not isinstance(value := entry.get("value"), dict):
+            continue
+        if entry.get("from_name") == NOTHING:
+            nothing = nothing or bool(value.get("choices"))
+        elif entry.get("from_name") in (ITEM, STATUS):
+            # The flat exports drop the ids, but keep the order.
+            key = str(entry.get("id") or ""), repr((value.get("start"), value.get("end")))
+            seen[*key, entry["from_name"]] += 1
+            marks.setdefault((*key, seen[*key, entry["from_name"]]), {}).update(value)
+    return [(key[0], mark) for key, mark in marks.items()], nothing
+
+
+def _mention(
+    name: str, mark: Mapping[str, Any], dialogue: Dialogue, starts: Sequence[int], disputes: Sequence[Dispute]
+) -> Mention | None:
+    """None where a reviewer sided with somebody who marked nothing."""
+    place = _place(mark, dialogue, starts)
+    what = f"the mark on {dialogue.utterances[place[0]].text[place[1] : place[2]][:20]!r}"
+    match mark.get("labels"):
+        case [str(status)] if status in SIDES and disputes:
+            # The id tells two disputes at one place apart, and survives a change of the span.
+            named = [sides for number, sides in enumerate(disputes) if name == f"dispute{number}"]
+            found = named or [sides for sides in disputes if _first(sides)[:3] == place]
+            if len(found) != 1 or (side := list(SIDES).index(status)) >= len(found[0]):
+                raise ValueError(f"{what} takes an answer that nobody gave")
+            return found[0][side]
+        case [str(status)] if status != UNDECIDED or not disputes:
+            pass
+        case _:
+            raise ValueError(f"{what} has no status")
+    match mark.get("taxonomy"):
+        case [[str(category), str(item), *_]]:
+            return Mention(*place, *Label(category, item, status))
+        case [_, _, *_]:
+            raise ValueError(f"{what} has several items")
+    raise ValueError(f"{what} has no item")
+
+
+def _place(mark: Mapping[str, Any], dialogue: Dialogue, starts: Sequence[int]) -> tuple[int, int, int]:
+    """A drag that overshoots is cut to the utterance that holds most of it."""
+    start, end = mark.get("start"), mark.get("end")
+    places = []
+    if isinstance(start, int) and isinstance(end, int) and len(starts) == len(dialogue.utterances):
+        for position in range(max(bisect_right(starts, start) - 1, 0), bisect_right(starts, end)):
+            length = len(dialogue.utterances[position].text)
+            places.append((position, max(start - starts[position], 0), min(end - starts[position], length)))
+    best = max(places, key=lambda place: place[2] - place[1], default=(0, 0, 0))
+    if best[2] <= best[1]:
+        raise ValueError("a mark lies outside what was said")
+    return best
+
+
+def with_answers(dialogue: Dialogue, mentions: Sequence[Mention], ontology: Ontology) -> tuple[Mention, ...]:
+    """Ordered mentions, in which a question that was given a status names the utterance that answered it."""
+    transcript, items = Transcript.whole(dialogue), list(dict.fromkeys(m.label[:2] for m in mentions))
+    matches: dict[int, list[Match]] = {}
+    for m in mentions:
+        phrase = Phrase(transcript.texts[m.utterance][m.start : m.end], items.index(m.label[:2]))
+        matches.setdefault(m.utterance, []).append(Match(m.start, m.end, phrase))
+    read = read_matches(transcript, matches, [category for category, _ in items])
+
+    def answered(mention: Mention, asked: bool) -> Mention:
+        reply = int(transcript.reply[mention.utterance])
+        settled = (
+            asked and reply < len(transcript.turns) and mention.status != ontology.unknown(mention.category)
+        )
+        return mention._replace(answer=reply) if settled and mention.answer is None else mention
+
+    return tuple(answered(m, said.reading.is_open) for m, said in zip(mentions, read, strict=True))

@@ -1,0 +1,1 @@
+// Served into every page by `mieds serve-labelstudio`.
