@@ -6,11 +6,21 @@ from pathlib import Path
 import numpy as np
 
 from mieds.baseline.extractor import Highlight, TrainingJob, highlight_cues, highlight_spans
-from mieds.schemas.dialogue import Label, Window, window_labels
+from mieds.schemas.dialogue import Dialogue, Label, Mention, Window, window_labels
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scores
-from mieds.text.mentions import Said, Statuses, Transcript, as_mentions, listed_matches, read_matches
-from mieds.text.terms import PhraseBook, listed_phrases
+from mieds.text.mentions import (
+    Marks,
+    Said,
+    Statuses,
+    Transcript,
+    as_mentions,
+    listed_matches,
+    marked_matches,
+    read_matches,
+    restate,
+)
+from mieds.text.terms import Match, PhraseBook, listed_phrases
 
 # With no labels to learn from, these are round figures: a named item is nearly always labelled, and the
 # guessed status is right about two times in three.
@@ -54,19 +64,34 @@ class Lexicon:
             highlight_cues(window, transcript, (s for s, _ in own)),
         ]
 
+    def read_spans(self, dialogues: Sequence[Dialogue]) -> list[tuple[Mention, ...]]:
+        def judge(transcript: Transcript, marks: Marks) -> dict[tuple[int, Mention], tuple[str, float]]:
+            matches, names = marked_matches(transcript, marks, self.ontology)
+            read = _judged(transcript, matches, Statuses(self.ontology, names))
+            spans = [(turn, mention) for turn in marks for mention in marks[turn]]
+            return {span: judged[1:] for span, judged in zip(spans, read, strict=True)}
+
+        return restate(dialogues, judge)
+
     def save(self, folder: Path) -> None:
         """The ontology is the whole model."""
 
     def _read(self, transcript: Transcript) -> list[tuple[Said, str, float]]:
         matches = {turn: listed_matches(self._book, text) for turn, text in enumerate(transcript.texts)}
-        return [
-            (
-                said,
-                self._statuses.answered(said, transcript),
-                _DOUBTED if (said.answer or said.reading).doubts else _GUESSED,
-            )
-            for said in read_matches(transcript, matches, self._statuses.groups)
-        ]
+        return _judged(transcript, matches, self._statuses)
+
+
+def _judged(
+    transcript: Transcript, matches: dict[int, list[Match]], statuses: Statuses
+) -> list[tuple[Said, str, float]]:
+    return [
+        (
+            said,
+            statuses.answered(said, transcript),
+            _DOUBTED if (said.answer or said.reading).doubts else _GUESSED,
+        )
+        for said in read_matches(transcript, matches, statuses.groups)
+    ]
 
 
 def train(job: TrainingJob) -> Lexicon:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,7 +15,7 @@ from mieds.schemas.ontology import Ontology
 from mieds.schemas.table import Table
 from mieds.text.clauses import CLAUSE_BREAK, cut_words
 from mieds.text.features import Vocabulary
-from mieds.text.mentions import Transcript, spread
+from mieds.text.mentions import Marks, Transcript, spread
 from mieds.text.terms import Phrase, PhraseBook, fold, listed_phrases, lower
 
 _LONGEST = 4
@@ -29,13 +29,15 @@ class PhraseMiner:
     """Counts once, so that phrases can then be mined from any part of the turns."""
 
     def __init__(self, transcript: Transcript, windows: Sequence[Window], ontology: Ontology) -> None:
-        self._listed = listed_phrases(ontology)
+        self._listed, self.marks = listed_phrases(ontology), transcript.marks(windows)
         vocabulary = Vocabulary()
-        self._grams = vocabulary.learn(map(_grams, transcript.texts))  # turns x grams
+        texts = ("" if turn in self.marks else text for turn, text in enumerate(transcript.texts))
+        self._grams = vocabulary.learn(map(_grams, texts))  # turns x grams
         self._texts = vocabulary.names
 
         book, items = PhraseBook(self._listed), {item: number for number, item in enumerate(ontology.items)}
-        rows = [row for row, window in enumerate(windows) if window.labels is not None]
+        self._marked = _marked_phrases(transcript, self.marks, items, self._listed)
+        rows = [row for row, w in enumerate(windows) if w.labels is not None and w.mentions is None]
         owner, turn = spread(transcript.start[rows], transcript.end[rows])
         shows = sparse.csr_array((np.ones(len(turn)), (owner, turn)), (len(rows), len(transcript.turns)))
         named = _marks(([m.phrase.item for m in book.find(t)] for t in transcript.texts), len(items))
@@ -57,6 +59,12 @@ class PhraseMiner:
             sources = np.flatnonzero(hits > 0.3)
             grams = np.unique(self._grams[sources].indices)
             learned += self._cover(item, grams, by_gram[:, grams].T, hits, exposure)
+        for (text, item), dialogues in self._marked.items():
+            seen = [marked for turn, marked in dialogues.values() if usable[turn]]
+            if sum(seen) > _WORTHWHILE * len(seen):
+                # One character is part of too many other words to be sure of.
+                sure = 2 * sum(seen) >= len(seen) and len(text) > 1
+                learned.append(Phrase(text, item, round(sum(seen) / (len(seen) + 0.5) - 0.001, 3), sure))
         return self._listed + learned
 
     def _cover(
@@ -81,6 +89,31 @@ class PhraseMiner:
             phrases.append(Phrase(texts[best], item, round(float(precision), 3)))
             hits[covered] = exposure[covered] = 0
         return phrases
+
+
+def _marked_phrases(
+    transcript: Transcript, marks: Marks, items: Mapping[tuple[str, str], int], listed: Sequence[Phrase]
+) -> dict[tuple[str, int], dict[int, tuple[int, bool]]]:
+    """For unlisted words that were marked as an item, and each dialogue with them: a turn, and if they were."""
+    spans = {
+        turn: [(m.start, m.end, items.get(m.label[:2], -1)) for m in marks[turn] if m.start < m.end]
+        for turn in marks
+    }
+    marked = {
+        (transcript.texts[turn][a:b], item) for turn in spans for a, b, item in spans[turn] if item >= 0
+    }
+    found: dict[tuple[str, int], dict[int, tuple[int, bool]]] = {
+        key: {} for key in sorted(marked - {phrase[:2] for phrase in listed})
+    }
+    book = PhraseBook(Phrase(*key, 0.5) for key in found)
+    for turn, own in spans.items():
+        for start, end, (text, item, *_), _ in book.find_every(transcript.texts[turn]):
+            hit = (start, end, item) in own
+            # Inside a longer mention, the words say nothing of themselves.
+            if hit or not any(a <= start and end <= b and b - a > end - start for a, b, _ in own):
+                dialogues, dialogue = found[text, item], int(transcript.opening[turn])
+                dialogues[dialogue] = turn, hit or dialogues.get(dialogue, (turn, False))[1]
+    return found
 
 
 def _grams(text: str) -> list[str]:
@@ -155,7 +188,7 @@ def _likely_synonyms(table: Table, transcript: Transcript) -> list[MissedPhrase]
     held, (named, _) = labelled_items(table), mentions(table)
     known, dialogue = table.rows["labels"].is_valid().to_numpy(), table.dialogue_numbers()
     items, found = list(table.ontology.items), []
-    for (text, item, _), all_rows in rows_with.items():
+    for (text, item, *_), all_rows in rows_with.items():
         # Where a listed word names the item, the phrase gets no credit for the label.
         rows = np.array(all_rows)[known[all_rows] & ~named[all_rows, item]]
         explained = len(set(dialogue[rows[held[rows, item]]]))

@@ -4,6 +4,7 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
+from itertools import accumulate
 from typing import Any
 
 
@@ -22,6 +23,23 @@ def _tokenizer() -> Any:
 def cut_words(text: str, guess_new_words: bool = True) -> list[str]:
     """The text's words, which join to give the text again. The first call loads jieba's dictionary."""
     return list(_tokenizer().cut(text, HMM=guess_new_words))
+
+
+def word_bounds(text: str, start: int, end: int) -> list[int]:
+    """Where words start and end in and just around a span."""
+    first = max(0, start - 3)
+    return list(accumulate(map(len, _known_words(text[first : end + 3])), initial=first))
+
+
+@lru_cache(maxsize=1 << 14)
+def _known_words(text: str) -> list[str]:
+    return cut_words(text, guess_new_words=False)
+
+
+def whole_words(text: str, start: int, end: int) -> tuple[int, int]:
+    """The span, widened so that it cuts no word."""
+    bounds = word_bounds(text, start, end)
+    return max(at for at in bounds if at <= start), min(at for at in bounds if at >= end)
 
 
 HAN = "\u3400-\u9fff"

@@ -1,10 +1,9 @@
 """Reading dialogues: where items are named, how each is meant, and which status that suggests."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import accumulate
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -12,12 +11,13 @@ from numpy.typing import NDArray
 
 from mieds.schemas.dialogue import DOCTOR, Dialogue, Mention, Utterance, Window, locate, rebuild_dialogue
 from mieds.schemas.ontology import Category, Ontology, Role
-from mieds.text.clauses import cut_words
+from mieds.text.clauses import word_bounds
 from mieds.text.cues import Flag, Scan, scan
 from mieds.text.stance import People, Reading, Term, read_reply, read_terms
-from mieds.text.terms import Match, PhraseBook, fold
+from mieds.text.terms import Match, Phrase, PhraseBook, fold
 
 Indices = NDArray[np.intp]
+Marks = Mapping[int, Sequence[Mention]]  # for each turn whose mentions are known
 REPLY_REACH = 3  # a speaker may send this many turns in a row before the other's answer stops counting
 # Marks a category whose items are advised and done, not diagnosed and had.
 _PROCEDURE = re.compile("建议|检查|检验|化验|手术|治疗|药")
@@ -63,13 +63,13 @@ class Transcript:
         return cls(turns, np.array(opening, np.intp), np.array(depth, np.intp), start, end, size)
 
     @classmethod
-    def whole(cls, dialogue: Dialogue) -> Self:
-        """One dialogue, as one window."""
-        turns = len(dialogue.utterances)
-        ends = np.array([turns], np.intp)
-        return cls(
-            list(dialogue.utterances), np.zeros(turns, np.intp), np.arange(turns), 0 * ends, ends, ends
-        )
+    def whole(cls, *dialogues: Dialogue) -> Self:
+        """Each dialogue as one window."""
+        size = np.array([len(dialogue.utterances) for dialogue in dialogues], np.intp)
+        end = np.cumsum(size)
+        turns = [turn for dialogue in dialogues for turn in dialogue.utterances]
+        opening = np.repeat(end - size, size)
+        return cls(turns, opening, np.arange(len(turns)) - opening, end - size, end, size)
 
     @cached_property
     def texts(self) -> list[str]:
@@ -93,6 +93,17 @@ class Transcript:
 
     def scan(self, turn: int) -> Scan:
         return scan(self.texts[turn], self.turns[turn].speaker)
+
+    def marks(self, windows: Sequence[Window]) -> Marks:
+        """The mentions of the labelled ones among the windows that this was made of."""
+        found: dict[int, list[Mention]] = {}
+        for row, window in enumerate(windows):
+            if window.mentions is not None and window.labels is not None:
+                for turn in range(self.start[row], self.end[row]):
+                    if turn not in found:
+                        place = int(self.depth[turn])
+                        found[turn] = [m for m in window.mentions if m.utterance == place]
+        return dict(sorted(found.items()))
 
     def shown(self, mentions: Sequence[tuple[int, Mention]]) -> list[tuple[Mention, ...]]:
         """Each window's share of the mentions, which come in order with their turns."""
@@ -154,11 +165,50 @@ def read_matches(
     ]
 
 
+def marked_matches(
+    transcript: Transcript, marks: Marks, ontology: Ontology
+) -> tuple[dict[int, list[Match]], list[tuple[str, str]]]:
+    """Mentions as matches, and each item's category and name. Words that nobody named count as an item."""
+    numbers = {(*name, ""): number for number, name in enumerate(ontology.items)}
+
+    def match(turn: int, mention: Mention) -> Match:
+        words = transcript.texts[turn][mention.start : mention.end]
+        item = numbers.setdefault((*mention.label[:2], "" if mention.item else words), len(numbers))
+        return Match(mention.start, mention.end, Phrase(words, item, marked=True))
+
+    return {turn: [match(turn, m) for m in marks[turn]] for turn in marks}, [key[:2] for key in numbers]
+
+
+def restate(
+    dialogues: Sequence[Dialogue],
+    judge: Callable[[Transcript, Marks], Mapping[tuple[int, Mention], tuple[str, float]]],
+) -> list[tuple[Mention, ...]]:
+    """Each dialogue's mentions, with the status and probability that `judge` gives their bare spans."""
+    transcript = Transcript.whole(*dialogues)
+    bare = [
+        [
+            (first + m.utterance, m._replace(status="", answer=None, probability=None))
+            for m in d.mentions or ()
+        ]
+        for first, d in zip(transcript.start.tolist(), dialogues, strict=True)
+    ]
+    marks: dict[int, list[Mention]] = {turn: [] for turn in range(len(transcript.turns))}
+    for turn, mention in sorted({each for own in bare for each in own}):
+        marks[turn].append(mention)
+    judged = judge(transcript, marks)
+    return [
+        tuple(key[1]._replace(status=judged[key][0], probability=round(judged[key][1], 4)) for key in own)
+        for own in bare
+    ]
+
+
 class Statuses:
     """The extractors' policy: which of a category's statuses a reading suggests."""
 
-    def __init__(self, ontology: Ontology) -> None:
-        self._categories = [category for category in ontology.categories for _ in category.items]
+    def __init__(self, ontology: Ontology, names: Iterable[tuple[str, str]] = ()) -> None:
+        """`names` are the items' categories and names, where they are not the ontology's own."""
+        known = {category.name: category for category in ontology.categories}
+        self._categories = [known.get(name, ontology.categories[0]) for name, _ in names or ontology.items]
         self._roles = ontology.roles
         self._known: dict[tuple[object, ...], str] = {}
         self.groups = [category.name for category in self._categories]
@@ -241,9 +291,7 @@ def _straddles_words(text: str, match: Match) -> bool:
     """Whether the match is only the end of one word and the start of the next, as 先心 is in 首先心电图."""
     if match.end - match.start != 2:
         return False  # longer phrases do not arise by chance
-    start = max(0, match.start - 4)
-    words = cut_words(text[start : match.end + 4], guess_new_words=False)
-    boundaries = set(accumulate(map(len, words), initial=start))
+    boundaries = word_bounds(text, match.start, match.end)
     return match.start not in boundaries and match.end not in boundaries and match.start + 1 in boundaries
 
 

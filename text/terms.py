@@ -119,6 +119,7 @@ class Phrase(NamedTuple):
     text: str  # folded
     item: int  # a position in `Ontology.items`
     precision: float = 1.0  # below 1 for a phrase that was learned from labels, not listed in the ontology
+    marked: bool = False  # people marked these very words, in most dialogues that hold them
 
 
 class Match(NamedTuple):
@@ -133,10 +134,9 @@ class Match(NamedTuple):
 
     @property
     def certain(self) -> bool:
-        """A listed phrase, whole and on its own."""
-        return (
-            self.phrase.precision == 1 and not self.nested and self.end - self.start == len(self.phrase.text)
-        )
+        """A listed or marked phrase, whole and on its own."""
+        start, end, (text, _, precision, marked), nested = self
+        return (precision == 1 or marked) and not nested and end - start == len(text)
 
 
 def listed_phrases(ontology: Ontology) -> list[Phrase]:

@@ -21,10 +21,11 @@ from mieds.baseline.bert.network import (
 from mieds.baseline.extractor import Highlight, TrainingJob
 from mieds.baseline.neural.fitting import Plan, autocast, best_device, fast_dtype, fit_module, seeded
 from mieds.baseline.quick import model as quick
-from mieds.baseline.quick.candidates import Candidates, Floats
+from mieds.baseline.quick.candidates import Candidates, Floats, Sightings
 from mieds.baseline.quick.regression import log_loss
+from mieds.baseline.quick.spans import read_spans
 from mieds.core.progress import track
-from mieds.schemas.dialogue import Label, Window
+from mieds.schemas.dialogue import Dialogue, Label, Mention, Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scores
 
@@ -99,7 +100,10 @@ class Bert:
         candidates = self.base.candidates([window])
         return quick.highlights(window, label, candidates, self.view_logits(candidates))
 
-    def view_logits(self, candidates: Candidates) -> Floats:
+    def read_spans(self, dialogues: Sequence[Dialogue]) -> list[tuple[Mention, ...]]:
+        return read_spans(dialogues, self.ontology, self.view_logits, self.base.span_stack)
+
+    def view_logits(self, candidates: Sightings) -> Floats:
         logits = self.base.regression.view_logits(candidates)
         batches = batched([passage for run in passages(candidates) for passage in run], _BATCH_CHARACTERS)
         with torch.no_grad(), autocast(best_device()):
@@ -116,7 +120,7 @@ class Bert:
 def train(job: TrainingJob) -> Bert:
     with seeded(job.seed):
         reader = pretrained_reader(job.encoder or DEFAULT_ENCODER, job.ontology).to(best_device())
-    base, candidates = quick.fit_quick(job)
+    base, [(candidates, _), *_] = quick.fit_quick(job)
     model = Bert(base, reader)
     fine_tune(reader, candidates, job, partial(_likelihood, model, job.dev) if job.dev else None)
     return Bert(base, _ready(reader))

@@ -18,7 +18,7 @@ from safetensors import SafetensorError
 from torch import Tensor, nn
 
 from mieds.baseline.neural.fitting import load_tensors, save_tensors
-from mieds.baseline.quick.candidates import Candidates
+from mieds.baseline.quick.candidates import Sightings
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
 from mieds.schemas.dialogue import CHINESE_SPEAKERS
@@ -39,9 +39,9 @@ class Passage:
         return len(self.text) + len(self.reply)
 
 
-def passages(candidates: Candidates) -> list[list[Passage]]:
+def passages(candidates: Sightings) -> list[list[Passage]]:
     """For each run of mentions, its passage without the reply, with it, or both: whichever a window shows."""
-    transcript, shown = candidates.transcript, set(candidates.pair_view.tolist())
+    transcript, shown = candidates.transcript, set(candidates.shown_views.tolist())
     found = []
     for turn, run in _runs(candidates):
         text, matches = transcript.texts[turn], [candidates.mentions[number].match for number in run]
@@ -71,7 +71,7 @@ def batched(passages: Sequence[Passage], characters: int) -> list[list[Passage]]
     return batches
 
 
-def _runs(candidates: Candidates) -> Iterator[tuple[int, list[int]]]:
+def _runs(candidates: Sightings) -> Iterator[tuple[int, list[int]]]:
     """Each turn's mentions, split where they lie far apart."""
     mentions = candidates.mentions
     order = sorted(range(len(mentions)), key=lambda number: (mentions[number].turn, mentions[number].match))
@@ -89,7 +89,7 @@ def _runs(candidates: Candidates) -> Iterator[tuple[int, list[int]]]:
         yield turn, run
 
 
-def _speaker(candidates: Candidates, turn: int) -> str:
+def _speaker(candidates: Sightings, turn: int) -> str:
     return CHINESE_SPEAKERS[candidates.transcript.turns[turn].speaker][0] + ":"
 
 

@@ -4,7 +4,7 @@ Models give a row of *logits* per mention or candidate: first that the item is l
 has each of `Ontology.statuses` if it is.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
 from functools import cached_property
@@ -13,7 +13,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit, logit
 
 from mieds.schemas.dialogue import Label, Window
 from mieds.schemas.ontology import Ontology
@@ -24,6 +23,15 @@ from mieds.text.stance import Reading
 from mieds.text.terms import Match, PhraseBook
 
 Floats = NDArray[np.float32]
+
+
+def expit(logits: Floats) -> Floats:
+    """scipy's takes five times as long, and a tenth of a second to import."""
+    return np.asarray(1 / (1 + np.exp(np.minimum(-logits, 80))))
+
+
+def logit(chances: Floats) -> Floats:
+    return np.asarray(np.log(chances / (1 - chances)), np.float32)
 
 
 class Stance(StrEnum):
@@ -71,6 +79,7 @@ class Sighting(NamedTuple):
     item: int
     turn: int
     match: Match
+    name: tuple[str, str]  # of its category and its item
     said: Said
     stance: Stance
     guess: str  # the status that the reader suggests
@@ -80,8 +89,16 @@ class Sighting(NamedTuple):
 def find_mentions(
     transcript: Transcript, turns: Iterable[int], book: PhraseBook, ontology: Ontology
 ) -> list[Sighting]:
-    statuses = Statuses(ontology)
-    matches = {turn: book.find(transcript.texts[turn]) for turn in turns}
+    return sight(transcript, {turn: book.find(transcript.texts[turn]) for turn in turns}, ontology)
+
+
+def sight(
+    transcript: Transcript,
+    matches: Mapping[int, Sequence[Match]],
+    ontology: Ontology,
+    names: Sequence[tuple[str, str]] = (),
+) -> list[Sighting]:
+    statuses, names = Statuses(ontology, names), names or list(ontology.items)
     found = []
     for said in read_matches(transcript, matches, statuses.groups):
         stance = stance_of(said.reading)
@@ -89,7 +106,14 @@ def find_mentions(
         # A reply that names the item is a sighting of its own, and must not be counted twice.
         bare = said.answer and Flag.ANSWERED in said.answer.flags
         found.append(
-            Sighting(*said[:3], said, stance, guess, statuses.answered(said, transcript) if bare else guess)
+            Sighting(
+                *said[:3],
+                names[said.item],
+                said,
+                stance,
+                guess,
+                statuses.answered(said, transcript) if bare else guess,
+            )
         )
     return found
 
@@ -108,8 +132,8 @@ class Targets:
     weights: Floats
 
 
-class Candidates:
-    """Candidate `c` is item `item[c]` in window `window[c]`, which shows `mentions[first[c]:stop[c]]`.
+class Sightings:
+    """Mentions in the order of their items and turns.
 
     A mention is read in two *views*: view `2m` before the other speaker has replied, and `2m + 1` after.
     """
@@ -119,7 +143,37 @@ class Candidates:
         self.mentions = sorted(mentions, key=lambda mention: mention[:3])
         self.mention_turn = np.array([mention.turn for mention in self.mentions], dtype=np.intp)
         self.mention_item = np.array([mention.item for mention in self.mentions], dtype=np.intp)
+        self.certain = np.array([mention.match.certain for mention in self.mentions], dtype=np.bool_)
 
+    def view(self, mention: Indices, end: Indices) -> Indices:
+        """The view of each mention in a window that ends before the turn `end`."""
+        return 2 * mention + (self.transcript.reply[self.mention_turn[mention]] < end)
+
+    @cached_property
+    def shown_views(self) -> Indices:
+        """The views that are asked for: here, each mention's with all that is known."""
+        return self.view(np.arange(len(self.mentions)), np.array(len(self.transcript.turns)))
+
+    def last_in(self, turn: Indices) -> Indices:
+        """Per mention: the last one of its item in the given turn, or -1."""
+        first = self.mention_item * len(self.transcript.turns)
+        keys = first + self.mention_turn
+        found = keys.searchsorted(first + turn, side="right") - 1
+        return np.where(keys[found] == first + turn, found, -1)
+
+    @cached_property
+    def guesses(self) -> Floats:
+        """Per view, shaped like logits: 1 for the status that the rules suggest."""
+        columns = {status: column for column, status in enumerate(self.ontology.statuses, 1)}
+        guessed = [columns[guess] for m in self.mentions for guess in (m.guess, m.answered_guess)]
+        return np.eye(1 + len(columns), dtype=np.float32)[guessed]
+
+
+class Candidates(Sightings):
+    """Candidate `c` is item `item[c]` in window `window[c]`, which shows `mentions[first[c]:stop[c]]`."""
+
+    def __init__(self, transcript: Transcript, mentions: Iterable[Sighting], ontology: Ontology) -> None:
+        super().__init__(transcript, mentions, ontology)
         by_turn = np.argsort(self.mention_turn, kind="stable")
         window, shown = spread(*self.mention_turn[by_turn].searchsorted([transcript.start, transcript.end]))
         items = len(ontology.items)
@@ -136,14 +190,10 @@ class Candidates:
         # A pair is a candidate and one of its mentions. A candidate's pairs stand together.
         self.pair_candidate, self.pair_mention = spread(self.first, self.stop)
         self.pair_starts = np.cumsum(self.stop - self.first) - (self.stop - self.first)
-        self.pair_view = self.view(self.pair_mention, self.end[self.pair_candidate])
+        self.shown_views = self.pair_view = self.view(self.pair_mention, self.end[self.pair_candidate])
 
     def __len__(self) -> int:
         return len(self.window)
-
-    def view(self, mention: Indices, end: Indices) -> Indices:
-        """The view of each mention in a window that ends before the turn `end`."""
-        return 2 * mention + (self.transcript.reply[self.mention_turn[mention]] < end)
 
     def total(self, per_pair: Floats) -> Floats:
         return np.add.reduceat(per_pair, self.pair_starts)
@@ -156,19 +206,12 @@ class Candidates:
         return label_columns(self.ontology)[self.item]
 
     @cached_property
-    def guesses(self) -> Floats:
-        """Per view, shaped like logits: 1 for the status that the rules suggest."""
-        columns = {status: column for column, status in enumerate(self.ontology.statuses, 1)}
-        guessed = [columns[guess] for m in self.mentions for guess in (m.guess, m.answered_guess)]
-        return np.eye(1 + len(columns), dtype=np.float32)[guessed]
-
-    @cached_property
     def pair_share(self) -> Floats:
         """How much of a candidate's status each mention decides: later and surer mentions say more."""
         turns_ago = (
             self.mention_turn[self.stop - 1][self.pair_candidate] - self.mention_turn[self.pair_mention]
         )
-        sure = np.array([1.0 if mention.match.certain else 0.4 for mention in self.mentions])
+        sure = np.where(self.certain, 1.0, 0.4)
         weight = (sure[self.pair_mention] * 0.8**turns_ago).astype(np.float32)
         return np.asarray(weight / self.total(weight)[self.pair_candidate])
 
@@ -178,7 +221,7 @@ class Candidates:
         share = (self.pair_share * chances[:, 0] + 1e-9)[:, None]
         pooled = self.total(share * chances) / self.total(share)
         pooled[:, 0] = self.highest(chances[:, 0])
-        return np.asarray(logit(pooled.clip(1e-4, 1 - 1e-4)), dtype=np.float32)
+        return logit(pooled.clip(1e-4, 1 - 1e-4))
 
     def targets(self, windows: Sequence[Window]) -> Targets:
         """Per candidate, from the windows that the transcript was made of."""

@@ -2,13 +2,13 @@
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
-from mieds.baseline.quick.candidates import Candidates, Floats
+from mieds.baseline.quick.candidates import Candidates, Floats, expit
 from mieds.schemas.dialogue import Label, Mention
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scores
-from mieds.text.mentions import as_mentions
+from mieds.text.clauses import whole_words
+from mieds.text.mentions import Said, as_mentions
 
 _FURTHER_STATUS = 0.4  # the least chance at which an item gets another status beside its likeliest
 _FAINTEST_MENTION = 0.3
@@ -58,7 +58,21 @@ def _mentions(
             (c.mentions[n].said, c.ontology.statuses[best[n]], float(chances[n]))
             for n in np.flatnonzero((means[:, 0] >= 0.5) & (means[:, 1] > _FAINTEST_MENTION)).tolist()
         ]
-    return c.transcript.shown(list(as_mentions(found, c.transcript, c.ontology)))
+    return c.transcript.shown(list(as_mentions(_apart(found, c.transcript.texts), c.transcript, c.ontology)))
+
+
+def _apart(found: list[tuple[Said, str, float]], texts: list[str]) -> list[tuple[Said, str, float]]:
+    """Whole words, each marked once for an item. Listed phrases come first, then likelier ones."""
+    kept: dict[tuple[int, int], list[tuple[Said, str, float]]] = {}
+    for said, status, chance in sorted(found, key=lambda each: (not each[0].match.certain, -each[2])):
+        start, end = said.match[:2]
+        if not said.match.certain:
+            start, end = whole_words(texts[said.turn], start, end)
+            said = said._replace(match=said.match._replace(start=start, end=end))
+        rivals = kept.setdefault((said.turn, said.item), [])
+        if all(end <= rival.match.start or rival.match.end <= start for rival, *_ in rivals):
+            rivals.append((said, status, chance))
+    return [each for rivals in kept.values() for each in rivals]
 
 
 def _choose(candidates: Candidates, present: Floats, statuses: Floats) -> NDArray[np.bool_]:

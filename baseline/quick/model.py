@@ -11,17 +11,18 @@ from safetensors.numpy import save as save_arrays
 from mieds.baseline.extractor import Highlight, TrainingJob, highlight_cues, highlight_spans
 from mieds.baseline.quick.candidates import Candidates, Floats, find_mentions
 from mieds.baseline.quick.decoding import decode, support
-from mieds.baseline.quick.regression import Regression, fit_regression
+from mieds.baseline.quick.regression import Lesson, Regression, fit_regression
+from mieds.baseline.quick.spans import Spans, SpanStack, lessons, read_spans
 from mieds.baseline.quick.stack import Stack, Trees, describe, fit_stack, fit_trees
+from mieds.baseline.quick.wording import Names
 from mieds.core.progress import collector_paused
 from mieds.core.reading import read_json
 from mieds.core.writing import to_json
 from mieds.dataset.synonyms import PhraseMiner
-from mieds.schemas.dialogue import Label, Window
+from mieds.schemas.dialogue import Dialogue, Label, Mention, Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.parquet import check_version
 from mieds.schemas.scores import Scores, to_matrix
-from mieds.text.features import Vocabulary
 from mieds.text.mentions import Indices, Transcript
 from mieds.text.terms import Phrase, PhraseBook
 
@@ -40,7 +41,7 @@ def highlights(window: Window, label: Label, candidates: Candidates, view_logits
 
 
 FOLDS = 5
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SETTINGS_FILE, WEIGHTS_FILE = "quick.json", "quick.safetensors"
 
 
@@ -52,6 +53,7 @@ class Quick:
     stack: Stack
     trees: Trees
     unnamed: Floats  # per label: its probability where its item is not mentioned
+    span_stack: SpanStack | None = None  # None unless it learned from mentions
 
     def score(self, windows: Sequence[Window]) -> Scores:
         with collector_paused():
@@ -74,16 +76,20 @@ class Quick:
         candidates = self.candidates([window])
         return highlights(window, label, candidates, self.regression.view_logits(candidates))
 
+    def read_spans(self, dialogues: Sequence[Dialogue]) -> list[tuple[Mention, ...]]:
+        return read_spans(dialogues, self.ontology, self.regression.view_logits, self.span_stack)
+
     def save(self, folder: Path) -> None:
         settings = {
             "version": FORMAT_VERSION,
             "phrases": self.book.phrases,
-            "features": self.regression.vocabulary.names,
+            "aside": self.span_stack and self.span_stack.aside,
             "trees": self.trees.texts,
         }
         (folder / SETTINGS_FILE).write_bytes(to_json(settings))
         arrays = {"regression": self.regression.weights, "stack": self.stack.weights, "unnamed": self.unnamed}
-        (folder / WEIGHTS_FILE).write_bytes(save_arrays(arrays))
+        arrays |= {"spans": self.span_stack.stack.weights} if self.span_stack else {}
+        (folder / WEIGHTS_FILE).write_bytes(save_arrays({**arrays, "features": self.regression.features}))
 
 
 def train(job: TrainingJob) -> Quick:
@@ -91,8 +97,8 @@ def train(job: TrainingJob) -> Quick:
         return fit_quick(job)[0]
 
 
-def fit_quick(job: TrainingJob) -> tuple[Quick, Candidates]:
-    """The model, and the candidates that it learned from.
+def fit_quick(job: TrainingJob) -> tuple[Quick, list[Lesson]]:
+    """The model, and what its regression learned from.
 
     Each stage learns from what the stage before says of dialogues that it has not seen, as it will in use.
     """
@@ -105,14 +111,16 @@ def fit_quick(job: TrainingJob) -> tuple[Quick, Candidates]:
         mentions += find_mentions(transcript, np.flatnonzero(fold == number).tolist(), book, job.ontology)
     candidates = Candidates(transcript, mentions, job.ontology)
     targets = candidates.targets(job.train)
-    view_targets = candidates.view_targets(targets)
-    regression, views = fit_regression(candidates, view_targets, fold[candidates.mention_turn])
+    taught = lessons(candidates, job.train, miner.marks)
+    regression, (views, *span_views) = fit_regression(taught, fold)
+    spans = taught[-1].seen
+    span_stack = spans.fit(*span_views) if isinstance(spans, Spans) else None
     situation = describe(candidates, views)
     stack = fit_stack(situation, targets)
     trees = fit_trees(candidates, situation, stack.logits(situation), targets, job.seed)
     book = PhraseBook(miner.phrases(fold >= 0))
     unnamed = _unnamed_rates(candidates, job.train)
-    return Quick(job.ontology, book, regression, stack, trees, unnamed), candidates
+    return Quick(job.ontology, book, regression, stack, trees, unnamed, span_stack), taught
 
 
 def _folds(transcript: Transcript, seed: int) -> Indices:
@@ -134,11 +142,13 @@ def load(folder: Path, ontology: Ontology) -> Quick:
     settings = read_json(folder / SETTINGS_FILE)
     check_version(settings["version"], FORMAT_VERSION, folder / SETTINGS_FILE)
     arrays = load_arrays((folder / WEIGHTS_FILE).read_bytes())
+    features = arrays["features"] if settings["version"] > 1 else Names.of(settings["features"]).hashes
     return Quick(
         ontology,
         PhraseBook(Phrase(**phrase) for phrase in settings["phrases"]),
-        Regression(Vocabulary(settings["features"]), arrays["regression"]),
+        Regression(features, arrays["regression"]),
         Stack(arrays["stack"]),
         Trees(settings["trees"]),
         arrays["unnamed"],
+        SpanStack(Stack(arrays["spans"]), settings["aside"]) if "spans" in arrays else None,
     )

@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import expit
 
-from mieds.baseline.quick.candidates import Candidates, Floats, Stance, Targets
+from mieds.baseline.quick.candidates import Candidates, Floats, Stance, Targets, expit
 from mieds.baseline.quick.regression import fit_logistic
 from mieds.schemas.dialogue import DOCTOR
 
@@ -117,9 +116,11 @@ def fit_stack(situation: Situation, targets: Targets) -> Stack:
     mass = gather(targets.weights, situation.opinions**2, situation.facts**2)
     seen = 1 + targets.weights[:, 0].sum()
     spread = np.full(mass.shape, _SPREAD * np.sqrt(seen / (seen + _ENOUGH_CANDIDATES)), dtype=np.float32)
-    return Stack(
-        fit_logistic(lambda weights: Stack(weights).logits(situation), gather, targets, spread, mass)
-    )
+
+    def forward(weights: Floats) -> Floats:
+        return Stack(weights).logits(situation) - situation.pooled
+
+    return Stack(fit_logistic(forward, gather, situation.pooled, targets, spread, mass))
 
 
 FEWEST_EXAMPLES = 3000  # of a logit's rarer answer

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from mieds.baseline.extractor import TrainingJob, extractor_module
-from mieds.schemas.dialogue import Label
+from mieds.schemas.dialogue import Dialogue, Label, Mention, Utterance
 from mieds.schemas.ontology import Category, Item, Ontology
 from mieds.schemas.scores import to_label_sets
 
@@ -94,3 +94,21 @@ def test_training_text_without_a_mention_leaves_the_rules(job, cut):
     model = train(job, train=[window._replace(labels=()) for window in cut("P:你好", "D:你好")])
     [labels] = to_label_sets(model.score(cut("P:我没有胸闷")).chosen, job.ontology)
     assert labels == (Label("症状", "胸闷", "阴性"),)
+
+
+def test_given_spans_keep_their_order_and_their_statuses_are_not_read(model):
+    turns = (
+        Utterance("patient", "没有胸闷，就是牙痛"),
+        Utterance("doctor", "头晕吗"),
+        Utterance("patient", "没有"),
+    )
+    spans = (
+        Mention(1, 0, 2, "症状", "头晕", "阳性"),
+        Mention(0, 7, 9, "症状", "", ""),
+        Mention(0, 2, 4, "症状", "胸闷", "阳性"),
+    )
+    none, read = model.read_spans([Dialogue("a", turns), Dialogue("b", turns, spans)])
+    assert none == ()
+    assert [m[:5] for m in read] == [m[:5] for m in spans]
+    assert [m.status for m in read] == ["阴性", "阳性", "阴性"]
+    assert model.read_spans([]) == []

@@ -14,8 +14,9 @@ from mieds.baseline.lexicon import Lexicon
 from mieds.baseline.quick import model as quick
 from mieds.baseline.quick import stack as trees
 from mieds.baseline.quick.decoding import decode
-from mieds.schemas.dialogue import Label
+from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Label, Mention, Utterance
 from mieds.schemas.scores import to_label_sets, to_matrix
+from mieds.schemas.table import Table
 
 
 @pytest.fixture(scope="module")
@@ -104,3 +105,28 @@ def test_on_real_dialogues_it_beats_the_lexicon_with_honest_probabilities(chunyu
     assert all(f1 > floor[scope] + 0.02 for scope, f1 in full_f1(test, scores.chosen, ontology).items())
     right = to_matrix([window.labels for window in test], ontology)[scores.chosen]
     assert scores.probabilities[scores.chosen].mean() == pytest.approx(right.mean(), abs=0.06)
+
+
+def marked(name, text, words, item, status="阳性"):
+    start = text.index(words)
+    mentions = (Mention(0, start, start + len(words), "症状", item, status),)
+    return Dialogue(name, (Utterance(PATIENT, text), Utterance(DOCTOR, "多久了")), mentions)
+
+
+def taught(sample, dialogues):
+    windows = [*sample.windows, *Table.from_dialogues(dialogues, sample.ontology).windows]
+    return quick.train(TrainingJob("quick", sample.ontology, windows))
+
+
+def test_words_that_were_marked_once_are_marked_from_then_on(sample, cut):
+    model = taught(sample, [marked("a", "这几天总是小鹿乱撞", "小鹿乱撞", "心慌")])
+    [(mention,)] = model.score(cut("P:没有小鹿乱撞")).mentions()
+    assert mention[:6] == (0, 2, 6, "症状", "心慌", "阴性")
+
+
+def test_spans_get_a_status_even_unnamed_or_outside_the_ontology(sample):
+    words = "牙痛 脚气 痔疮 湿疹 鼻炎 胃炎 痛经 脱发".split()
+    aside = [marked(f"a{w}", f"买了一盒治{w}用的", w, "", "不标注") for w in words]
+    model = taught(sample, aside + [marked(w, f"我有{w}", w, "") for w in words])
+    given = [marked("x", text, "口臭", "", "") for text in ("买了一盒治口臭用的", "我有口臭", "没有口臭")]
+    assert [m.status for (m,) in model.read_spans(given)] == ["不标注", "阳性", "阴性"]
