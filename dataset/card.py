@@ -4,8 +4,11 @@ import re
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from datetime import date
+from typing import Any, Self
 
+import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 import yaml
 
@@ -71,8 +74,20 @@ def status_table(splits: Mapping[str, Counts]) -> tuple[list[str], Rows]:
 DEFAULT_TITLE = "Labelled doctor-patient dialogues"
 SUMMARY = "Doctor-patient dialogues in sliding windows, each labelled with categories, items and statuses."
 
+CARD = "README.md"
+
+# Croissant requires these fields, whether or not the user has filled them in.
+_UNSTATED = _NO_LICENSE, _NO_CREATOR, _NO_URL = "unknown", "Not stated", CARD
+_HUB_LICENSES = re.findall(
+    r"\S+",
+    "cc cc0-1.0 cc-by-2.0 cc-by-2.5 cc-by-3.0 cc-by-4.0 cc-by-sa-3.0 cc-by-sa-4.0 cc-by-nd-4.0 cc-by-nc-2.0 "
+    "cc-by-nc-3.0 cc-by-nc-4.0 cc-by-nc-nd-3.0 cc-by-nc-nd-4.0 cc-by-nc-sa-2.0 cc-by-nc-sa-3.0 "
+    "cc-by-nc-sa-4.0 cdla-sharing-1.0 cdla-permissive-1.0 cdla-permissive-2.0 c-uda odc-by odbl pddl "
+    "etalab-2.0 openrail apache-2.0 mit bsd bsd-2-clause bsd-3-clause afl-3.0 artistic-2.0 agpl-3.0 gpl "
+    "gpl-2.0 gpl-3.0 lgpl-2.1 lgpl-3.0 gfdl mpl-2.0 epl-2.0 isc unlicense unknown",
+)
 _HUGGING_FACE_SPLITS = {"train": "train", "dev": "validation", "test": "test"}
-_PUBLIC_COMMANDS = ("segment", "import-mie", "adjudicate", "build-splits")
+_PUBLIC_COMMANDS = ("segment", "import-mie", "import-spans", "adjudicate", "build-splits")
 _MARKUP = re.compile(r"[\\`*_\[\]<>|&$~]")
 
 
@@ -80,6 +95,43 @@ _MARKUP = re.compile(r"[\\`*_\[\]<>|&$~]")
 class Description:
     title: str = DEFAULT_TITLE
     license: str | None = None
+    creator: str | None = None
+    url: str | None = None
+
+    @classmethod
+    def from_croissant(cls, metadata: Mapping[str, Any]) -> Self:
+        creator = metadata.get("creator")
+        stated = metadata.get("license"), creator.get("name") if isinstance(creator, dict) else creator
+        given = (*stated, metadata.get("url"))
+        kept = (value if isinstance(value, str) and value not in _UNSTATED else None for value in given)
+        return cls(str(metadata.get("name") or DEFAULT_TITLE), *kept)
+
+
+def hub_license(text: str | None) -> dict[str, str]:
+    """The card's header for a licence. The Hub refuses any that it has no identifier for, unless `other`."""
+
+    def plain(name: str) -> str:
+        return re.sub(r"[\W_]+|licen[cs]e$", "", name.casefold())
+
+    if not text:
+        return {"license": _NO_LICENSE}
+    if known := [
+        name for name in _HUB_LICENSES if plain(text) in (plain(name), plain(name.split("-1.0")[0]))
+    ]:
+        return {"license": known[0]}
+    named = "-".join(re.findall(r"[a-z\d.]+", text.lower())) or "custom"
+    return {"license": "other", "license_name": named, "license_link": text if "://" in text else CARD}
+
+
+def languages(splits: Mapping[str, Table]) -> list[str]:
+    """Chinese, English or both, going by the script of a tenth of the utterances or more."""
+    texts = pa.concat_arrays(
+        [pc.list_flatten(t.rows["utterances"].combine_chunks()) for t in splits.values()]
+    )
+    chinese = np.asarray(pc.match_substring_regex(texts, r"\p{Han}"))
+    english = np.asarray(pc.match_substring_regex(texts, "[A-Za-z]{2}")) & ~chinese
+    counts = {"zh": chinese.sum(), "en": english.sum()}
+    return [code for code, found in counts.items() if 10 * found >= sum(counts.values()) > 0] or ["zh"]
 
 
 def public_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -103,14 +155,17 @@ def dataset_card(description: Description, splits: Mapping[str, Table], counts: 
     """Markdown with the header by which Hugging Face `datasets` finds the splits."""
     # `datasets` refuses a split with no rows.
     files = [{"split": _HUGGING_FACE_SPLITS[s], "path": f"{s}.parquet"} for s in SPLITS if len(splits[s])]
+    with_mentions = sum(len(table) - table.rows["mentions"].null_count for table in splits.values())
     header = {
         "pretty_name": description.title,
-        "license": description.license or "unknown",
-        "task_categories": ["text-classification"],
+        **hub_license(description.license),
+        "language": languages(splits),
+        "task_categories": ["text-classification", *["token-classification"] * bool(with_mentions)],
         "tags": ["medical"],
         "configs": [{"config_name": "default", "data_files": files}],
     }
     ontology, options = splits["train"].ontology, splits["train"].options
+    work = options.get("adjudicate", {})
     spread = [items_by_dialogue(splits[name]).sum(axis=0).tolist() for name in SPLITS]
     items = zip(ontology.items.items(), *spread, strict=True)
     return render(
@@ -127,20 +182,33 @@ def dataset_card(description: Description, splits: Mapping[str, Table], counts: 
             d for table in splits.values() for d in table.column("decision") if d
         ).most_common(),
         options=options,
-        agreement=_agreement_rows(options.get("adjudicate", {}).get("agreement") or {}),
+        with_mentions=with_mentions,
+        agreement=_agreement_rows(work.get("agreement") or {}),
+        mention_agreement=[
+            [name, _shown(found["value"]), _shown(*found["ci"] or [None])]
+            for name, key in (("span F1", "span_f1"), ("status kappa", "status_kappa"))
+            if (found := (work.get("mentions") or {}).get(key))
+        ],
         text=_markdown_text,
     )
 
 
 def _agreement_rows(agreement: Mapping[str, Any]) -> list[list[str]]:
-    def shown(*values: float | None) -> str:
-        return " to ".join("undefined" if value is None else f"{value:.3f}" for value in values)
-
     return [
-        [level, shown(f["kappa"]), shown(*f["ci"] or [None]), shown(f["alpha"]), shown(f["raw_agreement"])]
+        [
+            level,
+            _shown(f["kappa"]),
+            _shown(*f["ci"] or [None]),
+            _shown(f["alpha"]),
+            _shown(f["raw_agreement"]),
+        ]
         for level, f in agreement.items()
         if isinstance(f, Mapping)
     ]
+
+
+def _shown(*values: float | None) -> str:
+    return " to ".join("undefined" if value is None else f"{value:.3f}" for value in values)
 
 
 def _markdown_text(value: object) -> str:
@@ -167,7 +235,9 @@ _CONTEXT = {
 }
 
 
-def croissant_metadata(description: Description, digests: Mapping[str, str]) -> dict[str, Any]:
+def croissant_metadata(
+    description: Description, splits: Mapping[str, Table], digests: Mapping[str, str]
+) -> dict[str, Any]:
     """Croissant 1.0 metadata, with a record set for each split whose SHA-256 digest is given."""
     files = [
         {
@@ -180,13 +250,18 @@ def croissant_metadata(description: Description, digests: Mapping[str, str]) -> 
         }
         for split, digest in digests.items()
     ]
+    licence = hub_license(description.license)
     return {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.0",
         "name": description.title,
         "description": SUMMARY,
-        **({"license": description.license} if description.license else {}),
+        "license": description.license if "license_name" in licence else licence["license"],
+        "url": description.url or _NO_URL,
+        "creator": {"@type": "sc:Organization", "name": description.creator or _NO_CREATOR},
+        "datePublished": date.today().isoformat(),
+        "inLanguage": languages(splits),
         "distribution": files,
         "recordSet": list(map(_record_set, digests)),
     }
@@ -211,12 +286,26 @@ def _record_set(split: str) -> dict[str, Any]:
         "repeated": True,
         "subField": [field(f"labels/{part}", f"The {part}.") for part in ("category", "item", "status")],
     }
+    parts = {
+        "utterance": ("The place in the dialogue of the utterance that holds it, from 0.", "sc:Integer"),
+        "start": ("Its first code point in that utterance, from 0.", "sc:Integer"),
+        "end": ("The code point after its last.", "sc:Integer"),
+        **{part: (f"The {part}.", "sc:Text") for part in ("category", "item", "status")},
+        "answer": ("For a question, the utterance that answered it.", "sc:Integer"),
+    }
+    mentions = labels | {
+        "@id": f"{split}/mentions",
+        "description": "The spans in the utterances shown; null where only the window's labels are known.",
+        "subField": [field(f"mentions/{part}", *about) for part, about in parts.items()],
+    }
     fields = [
         field("dialogue_id", "The dialogue that the window is cut from."),
         field("window_index", "The window's place in its dialogue, from 0.", "sc:Integer"),
         field("speakers", "patient or doctor; empty for padding.") | {"repeated": True},
         field("utterances", "Oldest first; empty for padding.") | {"repeated": True},
         labels,
+        field("position", "The place in the dialogue of the newest utterance, from 0.", "sc:Integer"),
+        mentions,
         field("decision", "How the labels were settled."),
     ]
     return {"@type": "cr:RecordSet", "@id": split, "name": split, "field": fields}

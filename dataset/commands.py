@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -18,10 +19,12 @@ from mieds.core.console import (
     say,
     seed_option,
 )
-from mieds.dataset.card import DEFAULT_TITLE, Counts, size_table, status_table
+from mieds.dataset.card import Counts, size_table, status_table
 from mieds.dataset.mie import export_mie, import_mie
 from mieds.dataset.split_folder import UNUSED
-from mieds.dataset.splits import build_splits
+from mieds.dataset.splits import Sizes, build_splits
+
+_ENOUGH_FOR_BERT = 300  # dialogues to train on; with fewer, its small lead is not worth the wait
 
 
 @click.command("import-mie")
@@ -60,8 +63,8 @@ def import_mie_command(
         )
     if result.empty_dialogues:
         say(f"Dialogues left out for having no windows: {result.empty_dialogues:,}.")
-    following = "train-baseline" if source.is_dir() else "build-splits"
-    finish(str(result.output), f"mieds {following} {result.output}")
+    to_split = f"mieds build-splits {result.output}"
+    finish(result.output, _training_hint(result.output, result.splits) if source.is_dir() else to_split)
 
 
 @click.command("export-mie")
@@ -83,9 +86,11 @@ def export_mie_command(source: Path, output: Path | None, as_json: bool) -> None
     finish(wrote, f"use it with other tools, or read it back with mieds import-mie {result.output}")
 
 
-def _parse_sizes(context: click.Context, option: click.Parameter, text: str | None) -> list[int] | None:
+def _parse_sizes(context: click.Context, option: click.Parameter, text: str | None) -> Sizes | None:
     if text is None:
         return None
+    if text.strip().lower() == "all":
+        return "all"
     if match := re.fullmatch(r"\s*[/,:，／]\s*".join([r"(\d{1,9})"] * 3), text.strip()):
         return list(map(int, match.groups()))
     raise click.BadParameter(f"{text!r} is not three counts of dialogues, such as 800/160/160.")
@@ -98,33 +103,34 @@ def _parse_sizes(context: click.Context, option: click.Parameter, text: str | No
     "--sizes",
     metavar="TRAIN/DEV/TEST",
     callback=_parse_sizes,
-    help="Dialogues in each split.  [default: all of them, as 800 to 160 to 160]",
+    help="Dialogues in each split; or all, as 800 to 160 to 160.  [default: as before, or all]",
 )
 @click.option("--keep", type=EXISTING_PATH, help="Earlier splits, whose dialogues stay where they are.")
 @click.option("--fresh", is_flag=True, help="Deal anew the dialogues that the output folder already holds.")
-@click.option("--title", default=DEFAULT_TITLE, help="The dataset's name on its card.")
+@click.option("--title", help="The dataset's name on its card.")
 @click.option("--license", help="The dataset's licence, such as cc-by-nc-4.0.")
-@seed_option
+@click.option("--creator", help="The team or institution that made the dataset.")
+@click.option("--url", help="Where the dataset will be published.")
+@click.option(
+    "--mask/--no-mask", default=None, help="Replace personal details left in the text.  [default: mask]"
+)
+@click.option("--seed", type=click.IntRange(0, 2**31 - 1), help="Another one deals anew.  [default: 0]")
 @json_option
 def build_splits_command(
     source: Path,
     output: Path,
-    sizes: list[int] | None,
-    keep: Path | None,
-    fresh: bool,
-    title: str,
-    license: str | None,
-    seed: int,
     as_json: bool,
+    **options: Any,
 ) -> None:
     """Split by dialogue into train, dev and test.
 
     Repeats stay on one side and rare items are spread in proportion. The folder is ready to publish.
+    A later run keeps each dialogue's split, and every option that you do not give again.
 
     \b
     Example: mieds build-splits labelled.parquet --sizes 800/160/160
     """
-    result = build_splits(source, output, sizes, seed, keep, fresh, title, license)
+    result = build_splits(source, output, **options)
     if as_json:
         print_json(result)
     else:
@@ -136,13 +142,25 @@ def build_splits_command(
     if result.unlabelled_dialogues:
         say(f"Dialogues left out for having no labelled window: {result.unlabelled_dialogues:,}.")
     if UNUSED in result.splits:
-        say(f"Dialogues left over, in {UNUSED}.parquet: {result.splits[UNUSED].dialogues:,}.")
+        way_in = " To deal them too, pass --sizes all." * bool(result.sizes)
+        say(f"Dialogues left over, in {UNUSED}.parquet: {result.splits[UNUSED].dialogues:,}.{way_in}")
+    if result.masked:
+        say(f"Personal details masked in the text: {result.masked:,}. To keep them, pass --no-mask.")
     if result.personal_details:
         say(
             f"Possible personal details in the text: {result.personal_details:,}. "
             f"Before you publish, see them with: mieds audit {output} --report audit.html"
         )
-    finish(f"{output}, with its dataset card", f"mieds train-baseline {output}")
+    wrote = f"{output}, with its dataset card, and {result.key}, which you should keep and not publish"
+    finish(wrote, _training_hint(output, result.splits))
+
+
+def _training_hint(folder: Path, splits: Mapping[str, Counts]) -> str:
+    train = f"mieds train-baseline {folder} --model"
+    paper = f"\n  or, for the paper's own network: {train} mie-multi --as-published"
+    if splits["train"].dialogues < _ENOUGH_FOR_BERT:
+        return f"{train} quick"
+    return f"{train} bert\n  or, in a small part of the time: {train} quick{paper}"
 
 
 def _print_statistics(splits: Mapping[str, Counts]) -> None:
@@ -197,5 +215,5 @@ def select_command(
     windows = sum(pick.windows for pick in result.picks)
     finish(
         f"{output}: {len(result.picks):,} of {result.candidates:,} dialogues, {windows:,} windows",
-        f"mieds export-labelstudio {output} --annotators NAME,NAME",
+        f"mieds export-labelstudio {output} --by dialogue --annotators NAME,NAME",
     )

@@ -11,7 +11,7 @@ from typing import Any
 from mieds.core.errors import MiedsError
 from mieds.core.progress import collector_paused, log
 from mieds.core.reading import read_json, read_start
-from mieds.core.writing import atomic_folder, check_replaceable, to_json, write_bytes, write_json
+from mieds.core.writing import atomic_folder, locked, to_json, write_bytes, write_json
 from mieds.dataset.card import Counts, Description, count
 from mieds.dataset.repeats import find_repeats
 from mieds.dataset.split_folder import (
@@ -19,6 +19,8 @@ from mieds.dataset.split_folder import (
     CROISSANT,
     UNUSED,
     Corpus,
+    check_folder,
+    names_a_file,
     read_corpus,
     write_checksums,
     write_splits,
@@ -101,7 +103,7 @@ def write_mie(table: Table, path: Path) -> None:
         )
     dialogues = [list(map(_record, group)) for group in group_dialogues(table.labelled().windows).values()]
     data = to_json(dialogues, indent=True)
-    write_bytes(path, gzip.compress(data, 6, mtime=0) if path.suffix == ".gz" else data)
+    write_bytes(path, gzip.compress(data, 6, mtime=0) if path.suffix.lower() == ".gz" else data)
 
 
 def _record(window: Window) -> dict[str, list[str]]:
@@ -150,17 +152,20 @@ def import_mie(
     scheme = _ontology_for(source if source.is_dir() else source.parent, ontology, synonyms)
     if source.is_dir():
         output = Path(output or "splits")
-        check_replaceable(output, CROISSANT)
+        check_folder(output)
         tables = _read_release(source, scheme, drop_unknown)
-        counts = write_splits(tables, output, Description())
+        with locked(output):
+            _check_not_adjudicated(output / "train.parquet")
+            counts = write_splits(tables, output, Description())
         table = tables["train"]
     else:
         output = Path(output or "labelled.parquet")
         table = read_mie(source, scheme, drop_unknown)
         if not len(table):
             raise MiedsError(f"{source}: holds no windows. Check that it is the right file.")
-        _check_not_adjudicated(output)
-        write_table(table, output)
+        with locked(output):
+            _check_not_adjudicated(output)
+            write_table(table, output)
         counts = {"all": count(table)}
     left_out = table.options["import-mie"]
     return Imported(
@@ -186,9 +191,12 @@ def export_mie(source: Corpus, output: str | Path | None = None) -> Exported:
             f"{name_of(source)}: no window is labelled. Run `mieds adjudicate` or `mieds predict` first."
         )
     output = Path(output or ("mie" if splits else "mie.json"))
-    if output.suffix == ".parquet" or (output / CROISSANT).exists():
+    if output.suffix.lower() == ".parquet" or (output / CROISSANT).exists():
         raise MiedsError(f"{output}: is a place for tables, not for JSON. Choose another with -o.")
-    if splits and output.suffix not in (".json", ".gz"):
+    as_file = output.suffix.lower() in (".json", ".gz")
+    if not as_file and names_a_file(output):
+        raise MiedsError(f"{output}: the MIE format is JSON. Name it {output.stem}.json with -o.")
+    if splits and not as_file:
         with atomic_folder(output, CHECKSUMS, stale=[f"{UNUSED}.json"]) as partial:
             for name, split in splits.items():
                 write_mie(split, partial / f"{name}.json")

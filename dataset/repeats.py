@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from mieds.core.progress import track
 from mieds.dataset.identity import Words, own_words
-from mieds.schemas.dialogue import Dialogue, Window, fingerprint
+from mieds.schemas.dialogue import Dialogue, Utterance, Window, fingerprint
 
 SHINGLE = 4  # characters
 # The share of the shorter dialogue's shingles that the other must hold: of all, and of the patient's.
@@ -43,6 +43,13 @@ def find_repeats(dialogues: Sequence[Dialogue], near: bool = True) -> list[list[
     for dialogue, text in zip(dialogues, text_of, strict=True):
         groups.setdefault(leaders[text], []).append(dialogue.id)
     return [ids for ids in groups.values() if len(ids) > 1]
+
+
+def likeness(one: Iterable[Utterance], other: Iterable[Utterance]) -> float:
+    """From 0 to 1, the share of their characters that two texts have in common, in order."""
+    from rapidfuzz.fuzz import ratio
+
+    return ratio(*("\n".join(turn.text for turn in turns) for turns in (one, other))) / 100
 
 
 def _join_near_repeats(texts: Sequence[Words]) -> list[int]:

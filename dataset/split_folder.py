@@ -3,22 +3,34 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
-from mieds.core.reading import file_digest
-from mieds.core.writing import atomic_folder, write_bytes, write_json
-from mieds.dataset.card import Counts, Description, count, croissant_metadata, dataset_card, public_options
+from mieds.core.reading import file_digest, read_json
+from mieds.core.writing import atomic_folder, check_replaceable, write_bytes, write_json
+from mieds.dataset.card import (
+    CARD,
+    Counts,
+    Description,
+    count,
+    croissant_metadata,
+    dataset_card,
+    public_options,
+)
+from mieds.dataset.split_key import Entry, Key, key_path, read_key, recognise
+from mieds.schemas.dialogue import group_dialogues
 from mieds.schemas.ontology_file import save_ontology
 from mieds.schemas.parquet import (
     SPLITS,
     WINDOW_KINDS,
     Source,
     is_path,
+    is_table,
     name_of,
+    read_header,
     read_table,
     split_path,
     write_table,
@@ -26,9 +38,10 @@ from mieds.schemas.parquet import (
 from mieds.schemas.table import Kind, Table
 
 UNUSED = "unused"
-CARD = "README.md"
 CHECKSUMS = "SHA256SUMS"
 CROISSANT = "croissant.json"
+
+_FORMATS = (".parquet", ".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".html", ".txt", ".zip", ".gz")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +103,75 @@ def read_corpus(source: Corpus, *kinds: Kind) -> tuple[Table, dict[str, Table]]:
     return replace(splits["train"], rows=rows), splits
 
 
+def renamed(table: Table, ids: Mapping[str, str]) -> Table:
+    """The table with other ids for some of its dialogues."""
+    old = table.rows["dialogue_id"].combine_chunks().dictionary_encode()
+    new = pa.array([ids.get(name, name) for name in old.dictionary.to_pylist()], pa.string())
+    return replace(table, rows=table.rows.set_column(0, "dialogue_id", new.take(old.indices)))
+
+
+def remembered(source: Corpus) -> Key:
+    """The dialogues and settings of these splits. Their key, where they have one, knows more."""
+    splits, folder = read_splits(source), Path(source) if is_path(source) else None
+    key = read_key(key_path(folder)) if folder else Key()
+    listed, entries = {(entry.id, entry.utterances): entry for entry in key.entries}, []
+    for name, table in splits.items():
+        for dialogue in table.dialogues():
+            blank = Entry(dialogue.id, dialogue.id, None, False, dialogue.utterances)
+            entry = listed.pop((dialogue.id, dialogue.utterances), blank)
+            entries.append(entry if name == UNUSED else entry._replace(split=name, in_use=True))
+    made = splits["train"].options.get("build-splits", {})
+    settings = {name: made[name] for name in ("sizes", "seed", "mask", "grown") if name in made}
+    if folder:
+        settings |= vars(Description.from_croissant(_croissant(folder)))
+    entries += [entry._replace(in_use=False) for entry in listed.values()]
+    return replace(key, entries=entries, settings=settings)
+
+
+def _croissant(folder: Path) -> dict[str, Any]:
+    metadata = read_json(folder / CROISSANT) if (folder / CROISSANT).is_file() else {}
+    return metadata if isinstance(metadata, dict) else {}
+
+
+def outdated(splits: Corpus) -> str | None:
+    """A notice, if the labelled table beside a folder of splits holds labels that the folder lacks."""
+    if not is_path(splits) or not (Path(splits) / "train.parquet").is_file():
+        return None
+    key = read_key(key_path(Path(splits)))
+    source = Path(splits).parent / (key.source or "labelled.parquet")
+    if not is_table(source) or file_digest(source) == key.source_digest:
+        return None
+    if read_header(source).kind != Kind.LABELLED:
+        return None
+
+    def labels_of(table: Table) -> dict[str, set[object]]:
+        groups = group_dialogues(table.labelled().windows).items()
+        return {name: {(w.window_index, frozenset(w.labels or ())) for w in group} for name, group in groups}
+
+    table = read_table(source)
+    now, before = labels_of(table), labels_of(read_corpus(splits)[0])
+    own = recognise(remembered(splits).entries, table.of_dialogues(now).dialogues()).own
+    then = {name: before[entry.id] for name, entry in own.items() if entry.id in before}
+    new, changed = len(now) - len(then), sum(now[name] != labels for name, labels in then.items())
+    if not then or not (new or changed):
+        return None
+    return (
+        f"{splits} is older than {source}, where {new:,} dialogues are new and {changed:,} have other "
+        f"labels. To take them in, run: mieds build-splits {source} -o {splits}"
+    )
+
+
+def names_a_file(path: Path) -> bool:
+    """Whether the name promises a format, as against a folder's such as splits-v1.2."""
+    return not path.is_dir() and path.suffix.lower() in _FORMATS
+
+
+def check_folder(folder: Path) -> None:
+    if names_a_file(folder):
+        raise MiedsError(f"{folder}: splits are a folder of Parquet files. Name it {folder.stem} with -o.")
+    check_replaceable(folder, CROISSANT)
+
+
 def write_splits(splits: Mapping[str, Table], folder: Path, description: Description) -> dict[str, Counts]:
     """Write the tables with their card, ontology, Croissant metadata and checksums."""
     splits = {name: replace(table, options=public_options(table.options)) for name, table in splits.items()}
@@ -100,7 +182,10 @@ def write_splits(splits: Mapping[str, Table], folder: Path, description: Descrip
         digests = {name: file_digest(partial / f"{name}.parquet") for name in SPLITS if len(splits[name])}
         save_ontology(splits["train"].ontology, partial / "ontology.yaml")
         write_bytes(partial / CARD, dataset_card(description, splits, counts).encode())
-        write_json(partial / CROISSANT, croissant_metadata(description, digests))
+        metadata, earlier = croissant_metadata(description, splits, digests), _croissant(folder)
+        if earlier.get("distribution") == metadata["distribution"] and "datePublished" in earlier:
+            metadata["datePublished"] = earlier["datePublished"]
+        write_json(partial / CROISSANT, metadata)
         write_checksums(partial)
         _rescue_edited_card(folder, partial)
     return counts

@@ -1,19 +1,22 @@
 """Splitting a labelled corpus by dialogue into train, dev and test, and keeping them as it grows."""
 
+import os
 import random
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from contextlib import nullcontext
+from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 import numpy as np
+import pyarrow.compute as pc
 
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
-from mieds.core.writing import check_replaceable
+from mieds.core.reading import file_digest
+from mieds.core.writing import locked
 from mieds.dataset.card import DEFAULT_TITLE, Counts, Description, count
-from mieds.dataset.clean.mask import find_personal_details
-from mieds.dataset.identity import identities
+from mieds.dataset.clean.mask import find_details, find_personal_details, mask_table
 from mieds.dataset.items import items_by_dialogue
 from mieds.dataset.repeats import find_repeats
 from mieds.dataset.split_folder import (
@@ -21,153 +24,303 @@ from mieds.dataset.split_folder import (
     UNUSED,
     Corpus,
     SplitsResult,
-    one_split,
+    check_folder,
+    is_splits,
     read_corpus,
-    read_splits,
+    remembered,
+    renamed,
     write_splits,
+)
+from mieds.dataset.split_key import (
+    OPAQUE_ID,
+    Key,
+    Recognised,
+    key_path,
+    keys_in,
+    opaque_ids,
+    read_key,
+    recognise,
+    updated_entries,
+    write_key,
 )
 from mieds.dataset.stratify import FREE, balance, pack
 from mieds.schemas.dialogue import Dialogue
-from mieds.schemas.parquet import (
-    SPLITS,
-    Usual,
-    destination,
-    name_of,
-    read_table,
-)
+from mieds.schemas.parquet import SPLITS, Usual, destination, is_path, name_of
 from mieds.schemas.table import Kind, Table
 
-
-def earlier_places(earlier: Corpus, dialogues: Sequence[Dialogue]) -> dict[str, str]:
-    """The split in which `earlier` has each dialogue that it has, as it is now or before an edit."""
-    splits = read_splits(earlier)
-    # Train comes last, and so wins: a model may already have learnt the dialogue.
-    old = [replace(d, id=split) for split in reversed(SPLITS) for d in splits[split].dialogues()]
-    before, now = identities(old), identities(dialogues)
-    split_of = {identity: dialogue.id for identity, dialogue in zip(before, old, strict=True)}
-    places = {
-        d.id: split_of[identity] for d, identity in zip(dialogues, now, strict=True) if identity in split_of
-    }
-    present = set(now)
-    if gone := [
-        replace(d, id=f"\0{d.id}") for d, identity in zip(old, before, strict=True) if identity not in present
-    ]:
-        for group in find_repeats([*gone, *(d for d in dialogues if d.id not in places)]):
-            if was := [name[1:] for name in group if name[0] == "\0"]:
-                places |= {name: was[-1] for name in group if name[0] != "\0"}
-    if not places:
-        raise MiedsError(f"{name_of(earlier)}: holds none of these dialogues. Check --keep, or leave it out.")
-    return places
-
-
-def grown_from(folder: Path, dialogues: Sequence[Dialogue], request: Mapping[str, Any]) -> bool:
-    """Whether `folder` holds splits of this corpus that the `request` (seed and sizes) only continues."""
-    try:
-        earlier, _ = read_corpus(folder)
-    except MiedsError:
-        return False
-    made = earlier.options.get("build-splits", {})
-    if made.get("seed") != request["seed"]:
-        return False
-    before, now = set(identities(earlier.dialogues())), set(identities(dialogues))
-    same_corpus = 2 * len(before & now) > len(before)
-    return same_corpus and (made.get("sizes") == request["sizes"] or bool(now - before))
-
+Sizes: TypeAlias = Sequence[int] | Literal["all"]
 
 PAPER_SIZES = (800, 160, 160)
 PARTS = (*SPLITS, UNUSED)
 # One dialogue more or less of an item sways a score on dev or test, and hardly matters elsewhere.
 _IMPORTANCE = (1, 16, 16, 1)
+_DEFAULTS = {"sizes": None, "seed": 0, "mask": True, **vars(Description(DEFAULT_TITLE))}
 
 
 @dataclass(frozen=True)
 class BuiltSplits(SplitsResult):
     output: Path | None
     splits: dict[str, Counts]
-    repeats: list[list[str]]  # groups of dialogue ids, each within one split
+    repeats: list[list[str]]  # groups of dialogue ids, as published; none lies in two splits
     kept: int  # dialogues that stayed where earlier splits had them
     unlabelled_dialogues: int  # left out
     personal_details: int  # still in the text
+    masked: int
+    sizes: list[int] | None  # as given or remembered
+    key: Path | None  # which leads from the published ids to the table's
+    _source_ids: Mapping[str, str] = field(repr=False, compare=False)
+
+    def source_id(self, dialogue_id: str) -> str:
+        """The id that a dialogue of the splits has in the labelled table."""
+        return self._source_ids[dialogue_id]
 
 
 def build_splits(
     source: Corpus = "labelled.parquet",
     output: str | Path | None = Usual("splits"),
-    sizes: Sequence[int] | None = None,
-    seed: int = 0,
+    sizes: Sizes | None = None,
+    seed: int | None = None,
     keep: "Corpus | None" = None,
     fresh: bool = False,
-    title: str = DEFAULT_TITLE,
+    title: str | None = None,
     license: str | None = None,
+    *,
+    creator: str | None = None,
+    url: str | None = None,
+    mask: bool | None = None,
 ) -> BuiltSplits:
     """Split a labelled table, or the tables of a splits folder, into a folder that is ready to publish.
 
-    `sizes` are the dialogues in train, dev and test; by default all are used, as 800 to 160 to 160.
-    Dialogues stay where the splits in `keep` have them. Unless `fresh` is set, `keep` defaults to `output`
-    when that holds an earlier version of this corpus, split with the same seed.
+    `sizes` are the dialogues in train, dev and test; "all" uses every one, as 800 to 160 to 160.
+    Dialogues stay where earlier splits have them: those in `keep`, in `output` or beside it. Only `fresh`
+    or another `seed` deals them anew. Whatever is not given is as it was before.
     """
     output, name = destination(output, source), name_of(source)
-    if keep and fresh:
+    if keep is not None and fresh:
         raise MiedsError("--keep and --fresh contradict each other. Give one of them.")
-    if output:
-        check_replaceable(output, CROISSANT)
+    if keep is not None and not is_splits(keep):
+        raise MiedsError(f"{name_of(keep)}: is not a folder of splits. Give --keep the whole folder.")
     if output and Path(name).resolve() in [(output / f"{part}.parquet").resolve() for part in PARTS]:
         raise MiedsError(
             f"{source}: would be replaced, with the other splits. Choose another folder with -o."
         )
-    table, unlabelled = _labelled_dialogues(source)
-    dialogues = table.dialogues()
-    targets = _targets(sizes, len(dialogues), name)
-    request = {"seed": seed, "sizes": list(sizes) if sizes else None}
-    if not keep and not fresh and output and grown_from(output, dialogues, request):
-        keep = output
-        log.info(f"Dialogues already in {output} keep their splits. To deal them anew, pass --fresh.")
-    places = {} if keep is None else earlier_places(keep, dialogues)
+    given = {"title": title, "license": license, "creator": creator, "url": url, "seed": seed, "mask": mask}
+    given = {option: value for option, value in given.items() if value is not None}
+    if sizes is not None:
+        given["sizes"] = None if isinstance(sizes, str) and sizes == "all" else _counts(sizes)
+    with locked(output) if output else nullcontext():
+        if output:
+            check_folder(output)
+        return _build(source, output, given, keep, fresh)
+
+
+def _build(
+    source: Corpus, output: Path | None, given: Mapping[str, Any], keep: "Corpus | None", fresh: bool
+) -> BuiltSplits:
+    name, digest = name_of(source), file_digest(Path(source)) if _is_file(source) else None
+    raw, unlabelled = _labelled_dialogues(source)
+    masked = mask_table(raw)
+    details = 0 if masked is raw else len(find_personal_details(raw))
+    table = masked if given.get("mask", True) else raw
+    known, before = _earlier(table.dialogues(), output, given, keep, fresh)
+    settings = _DEFAULTS | {option: before[option] for option in _DEFAULTS if option in before} | dict(given)
+    table = masked if settings["mask"] else raw
+    dialogues, sizes, seed = table.dialogues(), settings["sizes"], settings["seed"]
+    if fresh or (keep is None and seed != before.get("seed", seed)):
+        if not fresh:
+            log.warning(
+                "Another seed deals every dialogue anew. Do not test an earlier model on these splits."
+            )
+        known = _without_splits(known)
+
+    targets = _targets(sizes, len(dialogues), name, strict="sizes" in given)
     repeats, near = _repeats_that_fit(dialogues, max(targets))
-    parts = assign_splits(table, targets, repeats, places, seed)
+    groups = _earlier_places(dialogues, repeats, near, known)
+    places = {id_: entry.split for id_, entry in known.own.items() if entry.split}
     if sizes:
+        unchanged = keep is None and len(known.own) == len(dialogues)
+        _make_room(groups, targets, known, sizes != before.get("sizes"), unchanged, seed)
+    elif aside := sum(len(ids) for ids, part in groups.items() if part == UNUSED):
+        targets = [*_targets(None, len(dialogues) - aside, name)[:3], aside]
+    parts = assign_splits(table, targets, groups, seed)
+    if given.get("sizes"):
         _check_sizes(parts, targets, bool(places), name)
-    kept = sum(places.get(id_) == part for part, ids in parts.items() for id_ in ids)
-    if kept < len(places):
-        log.warning(f"{len(places) - kept:,} earlier dialogues moved, to join repeats in another split.")
-    grown = keep is not None and (kept < sum(targets[:3]) or _has_grown(keep))
-    made = request | {"grown": grown, "repeat_groups": len(repeats), "near_repeats_together": near}
+    part_of = {id_: part for part, ids in parts.items() for id_ in ids}
+    kept = sum(part_of[id_] == split for id_, split in places.items())
+    if moved := sum(part_of[id_] not in (split, UNUSED) for id_, split in places.items()):
+        log.warning(f"To meet --sizes, {moved:,} dialogues left train or dev. Train your models again.")
+
+    opaque = _needs_opaque_ids(table)
+    ids = opaque_ids(dialogues, known) if opaque else {id_: id_ for id_ in part_of}
+    grown = bool(places) and (kept < len(dialogues) - len(parts[UNUSED]) or before.get("grown", True))
+    made = {option: settings[option] for option in ("seed", "sizes", "mask")}
+    made |= {
+        "grown": grown,
+        "repeat_groups": len(repeats),
+        "near_repeats_together": near,
+        "opaque_ids": opaque,
+    }
     table = replace(table, options={**table.options, "build-splits": made})
-    splits = {part: table.of_dialogues(ids) for part, ids in parts.items() if ids or part != UNUSED}
-    counts = (
-        write_splits(splits, output, Description(title, license))
-        if output
-        else {n: count(t) for n, t in splits.items()}
-    )
+    table = renamed(table, ids)
+    splits = {
+        part: table.of_dialogues(map(ids.__getitem__, members))
+        for part, members in parts.items()
+        if members or part != UNUSED
+    }
+    entries = updated_entries(dialogues, ids, part_of, known)
+    if output:
+        description = Description(*(settings[option.name] for option in fields(Description)))
+        counts = write_splits(splits, output, description)
+        origin = _seen_from(output, Path(name)) if digest else None
+        write_key(Key(entries, settings | {"grown": grown}, origin, digest), key_path(output))
+    else:
+        counts = {part: count(split) for part, split in splits.items()}
     return BuiltSplits(
-        output, counts, repeats, kept, unlabelled, len(find_personal_details(table)), _made=splits
+        output,
+        counts,
+        [[ids[id_] for id_ in group] for group in repeats],
+        kept,
+        unlabelled,
+        personal_details=0 if settings["mask"] else details,
+        masked=details if settings["mask"] else 0,
+        sizes=sizes,
+        key=output and output.parent / key_path(output).name,
+        _source_ids={entry.id: entry.source_id for entry in reversed(entries)},
+        _made=splits,
     )
 
 
-def assign_splits(
-    table: Table,
-    sizes: Sequence[int],
-    repeats: Sequence[Sequence[str]],
-    places: Mapping[str, str],
-    seed: int = 0,
-) -> dict[str, list[str]]:
-    """The dialogue ids of each of `PARTS`, in numbers as near to `sizes` as `repeats` and `places` allow."""
+def _is_file(source: Corpus) -> bool:
+    return is_path(source) and Path(source).is_file()
+
+
+def _seen_from(folder: Path, source: Path) -> str:
+    """A relative path, where there is one, so that the project can move."""
+    here, there = folder.resolve().parent, source.resolve()
+    return os.path.relpath(there, here) if here.drive == there.drive else str(there)
+
+
+def _earlier(
+    dialogues: Sequence[Dialogue],
+    output: Path | None,
+    given: Mapping[str, Any],
+    keep: "Corpus | None",
+    fresh: bool,
+) -> tuple[Recognised, Mapping[str, Any]]:
+    """These dialogues in the splits that this run continues, and the settings to go on with."""
+    here = remembered(output) if output and (output / CROISSANT).exists() and _is_whole(output) else None
+    if keep is not None:
+        key = remembered(keep)
+        if not (known := recognise(key.entries, dialogues)).own:
+            raise MiedsError(
+                f"{name_of(keep)}: holds none of these dialogues. Check --keep, or leave it out."
+            )
+        settings = here.settings if here else {**key.settings, "sizes": None}
+        return known, {**settings, "grown": key.settings.get("grown", True)}
+    known = recognise(here.entries if here else (), dialogues)
+    if here and known.own:
+        return known, here.settings
+    # Forgetting -o or --keep, or moving the folder away, must not bring test dialogues into train.
+    keys = {path: read_key(path) for path in keys_in(output.resolve().parent)} if output else {}
+    own_key, seed = output and key_path(output), given.get("seed", 0)
+    for path in sorted(keys, key=lambda path: (path != own_key, keys[path].settings.get("seed") != seed)):
+        settings = keys[path].settings if path == own_key else {**keys[path].settings, "sizes": None}
+        found = recognise(keys[path].entries, dialogues)
+        # With no new dialogues, other sizes in another folder are an experiment of their own.
+        resized = "sizes" in given and given["sizes"] != keys[path].settings.get("sizes")
+        if found.own and given.get("seed") in (None, settings.get("seed")):
+            if fresh or (resized and len(found.own) == len(dialogues)):
+                return _without_splits(found), settings
+            log.info(f"Dialogues keep the splits that {path.name} gives them. To deal anew, pass --fresh.")
+            return found._replace(departed=list(dict.fromkeys(found.departed + known.departed))), settings
+    return known, {}
+
+
+def _is_whole(folder: Path) -> bool:
+    return all((folder / f"{split}.parquet").is_file() for split in SPLITS)
+
+
+def _without_splits(known: Recognised) -> Recognised:
+    """The dialogues keep only their ids."""
+    return Recognised({id_: e._replace(split=None, in_use=False) for id_, e in known.own.items()}, {}, [])
+
+
+# Dialogues that are dealt together, and the part that they must go to, if any.
+Groups = dict[tuple[str, ...], str | None]
+
+
+def _earlier_places(
+    dialogues: Sequence[Dialogue], repeats: Sequence[Sequence[str]], near: bool, known: Recognised
+) -> Groups:
+    """A dialogue that would bridge two splits is set aside: a test dialogue must never train."""
+    by_id = {dialogue.id: dialogue for dialogue in dialogues}
+    places = {id_: entry.split for id_, entry in known.own.items() if entry.split}
+    repeated = {id_ for group in repeats for id_ in group}
+    groups: Groups = {}
+    for group in [*repeats, *([id_] for id_ in by_id if id_ not in repeated)]:
+        sides = {
+            side for id_ in group for side in ([places[id_]] if id_ in places else known.kin.get(id_, ()))
+        }
+        if len(sides) < 2:
+            groups[tuple(group)] = min(sides, default=None)
+            continue
+        staying = {id_: places[id_] for id_ in group if id_ in places}
+        for copies in find_repeats([by_id[id_] for id_ in staying], near):
+            learnt = min((staying[id_] for id_ in copies), key=SPLITS.index)
+            staying = {id_: side for id_, side in staying.items() if id_ not in copies or side == learnt}
+        groups |= {(id_,): staying.get(id_, UNUSED) for id_ in group}
+    if aside := sum(part == UNUSED for part in groups.values()):
+        log.warning(f"Dialogues set aside in {UNUSED}.parquet, since they would link two splits: {aside:,}.")
+    return groups
+
+
+def _make_room(
+    groups: Groups, sizes: Sequence[int], known: Recognised, resized: bool, unchanged: bool, seed: int
+) -> None:
+    """Take out of each split what it holds too many of: first those that it did without before."""
+
+    def in_use(ids: Sequence[str]) -> bool:
+        return any(id_ in known.own and known.own[id_].in_use for id_ in ids)
+
+    for split, size in zip(SPLITS, sizes, strict=False):
+        held = [ids for ids, part in groups.items() if part == split]
+        random.Random(seed).shuffle(held)
+        surplus = sum(map(len, held)) - size
+        for ids in sorted(held, key=in_use):
+            if len(ids) <= surplus and (resized or not in_use(ids)):
+                groups[ids] = None if resized and unchanged and split != "test" else UNUSED
+                surplus -= len(ids)
+
+
+def assign_splits(table: Table, sizes: Sequence[int], groups: Groups, seed: int = 0) -> dict[str, list[str]]:
+    """The dialogue ids of each of `PARTS`, in numbers as near to `sizes` as `groups` allow."""
     ids = table.rows["dialogue_id"].unique().to_pylist()
-    leaders = {id_: group[0] for group in repeats for id_ in group}
-    numbers: dict[str, int] = {}
-    group_of = np.array([numbers.setdefault(leaders.get(id_, id_), len(numbers)) for id_ in ids])
+    group_with = {id_: group for group in groups for id_ in group}
+    numbers: dict[tuple[str, ...], int] = {}
+    group_of = np.array([numbers.setdefault(group_with[id_], len(numbers)) for id_ in ids])
     members = np.bincount(group_of)
     items = np.zeros((len(members), len(table.ontology.items)), np.int32)
     rows, columns = np.nonzero(items_by_dialogue(table))
     np.add.at(items, (group_of[rows], columns), 1)
-    fixed = np.full(len(members), FREE)
-    # Train comes last and wins a group that lay in several splits: a model may already have learnt it.
-    for part in reversed(range(len(SPLITS))):
-        fixed[group_of[[places.get(id_) == SPLITS[part] for id_ in ids]]] = part
+    fixed = np.array([PARTS.index(part) if (part := groups[group]) else FREE for group in numbers])
     rng = random.Random(seed)
     start = pack(members, fixed, sizes, rng)
     parts = balance(start, members, fixed == FREE, items, _IMPORTANCE, rng)[group_of]
     return {name: [ids[i] for i in np.flatnonzero(parts == part)] for part, name in enumerate(PARTS)}
+
+
+def _needs_opaque_ids(table: Table) -> bool:
+    """Ids from `segment` may be file names or record numbers. An imported corpus is cited by its own."""
+    if any(command.startswith("import-") for command in table.options):
+        return False
+    ids = pc.unique(table.rows["dialogue_id"]).to_pylist()
+    return "segment" in table.options or bool(find_details([i for i in ids if not OPAQUE_ID.fullmatch(i)]))
+
+
+def _counts(sizes: Any) -> list[int]:
+    if isinstance(sizes, str) or len(sizes) != len(SPLITS) or min(sizes) < 0 or not any(sizes):
+        raise MiedsError("--sizes needs three counts of dialogues, not all 0, such as 800/160/160.")
+    return list(map(int, sizes))
 
 
 def _labelled_dialogues(source: Corpus) -> tuple[Table, int]:
@@ -181,18 +334,17 @@ def _labelled_dialogues(source: Corpus) -> tuple[Table, int]:
     return table.of_dialogues(ids), len(table.rows["dialogue_id"].unique()) - len(ids)
 
 
-def _targets(sizes: Sequence[int] | None, available: int, source: str) -> list[int]:
+def _targets(sizes: Sequence[int] | None, available: int, source: str, strict: bool = False) -> list[int]:
+    """Sizes that are only remembered give way, as the default ones do."""
     if sizes is None:
         held_out = max(round(available * PAPER_SIZES[1] / sum(PAPER_SIZES)), 1) if available > 2 else 0
         return [available - 2 * held_out, held_out, held_out, 0]
-    if len(sizes) != len(SPLITS) or min(sizes) < 0 or not any(sizes):
-        raise MiedsError("--sizes needs three counts of dialogues, not all 0, such as 800/160/160.")
-    if sum(sizes) > available:
+    if strict and sum(sizes) > available:
         raise MiedsError(
             f"{source}: --sizes asks for {sum(sizes):,} dialogues, but only {available:,} are labelled. "
-            "Lower the sizes, or leave --sizes out to split them all."
+            "Lower the sizes, or pass --sizes all."
         )
-    return [*sizes, available - sum(sizes)]
+    return [*sizes, max(available - sum(sizes), 0)]
 
 
 def _repeats_that_fit(dialogues: Sequence[Dialogue], largest_part: int) -> tuple[list[list[str]], bool]:
@@ -216,8 +368,3 @@ def _check_sizes(parts: Mapping[str, Sequence[str]], targets: Sequence[int], kep
             f"{source}: --sizes cannot be met while {cause}repeats stay on one side. "
             f"Try --sizes {'/'.join(map(str, reached[:3]))}{', or --fresh' if kept else ''}."
         )
-
-
-def _has_grown(folder: Corpus) -> bool:
-    """Whether the folder's splits depend on earlier ones, so that their seed alone does not give them."""
-    return bool(read_table(one_split(folder, "train")).options.get("build-splits", {}).get("grown", True))

@@ -8,6 +8,8 @@ from mieds.annotate.agreement.judgements import Floats, Judgements, Numbers, one
 # So that a short record proves little, it starts with this many imagined answers for each choice: an
 # annotator's are like everyone's, and everyone's spread their errors evenly.
 _PRIOR_ANSWERS = 3
+# From this many answers to a unit, no one of them sways it, and the caution only blurs real habits.
+CROWD, _PRIOR_ANSWERS_IN_A_CROWD = 8, 0.1
 _MOST_ROUNDS = 100
 _SETTLED = 1e-3
 
@@ -31,7 +33,7 @@ def _one_question_a_unit(judgements: Judgements, rows: Numbers) -> tuple[Numbers
     ballots = tally(
         question, choice * people + judgements.annotator[rows], (len(units), len(answers) * people)
     )
-    truth = _posterior(ballots, np.ones(len(units)), people)
+    truth = _posterior(ballots, np.ones(len(units)), people, crowd=len(rows) >= CROWD * len(units))
     return units[question], answers[choice], truth[question, choice]
 
 
@@ -51,7 +53,7 @@ def _one_question_a_label(judgements: Judgements, rows: Numbers) -> tuple[Number
     return units[owner], marked, _posterior(ballots, repeats, people)[: len(cells), 1]
 
 
-def _posterior(ballots: csr_array, repeats: Floats, people: int) -> Floats:
+def _posterior(ballots: csr_array, repeats: Floats, people: int, crowd: bool = False) -> Floats:
     """The chance of each choice for each question, by expectation-maximisation from the plain vote.
 
     `ballots` has a row per question, and a 1 in column `choice * people + annotator` for each answer.
@@ -66,21 +68,21 @@ def _posterior(ballots: csr_array, repeats: Floats, people: int) -> Floats:
     heads = votes.sum(axis=1, keepdims=True)
     alike, present = votes[question, choice, None], heads[question]
 
-    truth = votes / heads
+    truth, prior = votes / heads, _PRIOR_ANSWERS_IN_A_CROWD if crowd else _PRIOR_ANSWERS
     for _ in range(_MOST_ROUNDS):
         weighted = truth * repeats[:, None]
         counts = ballots.T @ weighted  # (annotator and answer, true choice)
         # A question is judged by habits learnt from the others. Otherwise, with few examples, whichever side
         # leads at first becomes its own evidence, and an even split looks certain.
-        own = truth * (repeats[:, None] > 0)
+        own = truth * (repeats[:, None] > 0) * (not crowd)
         mine = own[question]
         pooled = by_choice @ counts
         accuracy = (pooled.trace() + 1) / (pooled.sum() + 2)
         even_errors = np.where(np.eye(choices), accuracy, (1 - accuracy) / max(choices - 1, 1))
         everyone = _shrunk(
-            pooled[choice] - alike * mine, pooled.sum(axis=0) - present * mine, even_errors[choice]
+            pooled[choice] - alike * mine, pooled.sum(axis=0) - present * mine, even_errors[choice], prior
         )
-        likelihood = _shrunk(counts[habit] - mine, (by_person @ counts)[person] - mine, everyone)
+        likelihood = _shrunk(counts[habit] - mine, (by_person @ counts)[person] - mine, everyone, prior)
         scores = by_question @ np.log(likelihood) + np.log(weighted.sum(axis=0) - own + 1)
         earlier, truth = truth, np.exp(scores - scores.max(axis=1, keepdims=True))
         truth /= truth.sum(axis=1, keepdims=True)
@@ -89,6 +91,6 @@ def _posterior(ballots: csr_array, repeats: Floats, people: int) -> Floats:
     return np.asarray(truth)
 
 
-def _shrunk(count: Floats, total: Floats, towards: Floats) -> Floats:
-    imagined = _PRIOR_ANSWERS * towards.shape[1]
+def _shrunk(count: Floats, total: Floats, towards: Floats, prior: float) -> Floats:
+    imagined = prior * towards.shape[1]
     return np.asarray((count + imagined * towards) / (total + imagined))

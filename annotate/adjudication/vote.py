@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mieds.annotate.adjudication.dawid_skene import estimate_beliefs
+from mieds.annotate.adjudication.dawid_skene import CROWD, estimate_beliefs
 from mieds.annotate.agreement.judgements import Answer, Judgements
 from mieds.annotate.agreement.measure import find_disputes
 
@@ -127,7 +127,7 @@ class _Rules:
         needed = _SURE if counted is None or len(given) <= _SMALL_PANEL else 0.5
         if self._single:
             best = max(beliefs, key=beliefs.__getitem__)
-            return self._answers[best] if beliefs[best] >= needed else counted
+            return self._answers[best] if beliefs[best] >= needed or len(given) >= CROWD else counted
         unopposed = set.intersection(*(set(self._answers[answer]) for answer in given))
         chosen = unopposed | {label for label, chance in beliefs.items() if chance >= needed}
         unsure = {label for label, chance in beliefs.items() if chance > 1 - needed} - chosen

@@ -1,5 +1,4 @@
 import hashlib
-from pathlib import Path
 
 import pytest
 import yaml
@@ -64,8 +63,11 @@ def test_options_of_other_commands_are_not_published(cli, save, made_up):
 
 def test_personal_details_are_pointed_out(cli, save, made_up):
     save([made_up("a")[0]._replace(utterances=("", "", "", "", "电话13800138000请回电"))])
-    assert "personal details in the text: 1" in cli("build-splits").stderr
-    assert Path("splits/train.parquet").exists()
+    assert "masked in the text: 1" in cli("build-splits").stderr
+    assert read_split("splits", "train").windows[0].utterances[-1] == "电话[电话]请回电"
+    for flags in (["--no-mask"], []):
+        assert "personal details in the text: 1" in cli("build-splits", *flags).stderr
+        assert "13800138000" in read_split("splits", "train").windows[0].utterances[-1]
 
 
 def test_mlcroissant_validates_the_metadata_and_reads_the_records(folder):

@@ -50,8 +50,10 @@ def test_a_size_may_be_zero_and_what_is_left_gets_its_own_file(cli, save, corpus
     save(corpus(range(10)))
     cli("build-splits", "--sizes", "5/0/2")
     assert sizes() == [5, 0, 2, 3]
-    cli("build-splits")
-    assert sizes() == [8, 1, 1]
+    assert "--sizes all" in cli("build-splits").stderr
+    assert sizes() == [5, 0, 2, 3]
+    cli("build-splits", "--sizes", "all")
+    assert sum(sizes()[:3]) == 10
 
 
 def test_the_papers_corpus_gets_the_papers_sizes(cli, save, made_up):

@@ -1,0 +1,165 @@
+"""What a folder of splits remembers, in a private key beside it: each dialogue's own id, and its split.
+
+The key also lists dialogues that have left the corpus, so that one which comes back returns to its split.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from mieds.core.errors import MiedsError
+from mieds.core.reading import read_json
+from mieds.core.writing import atomic_file, to_json
+from mieds.dataset.identity import identities
+from mieds.dataset.repeats import find_repeats, likeness
+from mieds.schemas.dialogue import Dialogue, Utterance, fingerprint
+from mieds.schemas.parquet import SPLITS, check_version
+
+KEY_SUFFIX = ".key.json"
+FORMAT_VERSION = 1
+OPAQUE_ID = re.compile(r"d-[0-9a-f]{10}")
+
+# How alike a new dialogue must be to one that has gone, to be taken for an edit of it.
+_EDITED, _EDITED_NAMESAKE = 0.65, 0.4
+_MOST_SHARERS = 5  # an utterance that more dialogues hold is a stock phrase
+
+
+class Entry(NamedTuple):
+    id: str  # as published
+    source_id: str  # in the labelled table
+    split: str | None  # the last of train, dev and test that held it
+    in_use: bool  # whether that split holds it now
+    utterances: tuple[Utterance, ...]
+
+
+@dataclass(frozen=True)
+class Key:
+    entries: Sequence[Entry] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)  # `build_splits`' arguments
+    source: str | None = None  # the labelled table, from the key's folder
+    source_digest: str | None = None
+
+
+def key_path(folder: Path) -> Path:
+    return folder.resolve().with_name(folder.resolve().name + KEY_SUFFIX)
+
+
+def keys_in(folder: Path) -> list[Path]:
+    """The keys of the splits that stand in `folder`, newest first."""
+    return sorted(folder.glob(f"*{KEY_SUFFIX}"), key=lambda path: -path.stat().st_mtime_ns)
+
+
+def read_key(path: Path) -> Key:
+    """An empty key, if there is no such file."""
+    if not path.exists():
+        return Key()
+    data = read_json(path)
+    try:
+        check_version(data["version"], FORMAT_VERSION, path)
+        entries = [
+            Entry(**entry | {"utterances": tuple(Utterance(*turn) for turn in entry["utterances"])})
+            for entry in data["dialogues"]
+        ]
+        return Key(entries, data["settings"], data["source"], data["source_digest"])
+    except (KeyError, TypeError) as error:
+        raise MiedsError(f"{path}: not the key to a folder of splits. Move it away.") from error
+
+
+def write_key(key: Key, path: Path) -> None:
+    dialogues = [entry._asdict() | {"utterances": list(map(list, entry.utterances))} for entry in key.entries]
+    data = {"version": FORMAT_VERSION, **vars(key), "dialogues": dialogues}
+    del data["entries"]
+    with atomic_file(path) as partial:
+        partial.touch(0o600)
+        partial.write_bytes(to_json(data))
+
+
+class Recognised(NamedTuple):
+    own: dict[str, Entry]  # by a dialogue's id: itself, as it was
+    kin: dict[str, set[str]]  # by a dialogue's id: the splits of the departed dialogues that it repeats
+    departed: list[Entry]
+
+
+def recognise(entries: Sequence[Entry], dialogues: Sequence[Dialogue]) -> Recognised:
+    """Pair dialogues with their entries by text: exact, then as cleaning leaves it, then as edited."""
+    old, new = dict(enumerate(entries)), {dialogue.id: dialogue for dialogue in dialogues}
+    own: dict[str, Entry] = {}
+
+    def pair(old_marks: Sequence[object], new_marks: Sequence[object]) -> None:
+        waiting = defaultdict(list)
+        for number, mark in reversed(list(zip(old, old_marks, strict=True))):
+            waiting[mark].append(number)
+        for name, mark in list(zip(new, new_marks, strict=True)):
+            if waiting.get(mark):
+                own[new.pop(name).id] = old.pop(waiting[mark].pop())
+
+    def gone() -> list[Dialogue]:
+        return [Dialogue(f"\0{number}", entry.utterances) for number, entry in old.items()]
+
+    # Among copies of one text, the id says which is which.
+    pair([(e.source_id, e.utterances) for e in old.values()], [(d.id, d.utterances) for d in new.values()])
+    pair([e.utterances for e in old.values()], [d.utterances for d in new.values()])
+    if old and new:
+        pair(identities(gone()), identities(list(new.values())))
+    kin: dict[str, set[str]] = defaultdict(set)
+    if old and new:
+        links = {*_lookalikes(old, list(new.values()))}
+        for group in find_repeats([*gone(), *new.values()]):
+            # One of each split is enough, however many follow one pattern.
+            was = {entries[int(name[1:])].split: int(name[1:]) for name in group if name[0] == "\0"}
+            links |= {(name, number) for name in group if name[0] != "\0" for number in was.values()}
+        scored = sorted((-likeness(new[name].utterances, old[n].utterances), name, n) for name, n in links)
+        for _, name, number in scored:
+            if name in new and number in old:
+                own[new.pop(name).id] = old.pop(number)
+            elif name in new and (split := entries[number].split):
+                kin[name].add(split)
+    return Recognised(own, {name: kin[name] for name in kin if name not in own}, list(old.values()))
+
+
+def _lookalikes(old: Mapping[int, Entry], new: Sequence[Dialogue]) -> Iterator[tuple[str, int]]:
+    """Edits that are too deep, or of dialogues too short, to count as repeats."""
+    holders: dict[object, list[int]] = defaultdict(list)
+    for number, entry in old.items():
+        for clue in {entry.source_id, *entry.utterances}:
+            holders[clue].append(number)
+    for dialogue in new:
+        clues = (holders.get(clue, ()) for clue in (dialogue.id, *dialogue.utterances))
+        for number in {number for found in clues if len(found) <= _MOST_SHARERS for number in found}:
+            needed = _EDITED_NAMESAKE if old[number].source_id == dialogue.id else _EDITED
+            if likeness(dialogue.utterances, old[number].utterances) >= needed:
+                yield dialogue.id, number
+
+
+def opaque_ids(dialogues: Sequence[Dialogue], known: Recognised) -> dict[str, str]:
+    """An id for each dialogue that says nothing of its file or its patient, and that it keeps."""
+    earlier = {name: entry.id for name, entry in known.own.items() if OPAQUE_ID.fullmatch(entry.id)}
+    taken, ids = {*earlier.values(), *(entry.id for entry in known.departed)}, {}
+    tries: dict[str, Iterator[int]] = defaultdict(count)
+    for dialogue in dialogues:
+        if not (name := earlier.get(dialogue.id)):
+            # Every fifth character is too little to confirm a guess at a name that is later taken out.
+            sample, name = "".join(turn.text for turn in dialogue.utterances)[::5], dialogue.id
+            while name in taken or not OPAQUE_ID.fullmatch(name):
+                name = "d-" + fingerprint([(str(next(tries[sample])), sample)])[:10]
+            taken.add(name)
+        ids[dialogue.id] = name
+    return ids
+
+
+def updated_entries(
+    dialogues: Sequence[Dialogue], ids: Mapping[str, str], parts: Mapping[str, str], known: Recognised
+) -> list[Entry]:
+    """The key's entries once each dialogue has its published id and its part."""
+    entries = []
+    for dialogue in dialogues:
+        was, part = known.own.get(dialogue.id), parts[dialogue.id]
+        # Splits that are built from splits still lead back to the first table.
+        source_id = was.source_id if was and was.id == dialogue.id else dialogue.id
+        split = part if part in SPLITS else was.split if was else None
+        entries.append(Entry(ids[dialogue.id], source_id, split, part in SPLITS, dialogue.utterances))
+    return entries + [entry._replace(in_use=False) for entry in known.departed if entry.split]
