@@ -55,16 +55,21 @@ def _naming_failures(path: Path) -> Iterator[None]:
 
 
 @contextmanager
-def atomic_file(path: Path) -> Iterator[Path]:
-    """Yield a temporary path that replaces `path` when the block ends without an error."""
+def atomic_file(path: Path, private: bool = False) -> Iterator[Path]:
+    """Yield a temporary path that replaces `path` when the block ends without an error.
+
+    A `private` file can be read only by its owner.
+    """
     with _naming_failures(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         partial = _partial_for(path)
         try:
+            if private:
+                partial.touch(0o600)
             yield partial
             with partial.open("rb+") as file:
                 os.fsync(file.fileno())
-            if path.is_file():
+            if path.is_file() and not private:
                 shutil.copymode(path, partial)
             partial.replace(path.resolve())
         finally:

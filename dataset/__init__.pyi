@@ -5,4 +5,6 @@ from .mie import import_mie as import_mie
 from .readers.records import RawOptions as RawOptions
 from .segmenting import read_dialogues as read_dialogues
 from .segmenting import segment as segment
+from .spans import export_spans as export_spans
+from .spans import import_spans as import_spans
 from .splits import build_splits as build_splits

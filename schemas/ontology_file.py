@@ -56,7 +56,10 @@ def load_ontology(path: str | Path | Ontology | None = None, synonyms: str | Pat
 
 def save_ontology(ontology: Ontology, path: str | Path) -> None:
     """Write the ontology as YAML that `load_ontology` reads."""
-    text = yaml.safe_dump(ontology_to_data(ontology), allow_unicode=True, sort_keys=False)
+    data = ontology_to_data(ontology)
+    for category in data["categories"].values():
+        category["items"] = {k: v if v["gloss"] else v["synonyms"] for k, v in category["items"].items()}
+    text = yaml.safe_dump(data, allow_unicode=True, sort_keys=False, default_flow_style=None, width=10**6)
     write_bytes(Path(path), text.encode())
 
 

@@ -38,6 +38,11 @@ class Scorer(Protocol):
         ...
 
 
+def windows_at_once(ontology: Ontology) -> int:
+    """How many windows to score in one call. Scores are dense, with a column per label."""
+    return max(64, min(WINDOWS_SCORED_AT_ONCE, 4_000_000 // len(ontology.labels)))
+
+
 def to_matrix(label_sets: Sequence[Sequence[Label] | None], ontology: Ontology) -> NDArray[np.bool_]:
     """A row per label set, true in the columns of its labels."""
     matrix = np.zeros((len(label_sets), len(ontology.labels)), dtype=np.bool_)

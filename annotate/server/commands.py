@@ -22,23 +22,40 @@ from mieds.core.errors import MiedsError
     "--port", type=click.IntRange(0, 65535), help=f"[default: the first free one from {DEFAULT_PORT}]"
 )
 @click.option("--host", default="127.0.0.1", help="0.0.0.0 lets other computers in, over unencrypted HTTP.")
+@click.option(
+    "--reset", default="", show_default=False, metavar="A,B", help="Give these people a new password."
+)
+@click.option(
+    "--disable", default="", show_default=False, metavar="A,B", help="Shut these people out, until a --reset."
+)
 @json_option
-def serve_command(annotators: str, port: int | None, host: str, as_json: bool) -> None:
+def serve_command(
+    annotators: str, port: int | None, host: str, reset: str, disable: str, as_json: bool
+) -> None:
     """Install and start a private Label Studio.
 
     It runs until Ctrl+C, and the other commands find it by themselves. Run it again in another terminal to
-    add accounts. Data and passwords are kept in your user data folder, or in MIEDS_SERVER_DIR.
+    change accounts. Data and passwords are kept in your user data folder, or in MIEDS_SERVER_DIR.
 
     \b
     Example: mieds serve-labelstudio --annotators li,wang,zhang
     """
-    with until_stopped(), serve_labelstudio(annotators, port, host) as serving:
+    with until_stopped(), serve_labelstudio(annotators, port, host, reset=reset, disable=disable) as serving:
         if as_json:
-            print_json({"url": serving.url, "logins": serving.logins, "passwords": serving.passwords})
+            print_json(
+                {
+                    "url": serving.url,
+                    "logins": serving.logins,
+                    "passwords": serving.passwords,
+                    "handouts": serving.handouts,
+                    "disabled": serving.disabled,
+                }
+            )
         else:
-            print_table(["name", "logs in as"], serving.logins.items(), text_columns=2)
+            rows = [(*login, serving.handouts.get(login[0], "disabled")) for login in serving.logins.items()]
+            print_table(["name", "logs in as", "their own login, to hand over"], rows, text_columns=3)
         say(f"Label Studio is running at {serving.url}{'; Ctrl+C stops it' if serving.process else ''}.")
         names = f'"{annotators}"' if " " in annotators else annotators or "A,B,C"
-        finish(f"the passwords to {serving.passwords}", f"mieds export-labelstudio --annotators {names}")
+        finish(None, f"mieds export-labelstudio --by dialogue --annotators {names}")
         if serving.process and serving.process.wait():
             raise MiedsError(f"Label Studio stopped. See server.log in {serving.passwords.parent}.")

@@ -1,17 +1,16 @@
 """Running a private Label Studio: its own environment, closed sign-up, accounts and no telemetry."""
 
 import os
+import platform
 import re
 import secrets
 import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from hashlib import blake2b
-from importlib.resources import files
 from pathlib import Path
 
 import platformdirs
@@ -19,7 +18,6 @@ import platformdirs
 from mieds.annotate.labelstudio.campaign import split_names
 from mieds.annotate.labelstudio.client import (
     SECRETS_FILE,
-    Client,
     LocalServer,
     connect,
     is_loopback,
@@ -27,12 +25,15 @@ from mieds.annotate.labelstudio.client import (
     save_local_server,
     server_folder,
 )
-from mieds.annotate.labelstudio.projects import account_emails
+from mieds.annotate.server.launcher.logins import ACCOUNTS_PATH
+from mieds.annotate.server.launcher.logins import email_of as email_of
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
-from mieds.core.writing import write_bytes
+from mieds.core.reading import read_text
+from mieds.core.writing import atomic_file, locked, write_bytes
 
 VERSION = "1.23.2"
+NEWEST_PYTHON = (3, 13)
 
 _BEGUN, _DONE = "mieds-installing", "mieds-installed"
 
@@ -43,6 +44,11 @@ def ensure_installed(folder: Path | None = None, requirement: str = f"label-stud
     python = folder / ("Scripts/python.exe" if sys.platform == "win32" else "bin/python")
     if (folder / _DONE).exists() and python.exists():
         return python
+    if sys.version_info[:2] > NEWEST_PYTHON:
+        raise MiedsError(
+            f"Label Studio {VERSION} cannot be installed on Python {platform.python_version()}, for which "
+            f"its numpy has no wheel. Install mieds with Python 3.11 to 3.{NEWEST_PYTHON[1]}."
+        )
     log.info("Installing Label Studio %s in %s (about 1 GB, once).", VERSION, folder)
     if (folder / _BEGUN).exists() or not python.exists():
         _run([sys.executable, "-m", "venv", "--clear", str(folder)])
@@ -62,37 +68,6 @@ def _run(command: list[str]) -> None:
             f"Could not install Label Studio: {cause} Check the network and free space, and run this again. "
             "pip takes a mirror from PIP_INDEX_URL."
         )
-
-
-DOMAIN = "mieds.local"
-
-
-def email_of(name: str) -> str:
-    """The address to log in with. Label Studio wants one, in ASCII, but never sends mail to it."""
-    name = name.casefold()
-    if re.fullmatch(r"[\w+-]+(\.[\w+-]+)*(@[a-z\d-]+(\.[a-z\d-]+)+)?", name, re.ASCII):
-        return name if "@" in name else f"{name}@{DOMAIN}"
-    return f"u{blake2b(name.encode(), digest_size=3).hexdigest()}@{DOMAIN}"
-
-
-def sign_up(client: Client, email: str, password: str) -> None:
-    import httpx
-
-    invitation = client.call(client.sdk.organizations.reset_token).token
-    address = f"{client.url}/user/signup/?token={invitation}"
-    try:
-        with httpx.Client(trust_env=False, timeout=client.timeout) as browser:
-            browser.get(address)
-            form = {
-                "csrfmiddlewaretoken": browser.cookies.get("csrftoken"),
-                "email": email,
-                "password": password,
-            }
-            accepted = browser.post(address, data=form).is_redirect
-    except httpx.HTTPError:
-        accepted = False
-    if not accepted:
-        raise MiedsError(f"{client.url}: could not make an account for {email}. Try again, or another name.")
 
 
 LEAD = "mieds-lead"
@@ -128,20 +103,28 @@ _SETTINGS = {
 class Serving:
     url: str
     logins: dict[str, str]  # each name's email
-    passwords: Path
+    passwords: Path  # the lead's own file, with the token
+    handouts: dict[str, Path]  # for each person, a file with their login alone
+    disabled: list[str]
     process: "subprocess.Popen[bytes] | None" = field(repr=False)  # None if it was running already
 
 
 @contextmanager
 def serve_labelstudio(
-    annotators: str | Sequence[str] = (), port: int | None = None, host: str = "127.0.0.1"
+    annotators: str | Sequence[str] = (),
+    port: int | None = None,
+    host: str = "127.0.0.1",
+    *,
+    reset: str | Sequence[str] = (),
+    disable: str | Sequence[str] = (),
 ) -> Iterator[Serving]:
     """Run the server for the length of the block, installing it first if need be.
 
-    If it is running already, accounts are added and it is left running. Its data and passwords are kept in
-    the user's data folder, or in the one that MIEDS_SERVER_DIR names.
+    If it is running already, its accounts are changed and it is left running. `reset` gives people a new
+    password, and `disable` shuts them out until they are reset; their answers stay. The data and passwords
+    are kept in the user's data folder, or in the one that MIEDS_SERVER_DIR names.
     """
-    names = split_names(annotators)
+    names = split_names(annotators), split_names(reset), split_names(disable)
     folder = server_folder()
     folder.mkdir(parents=True, exist_ok=True)
     if not (folder / SECRETS_FILE).exists() and any(folder.iterdir()):
@@ -149,7 +132,7 @@ def serve_labelstudio(
     folder.chmod(0o700)
     server = load_local_server() or LocalServer("", secrets.token_hex(20), {LEAD: _new_account(LEAD)})
     if server.url and _answers(server):
-        yield _with_accounts(server, names, None)
+        yield _with_accounts(server, *names, None, None)
         return
     port = _free_port(host, port)
     python = ensure_installed()
@@ -158,7 +141,12 @@ def serve_labelstudio(
     process = _launch(python, folder, server, host, port)
     try:
         _await_start(process, server, folder)
-        yield _with_accounts(server, names, process)
+        yield _with_accounts(
+            server,
+            *names,
+            process,
+            server.url.replace("127.0.0.1", socket.gethostname()) if host == "0.0.0.0" else server.url,
+        )
     finally:
         process.terminate()
         process.communicate()
@@ -184,8 +172,7 @@ def _free_port(host: str, wanted: int | None) -> int:
 def _launch(
     python: Path, folder: Path, server: LocalServer, host: str, port: int
 ) -> "subprocess.Popen[bytes]":
-    script = folder / "launch.py"
-    write_bytes(script, (files(__package__) / "templates" / "launch.py.txt").read_bytes())
+    start = "import sys; sys.path.append(sys.argv.pop(1)); from launcher.launch import main; main()"
     own = {
         "LABEL_STUDIO_BASE_DATA_DIR": str(folder / "data"),
         "LABEL_STUDIO_DATABASE_NAME": str(folder / "data" / "label_studio.sqlite3"),
@@ -200,13 +187,17 @@ def _launch(
         "-I",
         "-X",
         "utf8",
-        str(script),
+        "-B",
+        "-c",
+        start,
+        str(Path(__file__).parent),
         "start",
         "--no-browser",
         "--enable-legacy-api-token",
     ]
     log.info(
-        "Starting Label Studio%s.", "" if (folder / "data").exists() else "; the first start takes a minute"
+        "Starting Label Studio%s.",
+        "" if (folder / "data").exists() else "; the first start may take a minute",
     )
     with (folder / "server.log").open("wb") as output:
         return subprocess.Popen(
@@ -239,18 +230,77 @@ def _await_start(process: "subprocess.Popen[bytes]", server: LocalServer, folder
 
 
 def _with_accounts(
-    server: LocalServer, names: Sequence[str], process: "subprocess.Popen[bytes] | None"
+    server: LocalServer,
+    names: Sequence[str],
+    reset: Sequence[str],
+    disable: Sequence[str],
+    process: "subprocess.Popen[bytes] | None",
+    address: str | None,
 ) -> Serving:
-    with connect(server.url, server.token) as client:
-        existing = set(account_emails(client).values())
-        known = {account["email"] for account in server.accounts.values()} | existing
-        accounts = server.accounts | {
-            name: _new_account(name) for name in names if email_of(name) not in known
-        }
+    """`address` is the one that other computers use, if the server has just been started."""
+    folder = server_folder()
+    with locked(folder / SECRETS_FILE):
+        server, active = load_local_server() or server, _change_accounts(server, {})
+        accounts, name_of = dict(server.accounts), {a["email"]: name for name, a in server.accounts.items()}
+        for name in *reset, *disable:
+            if email_of(name) not in active.keys() - {email_of(LEAD)}:
+                others = ", ".join(accounts.keys() - {LEAD}) or "none yet"
+                raise MiedsError(
+                    f"{name} has no annotator's account to reset or disable. There are: {others}."
+                )
+        for name in *(name for name in names if email_of(name) not in {*name_of, *active}), *reset:
+            accounts[name_of.setdefault(email_of(name), name)] = _new_account(name)
         # Saved first: an account whose password was lost could never be used.
         save_local_server(replace(server, accounts=accounts))
-        for account in accounts.values():
-            if account["email"] not in existing:
-                sign_up(client, account["email"], account["password"])
+        renewed = set(map(email_of, reset))
+        changes: dict[str, str | None] = {
+            a["email"]: a["password"]
+            for a in accounts.values()
+            if a["email"] in renewed or a["email"] not in active
+        }
+        active = _change_accounts(server, changes | dict.fromkeys(map(email_of, disable)))
+        working = {name: account for name, account in accounts.items() if active[account["email"]]}
+        handouts = _write_handouts(folder / "logins", working, address)
     logins = {name: account["email"] for name, account in accounts.items()}
-    return Serving(server.url, logins, server_folder() / SECRETS_FILE, process)
+    disabled = [name for name in accounts if name not in working]
+    return Serving(server.url, logins, folder / SECRETS_FILE, handouts, disabled, process)
+
+
+def _change_accounts(server: LocalServer, passwords: Mapping[str, str | None]) -> dict[str, bool]:
+    """Set passwords, where None disables. Returns every account's address, and whether it may log in."""
+    import httpx
+
+    headers = {"Authorization": f"Token {server.token}"}
+    try:
+        reply = httpx.post(
+            server.url + ACCOUNTS_PATH, json=passwords, headers=headers, trust_env=False, timeout=300
+        )
+        if reply.is_client_error:
+            raise MiedsError(
+                f"{server.url}: an older mieds started it, without roles. Stop it, and start it again."
+            )
+        return dict(reply.raise_for_status().json())
+    except httpx.HTTPError as error:
+        raise MiedsError(f"{server.url}: could not change the accounts. Run the command again.") from error
+
+
+def _write_handouts(
+    folder: Path, accounts: Mapping[str, Mapping[str, str]], address: str | None
+) -> dict[str, Path]:
+    """A file for each person that can be sent on as it is. Those of disabled accounts go."""
+    remembered = folder.with_name("address.txt")
+    if address:
+        write_bytes(remembered, address.encode())
+    address, paths = read_text(remembered), {}
+    for name, account in accounts.items():
+        email = account["email"]
+        plain = re.sub(r"\W+", "-", name)
+        paths[name] = (
+            folder / f"{plain if email.startswith(f'{plain.casefold()}@') else f'{plain}-{email[:7]}'}.txt"
+        )
+        lines = f"{name} 的标注账号", f"网址：{address}", f"账号：{email}", f"密码：{account['password']}", ""
+        with atomic_file(paths[name], private=True) as partial:
+            partial.write_text("\n".join(lines), encoding="utf-8")
+    for path in set(folder.glob("*.txt")) - set(paths.values()):
+        path.unlink()
+    return paths

@@ -84,7 +84,7 @@ def test_tokens_that_work_and_tokens_that_do_not(studio, cli, run, windows):
         return line
 
     windows(2)
-    personal = studio.api("POST", "token/", by="b")["token"]
+    personal = studio.api("POST", "token/")["token"]
     try:
         pasted = f"{studio.url}/projects/?page=1"
         assert (
@@ -96,5 +96,5 @@ def test_tokens_that_work_and_tokens_that_do_not(studio, cli, run, windows):
         assert "legacy tokens are disabled" in refusal(studio.token)
     finally:
         studio.api("POST", "jwt/settings", {"api_tokens_enabled": True, "legacy_api_tokens_enabled": True})
-        studio.api("POST", "token/blacklist/", {"refresh": personal}, by="b")
+        studio.api("POST", "token/blacklist/", {"refresh": personal})
     assert "wrong, expired or disabled" in refusal(personal)
