@@ -1,7 +1,7 @@
 """The messages or utterances of many dialogues, in columns, and the joining of one into the other."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Self
 
@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Utterance
+from mieds.schemas.table import Table
 
 _PAUSES = "。！？，；：、…～.!?,;:~"
 _FIRST_CJK = "\u2e80"
@@ -22,6 +23,7 @@ class Turns:
     dialogue: NDArray[np.int64]  # a position in `ids`, ascending
     by_doctor: NDArray[np.bool_]
     texts: pa.Array
+    sources: pa.Table | None = None  # of raw input: where each dialogue came from, and its carried columns
 
     @classmethod
     def of(cls, dialogues: Sequence[Dialogue]) -> Self:
@@ -42,7 +44,9 @@ class Turns:
     def where(self, kept: NDArray[np.bool_]) -> Self:
         if kept.all():
             return self
-        return type(self)(self.ids, self.dialogue[kept], self.by_doctor[kept], self.texts.filter(kept))
+        return replace(
+            self, dialogue=self.dialogue[kept], by_doctor=self.by_doctor[kept], texts=self.texts.filter(kept)
+        )
 
     def edited(
         self, positions: NDArray[np.int64], texts: pa.Array, kept: NDArray[np.bool_] | None = None
@@ -52,7 +56,7 @@ class Turns:
         sources[positions] = len(self) + np.arange(len(positions))
         rows = slice(None) if kept is None else kept
         chosen = pa.concat_arrays([self.texts, texts]).take(sources[rows])
-        return type(self)(self.ids, self.dialogue[rows], self.by_doctor[rows], chosen)
+        return replace(self, dialogue=self.dialogue[rows], by_doctor=self.by_doctor[rows], texts=chosen)
 
     def counts(self) -> NDArray[np.int64]:
         return np.bincount(self.dialogue, minlength=len(self.ids))
@@ -63,6 +67,29 @@ class Turns:
         utterances = list(map(Utterance, speakers, self.texts.to_pylist()))
         for name, (start, end) in zip(self.ids, pairwise([0, *self.counts().cumsum()]), strict=True):
             yield Dialogue(name, tuple(utterances[start:end]))
+
+
+def turns_shown(table: Table) -> tuple[Turns, NDArray[np.int64]]:
+    """Each utterance once, in its dialogue's order, and which of them stands in each place of each window.
+
+    Padding counts, as empty turns.
+    """
+    lists = table.rows["utterances"].combine_chunks()
+    rows, texts = pc.list_parent_indices(lists).to_numpy(), pc.list_flatten(lists).dictionary_encode()
+    back = np.cumsum(pc.list_value_length(lists).to_numpy())[rows] - 1 - np.arange(len(rows))
+    names = table.rows["dialogue_id"].combine_chunks().dictionary_encode()
+    dialogue, codes = names.indices.to_numpy()[rows].astype(np.int64), texts.indices.to_numpy()
+    places = (dialogue << 32) + table.rows["position"].to_numpy()[rows] - back
+    # Published corpora let an utterance differ a little between windows, so its text is part of the key.
+    order = np.lexsort((codes, places))
+    opens = np.ones(len(order), bool)
+    opens[1:] = (np.diff(places[order]) != 0) | (np.diff(codes[order]) != 0)
+    shown, firsts = np.empty(len(order), np.int64), order[opens]
+    shown[order] = np.cumsum(opens) - 1
+    by_doctor = np.asarray(pc.equal(pc.list_flatten(table.rows["speakers"]).take(firsts), DOCTOR), bool)
+    return Turns(
+        names.dictionary.to_pylist(), dialogue[firsts], by_doctor, texts.dictionary.take(codes[firsts])
+    ), shown
 
 
 def join_messages(messages: Turns) -> tuple[Turns, NDArray[np.int64]]:
@@ -82,7 +109,9 @@ def join_messages(messages: Turns) -> tuple[Turns, NDArray[np.int64]]:
     parts = pc.binary_join_element_wise(texts, pa.array(["", " ", "。"]).take(glue), "")
     offsets = np.searchsorted(utterance, np.arange(len(firsts) + 1)).astype(np.int32)
     joined = pc.binary_join(pa.ListArray.from_arrays(offsets, parts), "")
-    return Turns(messages.ids, messages.dialogue[firsts], messages.by_doctor[firsts], joined), firsts
+    return replace(
+        messages, dialogue=messages.dialogue[firsts], by_doctor=messages.by_doctor[firsts], texts=joined
+    ), firsts
 
 
 def _glue(earlier: pa.Array, later: pa.Array) -> NDArray[np.int64]:

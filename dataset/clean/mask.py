@@ -1,9 +1,12 @@
 """Finding personal details, and replacing them with typed placeholders."""
 
 import re
+from bisect import bisect_right
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import accumulate, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -12,13 +15,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from mieds.dataset.clean.contacts import ACCOUNTS, ADDRESSES, INTERNET, QQ_CUE, WECHAT_CUE
-from mieds.dataset.clean.names import NAME_CUE, NAMES
-from mieds.dataset.clean.numbers import LONG_NUMBER, NUMBERS, RECORD_CUE
+from mieds.dataset.clean.names import NAME_CUE, NAMES, is_name, names_in, spellings
+from mieds.dataset.clean.numbers import LONG_NUMBER, NUMBERS, PLATE, RECORD_CUE
 from mieds.dataset.clean.patterns import any_of, matching
 from mieds.dataset.readers.records import Run, text_array
-from mieds.dataset.turns import Turns
-from mieds.schemas.dialogue import DOCTOR, Dialogue, Mention
+from mieds.dataset.turns import Turns, turns_shown
+from mieds.schemas.dialogue import Dialogue, Mention
 from mieds.schemas.table import MENTION, Table, struct_lists
+from mieds.text.terms import Matcher, fold
 
 PLACEHOLDERS = {
     "phone": "[电话]",
@@ -29,35 +33,67 @@ PLACEHOLDERS = {
     "email": "[邮箱]",
     "account": "[账号]",
     "link": "[链接]",
+    "plate": "[车牌]",
     "address": "[地址]",
     "name": "[姓名]",
 }
 # Where two overlap, the earlier one here names the kind.
-DETECTORS = [*INTERNET, *NUMBERS, *ACCOUNTS, LONG_NUMBER, *ADDRESSES, *NAMES]
+DETECTORS = [*INTERNET, *NUMBERS, *ACCOUNTS, LONG_NUMBER, PLATE, *ADDRESSES, *NAMES]
 
 _RANKS_BY_HINT = {d.hint: [r for r, e in enumerate(DETECTORS) if e.hint == d.hint] for d in DETECTORS}
 
-# One character for one, so that positions hold in the text as typed.
-_FOLDED = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("\u3000\xa0—–", "  --")
 _ENGLISH = re.compile(r"[^\u3400-\u9fff]*")
 _WORDS = re.compile(r"[A-Za-z]{2}[,.]? [A-Za-z]")
-# A question marks its answer, which is read as though it began with the cue.
-_ASKED = r"[^，。,]{0,6}(?:多少|什么|[发给说告留报][^，。,]{0,4})[呢啊吗吧？?。 ]*$"
-_QUESTIONS = {
-    "我叫": r"(?:[你您]|孩子|宝宝|患者|病人)的?(?:叫什么|叫啥|名字|姓名|怎么称呼)[^，。,]{0,6}[？?。]?$",
-    "我姓": r"贵姓.{0,2}$",
-    "微信:": f"(?:{WECHAT_CUE}){_ASKED}",
-    "QQ:": f"(?:{QQ_CUE}){_ASKED}",
-    "电话:": f"(?:电话|手机号|联系方式){_ASKED}",
-    "住院号:": f"(?:{RECORD_CUE}){_ASKED}",
-}
-# RE2 is quick only on patterns without wildcards, so these plain cues thin the texts out before any hint.
-_RARE_CUE = any_of(
-    [
-        *dict.fromkeys(d.hint for d in DETECTORS if d.kind != "name"),
-        "电话|手机号|联系方式|贵姓|叫[什啥]|[姓的]名|名字|称呼",
-    ]
+_HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("\u3000\xa0—–", "  --")
+# Those outside GB2312, as `fold` has it, and one that it converts although it is inside.
+_TRADITIONAL = (
+    f"[後{''.join(c for c in map(chr, range(0x4E00, 0xA000)) if not c.encode('gb2312', 'ignore'))}]"
 )
+_HAN = re.compile("[\u4e00-\u9fff]+")
+
+# A request marks its answer, each part of which is read as though it began with the cue.
+_REQUESTS = {
+    "我叫": "姓名|全名|称呼|(?:[你您他她]|孩子|宝宝|患者|病人|家属)的?(?:叫什么|叫啥|名字)|[留报].{0,3}名字|名字.?(?:电话|手机|年龄)",
+    "我姓": "贵姓",
+    "微信:": WECHAT_CUE,
+    "QQ:": QQ_CUE,
+    "电话:": "电话|手机号|联系方式",
+    "住院号:": RECORD_CUE,
+    "身份证:": "身份证|证件号|护照",
+    "地址:": "[地住]址|住在?哪",
+}
+_REQUESTED = {cue: re.compile(words) for cue, words in _REQUESTS.items()}
+_ASKING = re.compile(
+    r"[?？]|多少|什么|啥|哪|贵姓|称呼|请|麻烦|[发给说告留报填写]|提供|登记|核对|确认|^.{0,8}$"
+)
+_LAST_SENTENCE = re.compile(r"[^。！!\n]{1,60}(?=[。！!\s]*(?:谢谢.{0,2})?$)")
+_PART_START = re.compile(
+    r"^|(?<=[ ,。;:、/\n])(?=\w)|(?<=\d)(?=[\u4e00-\u9fff])|(?<=[\u4e00-\u9fff])(?=[!-~])|(?<=[叫是])"
+)
+_LONGEST_ANSWER = 80
+# RE2 is quick only on patterns without wildcards, so these plain cues thin the texts out before any hint.
+_RARE_CUE = any_of([*dict.fromkeys(d.hint for d in DETECTORS if d.kind != "name"), *_REQUESTS.values()])
+_REQUEST, _ANY_CUE = any_of(_REQUESTS.values()), any_of([_RARE_CUE, NAME_CUE, _TRADITIONAL])
+_NAME_RANK = len(DETECTORS) - 1
+_RANKS_BY_CUE = {
+    cue: [rank for rank, d in enumerate(DETECTORS) if d.kind == kind]
+    for cue, kind in zip(
+        _REQUESTS,
+        ("name", "name", "account", "account", "phone", "record number", "national id", "address"),
+        strict=True,
+    )
+}
+_RUNS_ON = re.compile(r"(?<=\d)\d")
+_DIGEST = re.compile(r"[a-f\d-]{20,}", re.IGNORECASE)
+_IN_LABEL = re.compile(
+    r"(?<!\d)(?:1[3-9]\d{9}|[1-8]\d{5}(?:19|20)\d\d[01]\d[0-3]\d{4}[\dxX])(?!\d)|wxid_|\w@\w"
+)
+_ENGLISH_NAME = re.compile(
+    r"(?!(?:Case|Patient|Dialog|Dialogue|Visit|Session)\b)[A-Z][a-z]+,?[ _][A-Z][a-z]+"
+)
+# Only labels that match can be personal.
+_LABEL_HINT = r"[^ -~]|@|wxid|[a-z],?[ _][A-Z]|\d(?:[ ()-]{0,2}\d){9}"
+_SENTENCE_REACH = 50
 
 
 class Detail(NamedTuple):
@@ -80,7 +116,7 @@ def find_details(texts: Sequence[str]) -> list[Detail]:
     """Every personal detail in the texts, in order. Pass many texts at once: each call has a fixed cost."""
     return [
         Detail(position, found.kind, text[found.start : found.end])
-        for position, text, details in _scan(text_array(texts))
+        for position, (text, details) in _scan(_apart(texts)).items()
         for found in details
     ]
 
@@ -88,29 +124,33 @@ def find_details(texts: Sequence[str]) -> list[Detail]:
 def mask_texts(texts: Sequence[str]) -> list[str]:
     """The texts with their personal details replaced. Pass many at once: each call has a fixed cost."""
     masked = list(texts)
-    for position, text, details in _scan(text_array(texts)):
-        masked[position] = _masked(text, details)
+    for position, edit in _scan(_apart(texts)).items():
+        masked[position] = _masked(*edit)
     return masked
 
 
-def mask_turns(turns: Turns, run: Run) -> Turns:
-    positions, texts = [], []
-    for position, text, details in _scan(turns.texts, np.diff(turns.dialogue, append=-1) == 0):
-        positions.append(position)
-        texts.append(_masked(text, details))
-        for found in details:
-            run.tally.masked[found.kind] += 1
-        if run.examples.per_kind:
-            for kind in dict.fromkeys(found.kind for found in details):
-                run.examples.add(f"masked: {kind}", turns.id_at(position), text, texts[-1])
-    return turns.edited(np.array(positions), text_array(texts)) if texts else turns
+def _apart(texts: Sequence[str]) -> Turns:
+    return Turns([""] * len(texts), np.arange(len(texts)), np.zeros(len(texts), bool), text_array(texts))
+
+
+def mask_turns(turns: Turns, run: Run, names: Mapping[int, Sequence[str]] | None = None) -> Turns:
+    """`names` are those of people who are known to be in a dialogue, by its number."""
+    edits = _scan(turns, names or {})
+    texts = [_masked(*edit) for edit in edits.values()]
+    run.tally.masked.update(found.kind for _, details in edits.values() for found in details)
+    for (position, (text, details)), masked in zip(
+        edits.items(), texts if run.examples.per_kind else (), strict=False
+    ):
+        for kind in dict.fromkeys(found.kind for found in details):
+            run.examples.add(f"masked: {kind}", turns.id_at(position), text, masked)
+    return turns.edited(np.array(list(edits)), text_array(texts)) if texts else turns
 
 
 def mask_dialogues(dialogues: Sequence[Dialogue]) -> tuple[list[Dialogue], Counter[str]]:
     """The dialogues masked, with their mentions moved along, and the count of each kind of detail."""
     turns, counts = Turns.of(dialogues), Counter[str]()
     firsts, masked = np.searchsorted(turns.dialogue, np.arange(len(dialogues))), list(dialogues)
-    for position, text, details in _scan(turns.texts, np.diff(turns.dialogue, append=-1) == 0):
+    for position, (text, details) in _scan(turns).items():
         counts.update(found.kind for found in details)
         dialogue = masked[number := turns.dialogue[position]]
         at, utterances = position - firsts[number], list(dialogue.utterances)
@@ -124,16 +164,12 @@ def mask_dialogues(dialogues: Sequence[Dialogue]) -> tuple[list[Dialogue], Count
 
 def mask_table(table: Table) -> Table:
     """The table masked as `segment` masks, dialogue by dialogue. Labels, positions and spans stay right."""
-    turns, shown = _distinct_turns(table)
-    edits = {
-        position: (text, details)
-        for position, text, details in _scan(turns.texts, np.diff(turns.dialogue, append=-1) == 0)
-    }
-    if not edits:
+    turns, shown = turns_shown(table)
+    if not (edits := _scan(turns, _names_by_id(turns))):
         return table
     texts = turns.edited(np.array(list(edits)), text_array([_masked(*edit) for edit in edits.values()])).texts
     lengths = pc.list_value_length(table.rows["utterances"]).to_numpy()
-    ends = np.cumsum([0, *lengths]).astype(np.int32)
+    ends = np.cumsum(np.append(0, lengths)).astype(np.int32)
     columns = {"utterances": pa.ListArray.from_arrays(ends, texts.take(shown))}
     if table.rows["mentions"].null_count < len(table):
 
@@ -152,27 +188,37 @@ def mask_table(table: Table) -> Table:
     return replace(table, rows=rows)
 
 
-def _distinct_turns(table: Table) -> tuple[Turns, NDArray[np.int64]]:
-    """Each utterance once, in its dialogue's order, and which of them stands in each place of each window."""
-    lists = table.rows["utterances"].combine_chunks()
-    rows, texts = pc.list_parent_indices(lists).to_numpy(), pc.list_flatten(lists).dictionary_encode()
-    back = np.cumsum(pc.list_value_length(lists).to_numpy())[rows] - 1 - np.arange(len(rows))
-    names = table.rows["dialogue_id"].combine_chunks().dictionary_encode()
-    # Published corpora let an utterance differ a little between windows, so its text is part of the key.
-    keys = np.stack(
-        [
-            texts.indices.to_numpy(),
-            table.rows["position"].to_numpy()[rows] - back,
-            names.indices.to_numpy()[rows],
-        ]
-    )
-    order = np.lexsort(keys)
-    opens = np.diff(keys[:, order], prepend=-1).any(axis=0)
-    shown, firsts = np.empty(len(order), np.int64), order[opens]
-    shown[order] = np.cumsum(opens) - 1
-    by_doctor = np.asarray(pc.equal(pc.list_flatten(table.rows["speakers"]).take(firsts), DOCTOR))
-    distinct = texts.dictionary.take(keys[0, firsts])
-    return Turns(names.dictionary.to_pylist(), keys[2, firsts].astype(np.int64), by_doctor, distinct), shown
+def _names_by_id(turns: Turns) -> dict[int, list[str]]:
+    """Ids that mieds 0.1 made hold their file's name, which is often the patient's."""
+    return {number: named_in(name) for number, name in enumerate(turns.ids) if not name.isascii()}
+
+
+@lru_cache(1024)
+def named_in(label: str) -> list[str]:
+    """The personal names in an id, a file's name or a speaker's."""
+    return [] if label.isascii() else names_in(_simplified(label))
+
+
+def personal_labels(labels: Sequence[str]) -> dict[int, list[tuple[str, str]]]:
+    """The kind and text of each detail in ids or keys, by position. An order's long number is none."""
+    found = {}
+    for position in np.flatnonzero(matching(text_array(labels), _LABEL_HINT)).tolist():
+        if not _DIGEST.fullmatch(label := labels[position]):
+            details = [("name", name) for name in named_in(label) or _ENGLISH_NAME.findall(label)]
+            if _IN_LABEL.search(label) or not label.isalnum() or not label.isascii():
+                spans = _merged(_detect(label.replace("_", "，"), range(len(DETECTORS))))
+                spans += _merged(_detect(label, range(len(DETECTORS)))) if "wxid_" in label else []
+                details += [
+                    (f.kind, label[f.start : f.end]) for f in spans if f.kind not in ("number", "card")
+                ]
+            if details:
+                found[position] = list(dict.fromkeys(details))
+    return found
+
+
+def is_personal(label: str) -> bool:
+    """Whether an id, a key or a file's name holds a name, a phone number or the like."""
+    return bool(personal_labels([label]))
 
 
 def _moved(mention: Mention, text: str, details: list[_Found]) -> Mention:
@@ -189,35 +235,53 @@ def _moved(mention: Mention, text: str, details: list[_Found]) -> Mention:
 
 
 def _scan(
-    texts: pa.Array, answered: NDArray[np.bool_] | None = None
-) -> Iterator[tuple[int, str, list[_Found]]]:
-    """Each text that holds details. RE2 picks out the few texts on which a detector need run in Python.
-
-    `answered` says which texts are followed by their answer.
-    """
-    cued = _select(texts, np.arange(len(texts)), any_of([_RARE_CUE, NAME_CUE]))
-    rare = _select(*cued, _RARE_CUE)
+    turns: Turns, names: Mapping[int, Sequence[str]] | None = None
+) -> dict[int, tuple[str, list[_Found]]]:
+    """Each text that holds details, by position. RE2 picks out the few on which a detector need run."""
+    cued = _select(turns.texts, np.arange(len(turns)), _ANY_CUE)
     found: dict[int, list[_Found]] = defaultdict(list)
-    for hint, ranks in _RANKS_BY_HINT.items():
-        chosen, positions = _select(*(cued if DETECTORS[ranks[0]].kind == "name" else rare), hint)
-        for position, text in zip(positions.tolist(), chosen.to_pylist(), strict=True):
-            if details := _detect(text, ranks):
-                found[position] += details
-    if answered is not None:
-        for cue, question in _QUESTIONS.items():
-            asking = _select(*rare, question)[1]
-            for position in asking[answered[asking]].tolist():
-                found[position + 1] += _in_answer(cue, texts[position + 1].as_py())
-    holders = sorted(position for position, details in found.items() if details)
-    for position, text in zip(holders, texts.take(pa.array(holders, pa.int64())).to_pylist(), strict=True):
-        yield position, text, _merged(found[position])
+    if len(cued[0]):
+        if (traditional := matching(cued[0], _TRADITIONAL)).any():
+            simplified = text_array(list(map(_simplified, cued[0].filter(traditional).to_pylist())))
+            cued = pc.replace_with_mask(cued[0], traditional, simplified), cued[1]
+        rare = _select(*cued, _RARE_CUE)
+        for hint, ranks in _RANKS_BY_HINT.items():
+            for position, text in _pairs(
+                *_select(*(cued if DETECTORS[ranks[0]].kind == "name" else rare), hint)
+            ):
+                if details := _detect(text, ranks):
+                    found[position] += details
+        for position, text in _pairs(*_select(*rare, _REQUEST)):
+            for answer in _answers(turns, position) if (cues := _requested(text)) else ():
+                if details := _in_answer(cues, turns.texts[answer].as_py()):
+                    found[answer] += details
+    known = {number: dict.fromkeys(_spelt(own), _NAME_RANK) for number, own in (names or {}).items() if own}
+    return _spread(turns, found, known) if found or known else {}
 
 
 def _select(
     texts: pa.Array, positions: NDArray[np.int64], pattern: str
 ) -> tuple[pa.Array, NDArray[np.int64]]:
-    chosen = matching(texts, pattern)
-    return texts.filter(chosen), positions[chosen]
+    if not len(texts) or (chosen := matching(texts, pattern)).all():
+        return texts, positions
+    return texts.filter(chosen) if chosen.any() else texts[:0], positions[chosen]
+
+
+def _pairs(texts: pa.Array, positions: NDArray[np.int64]) -> Iterator[tuple[int, str]]:
+    return zip(positions.tolist(), texts.to_pylist(), strict=True)
+
+
+def _simplified(text: str) -> str:
+    """One character for one, so that positions hold in the text as typed."""
+    return _HAN.sub(lambda run: fold(run[0]), text)
+
+
+class _Folding(dict[int, str]):
+    def __missing__(self, code: int) -> str:
+        return self.setdefault(code, _simplified(chr(code)))
+
+
+_FOLDED = _Folding({code: chr(half) if isinstance(half, int) else half for code, half in _HALF_WIDTH.items()})
 
 
 def _detect(text: str, ranks: Iterable[int]) -> list[_Found]:
@@ -225,9 +289,65 @@ def _detect(text: str, ranks: Iterable[int]) -> list[_Found]:
     return [_Found(*span, rank) for rank in ranks for span in DETECTORS[rank].spans(folded)]
 
 
-def _in_answer(cue: str, answer: str) -> list[_Found]:
-    details = _detect(cue + answer[:60], range(len(DETECTORS)))
-    return [_Found(a - len(cue), b - len(cue), rank) for a, b, rank in details if 0 <= a - len(cue) <= 3]
+def _requested(text: str) -> list[str]:
+    """The cues for the details that an utterance ends by asking for."""
+    sentence = _LAST_SENTENCE.search(text[-70:])
+    if not sentence or not _ASKING.search(sentence[0]):
+        return []
+    return [cue for cue, words in _REQUESTED.items() if words.search(sentence[0])]
+
+
+def _answers(turns: Turns, position: int) -> Iterator[int]:
+    """The other speaker's turns that follow, which are several where messages are not joined."""
+    for later in range(position + 1, min(position + 4, len(turns))):
+        if (
+            turns.dialogue[later] != turns.dialogue[position]
+            or turns.by_doctor[later] == turns.by_doctor[position]
+        ):
+            return
+        yield later
+
+
+def _in_answer(cues: Sequence[str], answer: str) -> list[_Found]:
+    folded, details = answer[:_LONGEST_ANSWER].translate(_FOLDED), []
+    for start in (match.start() for match in islice(_PART_START.finditer(folded), 8)):
+        for cue in cues:
+            for a, b, rank in _detect(cue + folded[start:], _RANKS_BY_CUE[cue]):
+                a, b = a + start - len(cue), b + start - len(cue)
+                # Further on, only what looks like a name is one.
+                doubtful = start and DETECTORS[rank].kind == "name" and not is_name(folded[a:b])
+                if 0 <= a - start <= 3 and not doubtful:
+                    details.append(_Found(a, b, rank))
+    return details
+
+
+def _spelt(names: Iterable[str]) -> list[str]:
+    return [spelling for name in names for spelling in spellings(name)]
+
+
+def _spread(
+    turns: Turns, found: dict[int, list[_Found]], known: dict[int, dict[str, int]]
+) -> dict[int, tuple[str, list[_Found]]]:
+    """A name or number that its context marks once is masked throughout its dialogue."""
+    positions = np.array(list(found), np.int64)
+    texts = dict(_pairs(turns.texts.take(positions), positions))
+    for position, details in found.items():
+        for detail in _merged(details):
+            if detail.end - detail.start >= (2 if detail.kind == "name" else 5):
+                text = texts[position][detail.start : detail.end].translate(_FOLDED)
+                words = _spelt([text]) if detail.kind == "name" else [text]
+                known.setdefault(int(turns.dialogue[position]), {}).update(dict.fromkeys(words, detail.rank))
+    for number, words in known.items():
+        first, stop = np.searchsorted(turns.dialogue, [number, number + 1]).tolist()
+        own = turns.texts[first:stop].to_pylist() if words else []
+        starts = list(accumulate((len(text) + 1 for text in own), initial=0))
+        whole = "\0".join(own).translate(_FOLDED)
+        for start, end, rank in Matcher(words).find(whole) if words else ():
+            if not (_RUNS_ON.match(whole, start) or _RUNS_ON.match(whole, end)):
+                at = bisect_right(starts, start) - 1
+                texts[first + at] = own[at]
+                found[first + at].append(_Found(start - starts[at], end - starts[at], rank))
+    return {position: (texts[position], _merged(found[position])) for position in sorted(found)}
 
 
 def _merged(details: list[_Found]) -> list[_Found]:
@@ -260,23 +380,36 @@ class PersonalDetail:
     window_index: int  # the first window that shows it
     kind: str
     text: str
+    sentence: str = ""  # the words around it, or the id that holds it
+    in_id: bool = False
 
 
 def find_personal_details(table: Table) -> list[PersonalDetail]:
-    """What `segment` would mask, once for each utterance that holds it."""
-    lists = table.rows["utterances"].combine_chunks()
-    texts = pc.list_flatten(lists).dictionary_encode()
-    details: dict[int, list[tuple[str, str]]] = {}
-    for position, kind, text in find_details(texts.dictionary.to_pylist()):
-        details.setdefault(position, []).append((kind, text))
-    codes = texts.indices.to_numpy()
-    places = np.flatnonzero(np.isin(codes, list(details)))
-    rows = pc.list_parent_indices(lists).to_numpy()[places]
-    first: dict[tuple[str, int], int] = {}
-    for window, code in zip(table.take(rows).windows, codes[places].tolist(), strict=True):
-        first.setdefault((window.dialogue_id, code), window.window_index)
-    return [
-        PersonalDetail(id_, index, *detail)
-        for (id_, code), index in first.items()
-        for detail in details[code]
+    """What `segment` would mask, once for each utterance that holds it, and what the ids give away."""
+    turns, shown = turns_shown(table)
+    details = [
+        PersonalDetail(turns.ids[number], 0, kind, text, turns.ids[number], in_id=True)
+        for number, own in personal_labels(turns.ids).items()
+        for kind, text in own
     ]
+    edits = _scan(turns, _names_by_id(turns))
+    rows = pc.list_parent_indices(table.rows["utterances"].combine_chunks()).to_numpy()
+    first_window = np.full(len(turns), np.iinfo(np.int32).max, np.int32)
+    np.minimum.at(first_window, shown, table.rows["window_index"].to_numpy()[rows])
+    return details + [
+        PersonalDetail(
+            turns.id_at(position),
+            int(first_window[position]),
+            f.kind,
+            text[f.start : f.end],
+            _sentence(text, f),
+        )
+        for position, (text, own) in edits.items()
+        for f in own
+    ]
+
+
+def _sentence(text: str, found: _Found) -> str:
+    before = re.split(r"[。！？!?\n]", text[max(0, found.start - _SENTENCE_REACH) : found.start])[-1]
+    after = re.split(r"(?<=[。！？!?\n])", text[found.end : found.end + _SENTENCE_REACH])[0]
+    return (before + text[found.start : found.end] + after).strip()

@@ -42,10 +42,10 @@ _RUN = re.compile(f"[{HAN}]*")
 _LEAD_IN = re.compile(
     rf"(?:^|[^{HAN}\d]|[谢找是挂的问听给跟和请烦好叫位在让老小科了过啊吧呀院诊]|[昨今前明]天|[去今前]年|上回|值班|主治|主管|辛苦|预约|咨询|上次|之前)\Z"
 )
-_FOLLOW_ON = re.compile(rf"$|[^{HAN}]|[的今是在有我想男女性年电手住来请身因说]")
+_FOLLOW_ON = re.compile(rf"$|[^{HAN}]|[的今是在有我想男女性年电手住来请身因说问咨挂预]")
 # jieba's dictionary tags these everyday words as names.
 _MISTAGGED = """谢谢 高烧 高热 黄痰 白痰 白天 黄疸 白带 黄水 马上 明白 高血压 白细胞
-    张嘴 张开 黄色 白色 周岁 周末 高度 毛病 安心 黄连 黄芪"""
+    张嘴 张开 黄色 白色 周岁 周末 高度 毛病 安心 黄连 黄芪 安静 安宁 安康 宁静 平安 温和 康宁 文静 金银花 白开水 黄绿 白天"""
 
 
 @cache
@@ -125,6 +125,19 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
     return text[start] not in _REMARKS or not text.startswith(("医生", "大夫"), end)
 
 
+def _holds_up(text: str, start: int, end: int, closed: bool) -> bool:
+    """Whether a name after a weak cue is more than everyday words that happen to look like one."""
+    if text[start] not in _WORDS:
+        return (
+            closed
+            or end - start > 2
+            or (_is_word(text[end : end + 2]) and not _is_word(text[end - 1 : end + 1]))
+        )
+    if end - start == 2 or _is_word(text[start : start + 2]):
+        return closed and not _is_word(text[start : start + 2])
+    return closed or not (text[start] in _REMARKS and _is_word(text[end - 1 : end + 1]))
+
+
 def _in_thanks(text: str, at: int) -> bool:
     """Whether a 谢 is "thanks", as it is in 谢谢医生 and in a closing 谢医生."""
     return text[at] == "谢" and (text[at + 1] == "谢" or text[at - 1 : at] == "谢" or len(text) - at <= 4)
@@ -146,7 +159,7 @@ def name_after(text: str, start: int, certain: bool) -> int | None:
             continue
         closed = bool(_FOLLOW_ON.match(text, end))
         if not certain:
-            if is_name(name) and (closed or (length == 2 and surname not in _WORDS)):
+            if is_name(name) and _holds_up(text, start, end, closed):
                 return end
             continue
         # In 我叫李明心脏不好, the 心 begins the next word.
@@ -172,20 +185,74 @@ _PERSON = (
     f"{_SUBJECT}|我|他|她|孩子|小孩|宝宝|爸爸?|妈妈?|丈夫|妻子|老伴|哥哥?|姐姐?|弟弟?|妹妹?"
     "|爷爷|奶奶|外婆|外公|婆婆|公公|孙子|孙女|朋友|医生|大夫|主任"
 )
+# Who else a name may follow: 我妈妈刘桂芳, 我同事陈建国.
+_RELATIVE = (
+    "[我他她俺家的老](?:妈|爸|爹|娘|哥|姐|弟|妹|姨|舅|姑|叔)|妈妈|爸爸|哥哥|姐姐|弟弟|妹妹|丈夫|妻子|老伴|媳妇|孩子|小孩|宝宝|闺女"
+    "|爷爷|奶奶|外婆|外公|姥姥|姥爷|婆婆|公公|岳[父母]|[孙侄甥][子女]|外[孙甥]|[表堂][哥姐弟妹]|[舅姑姨][舅姑妈父]|叔叔|伯[伯父母]"
+    "|阿姨|嫂子|女婿|儿媳|朋友|同[事学]|邻居|室友|病友|对象"
+)
+# What is said of a patient, or done for one, around a bare name: 上周住院的宋佳琪, 帮周雨桐挂号.
+_VISITED = "(?:[住出入]院|[就复门急会]诊|看病|看过|来过?|挂号|手术|复查|检查|咨询|预约|化疗|病房|床)的(?:那[个位])?|[0-9]床|那[个位]叫"
+_BELONGING = "[,，]?[你您]好|本人|的(?:家属|家长|[妈爸父母儿女爱老妻丈][妈爸亲子儿人公婆夫]|病[历例情]|报告|化验|检查|片子|结果|住院|[电手][话机])"
 _FIELD = "姓 ?名|[全大小]名|联系人|收[件货]人|就诊人|户[名主]|签名|署名"
 _STAFF = "(?:预约|主治|主管|接诊|主诊|报告|审核)(?:医[生师]|大夫)"
 # After these, a name is the likely thing; after the weak ones, only a possible one.
-_STRONG = (
-    f"(?:{_PERSON})(?:[就是]?叫做?|的?名字?[就是]?[是为叫])|(?:{_FIELD})[是为叫]?|(?:名字|{_STAFF}) ?[:：]"
+_STRONG = f"(?:{_PERSON})(?:[就是]?叫做?|的?名字?[就是]?[是为叫]|的名字)|(?:{_FIELD})[是为叫]?|(?:名字|{_STAFF}) ?[:：]"
+_WEAK = (
+    f"我是|这是|名字?[是为叫]|名字|[,，]叫|{_SUBJECT}|{_RELATIVE}|{_VISITED}|{_STAFF}|(?:医生|大夫|主任)是"
 )
-_WEAK = f"我是|这是|名字?[是为叫]|{_SUBJECT}|{_STAFF}|(?:医生|大夫|主任)是"
 _ENGLISH_TITLE = "Mrs?|Ms|Miss|Mister|Dr|Doctor|Nurse"
 
 _NOT_A_NAME = re.compile("不|无|未|没|保密|匿名|性别|年龄")
 _MEDICINE = re.compile(r"[药膏片液]\w{0,3}$")
 
+_GIVEN_HINT = f"[{''.join(sorted(_GIVEN))}]"
+_NAME_HINT = f"{SURNAME}{_GIVEN_HINT}"
 # Every text in which a name can be found holds one of these.
-NAME_CUE = f"{_TITLE}|{_FIELD}|{_WEAK}|[叫姓·•]|名字|[,，(（ 　、](?:[男女]|性别)|{_ENGLISH_TITLE}|[Nn]ame"
+NAME_CUE = (
+    f"{_TITLE}|{_FIELD}|(?:{_WEAK})[是叫:： 　]*(?:{SURNAME}|{FOREIGN})|[叫姓·•]|名字|的名|[,，(（ 　、](?:[男女]|性别)"
+    f"|{_ENGLISH_TITLE}|[Nn]ame|{_GIVEN_HINT}(?:{_BELONGING})|[帮替]{SURNAME}"
+)
+
+
+def names_in(label: str) -> list[str]:
+    """The names in an id, a file's name or a speaker's, where no sentence marks them."""
+    names = []
+    for run in re.findall(f"[{HAN}·]{{2,}}", label):
+        run = re.sub(
+            f"^(?:{_SUBJECT})|(?:{_TITLE}|{_SUBJECT}|的?(?:问诊|门诊|[复初就]诊|病[历例]|对话|咨询|聊天|录音|记录)).*",
+            "",
+            run,
+        )
+        if (_is_plausible(run) and not _is_word(run)) or _is_foreign(run.replace("·", "")):
+            names.append(run)
+        else:
+            ends = (end for size in (4, 3) for end in (run[:size], run[-size:]) if len(end) == size)
+            names += [end for end in ends if is_name(end) and not _is_word(end[:2])][:1]
+    return names
+
+
+def spellings(name: str) -> list[str]:
+    """What else in a dialogue stands for a name that was found: itself, and its given name if that is no word."""
+    given = _split(name)[1]
+    return [text for text in dict.fromkeys((name, given)) if len(text) > 1 and not _is_word(text)]
+
+
+def _before_belonging(match: re.Match[str]) -> Span | None:
+    text, end = match.string, match.start()
+    for start in range(max(0, end - 4), end - 1):
+        name = text[start:end]
+        if (
+            is_name(name)
+            and not _is_word(name[:2])
+            and not _is_word(name[1:])
+            and not re.search(_TITLE, name)
+        ):
+            if _LEAD_IN.search(text, max(0, start - 2), start) or (
+                len(name) > 2 and not _ends_a_word(text, start)
+            ):
+                return start, end
+    return None
 
 
 def _before_title(match: re.Match[str]) -> Span | None:
@@ -221,7 +288,13 @@ NAMES = [
         _before_title,
     ),
     _name(_STRONG, f'(?:{_STRONG})[ :"“「【]*', _after_cue(True)),
-    _name(f"(?:{_WEAK})[是:： 　]*(?:{SURNAME}|{FOREIGN})", f"(?:{_WEAK})[是: ]*", _after_cue(False)),
+    _name(
+        f"(?:{_WEAK})[是叫:： 　]*(?:{_NAME_HINT}|{FOREIGN}{{3}})",
+        f"(?:{_WEAK})[是叫: ]*(?={SURNAME}|{FOREIGN})",
+        _after_cue(False),
+    ),
+    _name(f"{_NAME_HINT}.?(?:{_BELONGING})", _BELONGING, _before_belonging),
+    _name(f"[帮替]{_NAME_HINT}", "[帮替](?=...?.?(?:问|咨询|挂|预?约|开|看|买|取))", _after_cue(False)),
     _name(
         r"\p{Han}[,，(（ 　、]+(?:[男女]|性别)",
         rf"(?<![{HAN}])(?=[{HAN}]{{2,4}}[,( 、]+(?:[男女](?![{HAN}])|[男女]性|性别))",

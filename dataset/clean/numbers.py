@@ -1,8 +1,8 @@
-"""Phone, identity, card and record numbers, as against doses, lab values and dates."""
+"""Phone, identity, card, record and plate numbers, as against doses, lab values and dates."""
 
 import re
 
-from mieds.dataset.clean.patterns import DIGIT, detector
+from mieds.dataset.clean.patterns import DIGIT, LETTER, detector
 
 _SEVEN_DIGITS = rf"{DIGIT}(?:[\s\x{{3000}}\x{{A0}}\-－—–./．／()（）*＊·_,，]{{0,3}}{DIGIT}){{6}}"
 
@@ -21,6 +21,13 @@ _LOOSE_LINK = rf"{LINK}[^\da-z]{{0,4}}?{LINK}"
 _DAY = r"(?:19|20)\d\d[ ./-]?(?:0[1-9]|1[0-2])[ ./-]?(?:0[1-9]|[12]\d|3[01])"
 _DATE = re.compile(rf"{_DAY}(?:(?:[01]\d|2[0-3])[0-5]\d(?:[0-5]\d)?)?|(?:19|20)\d\d[./-]\d\d?[./-]\d\d?.*")
 _LAB_TEST = re.compile(r"(?i)(?:dna|rna|hcg|hbv|载量|定量|病毒|计数|细胞|血小板|准字|批号|文号)\D{0,6}$")
+# A test's name, and the words that lead from it to its results.
+_RESULTS_FOLLOW = re.compile(
+    r"(?i)(?:血小板|细胞|蛋白|肌酐|尿酸|尿量|血[压糖沉氨]|心率|脉搏|[酶醇酮]|[激红尿泌岛]素|抗[体原]|聚体|钠肽|滴度|载量|定量|计数"
+    r"|指标|数值|结果|体重|奶量|(?<![a-z])(?:plt|[wr]bc|h[cg]?[gb]|[dr]na|bnp|afp|cea|al[tp]|ast|ldh|ck|ig[age]|e2))"
+    r"(?:[ :,=(]*|[^\d,。;!?\n打话机系号找加信拨留问发]{1,12}(?:,?(?:分别|依次)[是为]?)?[ :]*)$"
+)
+_OWNED = re.compile(r"[ ,(]*(?:这个?)?就?(?:是|我的).{0,5}(?:电话|手机|号|微信)|[ ,]*(?:找|联系)我")
 _SPOKEN_DIGIT = "[零〇一二三四五六七八九幺壹贰叁肆伍陆柒捌玖]"
 
 _PHONE_CUE = r"电话|手机|座机|固话|热线|联系方式|联系我|致电|拨打|回电|传真|号码|tel|phone|mobile|call"
@@ -44,7 +51,18 @@ def _is_series(match: re.Match[str]) -> bool:
     return len(groups) > 1 and (1 < max(map(len, groups)) < 4 or all(g.endswith("00") for g in groups))
 
 
+def _is_results(match: re.Match[str]) -> bool:
+    """Whether groups that could be dialled are a test's results, as in 血小板 135 1280 1420."""
+    groups, text = _groups(match), match.string
+    if len(groups) < 3 or any(len(group) > 5 or group[0] == "0" for group in groups):
+        return False
+    follows_test = _RESULTS_FOLLOW.search(text, max(0, match.start("it") - 24), match.start("it"))
+    return bool(follows_test) and not _OWNED.match(text, match.end("it"))
+
+
 def _is_mobile(match: re.Match[str]) -> bool:
+    if _is_results(match):
+        return False
     lengths = list(map(len, _groups(match)))
     if set(match["it"]) & set("./,") and max(lengths) > 1 and lengths[-3:] != [3, 4, 4]:
         return False
@@ -105,7 +123,7 @@ NUMBERS = [
         "card",
         _SEVEN_DIGITS,
         rf"{_START}(?P<it>[3-69]\d{{3}}(?:[ -]{{0,2}}\d{{4}}){{3}}(?:[ -]?\d{{1,3}})?){_END}",
-        lambda match: not _is_series(match),
+        lambda match: not _is_series(match) and not _is_results(match),
     ),
     detector("card", _SEVEN_DIGITS, rf"(?:{_CARD_CUE}){_LOOSE_LINK}(?P<it>\d(?:[ *-]?\d){{8,21}}){_END}"),
     detector(
@@ -118,7 +136,12 @@ NUMBERS = [
     # A failed check must not use up digits that begin a number, so the search looks ahead from each digit.
     detector("phone", _SEVEN_DIGITS, f"(?={_MOBILE})", _is_mobile),
     detector("phone", f"{DIGIT}[ -]?[*＊]{{4}}", _STARRED_MOBILE),
-    detector("phone", _SEVEN_DIGITS, f"{_START}(?:{_LANDLINE}|{_HOTLINE}|{_ABROAD}){_END}"),
+    detector(
+        "phone",
+        _SEVEN_DIGITS,
+        f"{_START}(?P<it>{_LANDLINE}|{_HOTLINE}|{_ABROAD}){_END}",
+        lambda match: not _is_results(match),
+    ),
     detector(
         "phone",
         f"{_SPOKEN_DIGIT}(?:[ -]?{_SPOKEN_DIGIT}){{6}}",
@@ -131,6 +154,26 @@ NUMBERS = [
         _is_phone_after_cue,
     ),
 ]
+_PROVINCE = "[京津沪渝冀豫云辽黑湘皖鲁新苏浙赣鄂桂甘晋蒙陕吉闽贵粤青藏川宁琼]"
+_LAB_CODE = re.compile(
+    r"(?i)[最重更]新.*|..?(?:hcg|bnp|afp|ca\d|e2|t[34]|b12|plt|al[tp]|ast|ig[age]|ck|[wr]bc).*"
+)
+
+
+def _is_plate(match: re.Match[str]) -> bool:
+    """最新HCG12000 is a result, and 国药准字 numbers are longer."""
+    around = match.string[max(0, match.start() - 1) : match.end()]
+    by_car = "车" in match.string[max(0, match.start() - 8) : match.end() + 4]
+    return by_car or not (match[0][0] in "新贵青宁黑" and _LAB_CODE.fullmatch(around))
+
+
+PLATE = detector(
+    "plate",
+    f"{_PROVINCE} ?{LETTER}",
+    rf"{_PROVINCE} ?[a-hj-z][ ·•.-]?(?=[a-z]{{0,3}}\d[a-z]{{0,2}}\d)(?:[a-z\d]{{5,6}}|[a-z\d]{{4}}[挂学警港澳])"
+    rf"(?![a-z\d]|{_UNIT})(?<!mg|ml|iu)",
+    _is_plate,
+)
 # Nothing clinical takes nine digits in a row, apart from a viral load or a date with its time.
 LONG_NUMBER = detector(
     "number",

@@ -3,11 +3,15 @@
 import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
+
+# Arrow compiles a pattern anew at each call, which takes longer than searching this many texts.
+FEW_TEXTS = 100
 
 
 def any_of(patterns: Iterable[str]) -> str:
@@ -15,10 +19,24 @@ def any_of(patterns: Iterable[str]) -> str:
 
 
 def matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
-    # Each call compiles its pattern anew, so skip it when there is nothing to search.
-    if not len(texts):
-        return np.zeros(0, bool)
+    if len(texts) <= FEW_TEXTS:
+        return np.array([compiled(pattern)(text) for text in as_bytes(texts)], bool)
     return np.asarray(pc.match_substring_regex(texts, pattern), bool)
+
+
+def as_bytes(texts: pa.Array) -> list[bytes]:
+    return list(texts.view(pa.binary()).to_pylist()) if len(texts) else []
+
+
+@lru_cache(256)
+def compiled(pattern: str) -> Callable[[bytes], object]:
+    """A search of UTF-8 text, by the same engine as Arrow's."""
+    import re2
+
+    options = re2.Options()
+    options.never_capture = True
+    search: Callable[[bytes], object] = re2.compile(pattern.encode(), options).search
+    return search
 
 
 Span = tuple[int, int]
@@ -30,7 +48,7 @@ LETTER = "[A-Za-zＡ-Ｚａ-ｚ]"
 
 @dataclass(frozen=True)
 class Detector:
-    """Its pattern sees full-width characters folded to ASCII. Its hint sees the text as typed."""
+    """Its pattern and hint see simplified characters. The pattern also sees full-width ones as ASCII."""
 
     kind: str
     hint: str  # a simple RE2 pattern that matches at least wherever `pattern` leads to a detail
