@@ -8,7 +8,6 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +24,8 @@ from mieds.schemas.table import Table
 
 _PLACEHOLDER = any_of(re.escape(p) for kind, zh in PLACEHOLDERS.items() for p in (zh, f"[{kind.upper()}]"))
 _DIALOGUES_AT_ONCE = 5000
+HIDDEN = "\ufdd1"  # a code point that Unicode sets aside for a program's own use
+_MOST_HIDDEN = 16
 
 
 class Words(NamedTuple):
@@ -43,20 +44,28 @@ def identities(dialogues: Sequence[Dialogue]) -> list[str]:
 
 
 def own_words(dialogues: Sequence[Dialogue]) -> list[Words]:
+    return [Words(*(side.replace(HIDDEN, "") for side in words)) for words in _marked(dialogues)]
+
+
+def _marked(dialogues: Sequence[Dialogue]) -> list[Words]:
     starts = range(0, len(dialogues), _DIALOGUES_AT_ONCE)
-    return [words for start in starts for words in _words(dialogues[start : start + _DIALOGUES_AT_ONCE])]
+    return [
+        words for at in starts for words in marked_words(Turns.of(dialogues[at : at + _DIALOGUES_AT_ONCE]))
+    ]
 
 
-def _words(dialogues: Sequence[Dialogue]) -> list[Words]:
-    turns, run = Turns.of(dialogues), Run(DEFAULTS)
+def marked_words(turns: Turns) -> list[Words]:
+    """Each dialogue's words, with `HIDDEN` in the place of each personal detail."""
+    run = Run(DEFAULTS)
     if len(turns):
         turns = clean_messages(turns, load_rules(), run)
     if len(turns):
         turns = clean_messages(mask_turns(join_messages(turns)[0], run), _courtesies(), run)
-    texts = pc.utf8_lower(pc.replace_substring_regex(turns.texts, rf"{_PLACEHOLDER}|[^\pL\pN\[]+|\[", ""))
+    texts = pc.replace_substring_regex(turns.texts, _PLACEHOLDER, HIDDEN)
+    texts = pc.utf8_lower(pc.replace_substring_regex(texts, rf"[^\pL\pN{HIDDEN}]+", ""))
     sides = []
     for side in ~turns.by_doctor, turns.by_doctor:
-        offsets = np.searchsorted(turns.dialogue[side], np.arange(len(dialogues) + 1)).astype(np.int32)
+        offsets = np.searchsorted(turns.dialogue[side], np.arange(len(turns.ids) + 1)).astype(np.int32)
         sides.append(pc.binary_join(pa.ListArray.from_arrays(offsets, texts.filter(side)), "").to_pylist())
     return list(map(Words, *sides))
 
@@ -69,6 +78,28 @@ def _courtesies() -> Rules:
     return replace(built_in, rules=(Rule("courtesy", DOCTOR, ".", ".", "", clauses, ""),))
 
 
+def alike(one: Words, other: Words) -> bool:
+    """Whether marked words differ only where one has masked what the other shows.
+
+    That happens when a name is marked outside the text compared, or was masked by another release.
+    """
+    return all(map(_alike, one, other))
+
+
+def _alike(one: str, other: str) -> bool:
+    if one.replace(HIDDEN, "") == other.replace(HIDDEN, ""):
+        return True
+    for hiding, showing in (one, other), (other, one):
+        first, *rest = hiding.split(HIDDEN)
+        ends = {len(first)} if showing.startswith(first) else set()
+        for piece in rest:
+            starts = {end + hidden for end in ends for hidden in range(1, _MOST_HIDDEN + 1)}
+            ends = {start + len(piece) for start in starts if showing.startswith(piece, start)}
+        if len(showing) in ends:
+            return True
+    return False
+
+
 def same_text(pairs: Sequence[tuple[Window, Window]]) -> list[bool]:
     """Whether the two windows of each pair show the same text, as far back as both reach."""
     unlike: dict[int, list[Dialogue]] = {}
@@ -76,8 +107,8 @@ def same_text(pairs: Sequence[tuple[Window, Window]]) -> list[bool]:
         shown = min(len(one.utterances), len(other.utterances))
         if one.utterances[-shown:] != other.utterances[-shown:]:
             unlike[number] = [Dialogue("", window.turns[-shown:]) for window in (one, other)]
-    found = identities([side for sides in unlike.values() for side in sides])
-    verdicts = dict(zip(unlike, (a == b for a, b in list(pairwise(found))[::2]), strict=True))
+    found = _marked([side for sides in unlike.values() for side in sides])
+    verdicts = dict(zip(unlike, map(alike, found[::2], found[1::2]), strict=True))
     return [verdicts.get(number, True) for number in range(len(pairs))]
 
 

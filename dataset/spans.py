@@ -229,10 +229,10 @@ def is_system_output(source: object) -> bool:
 
 
 def read_system_output(path: str | Path, table: Source) -> SystemOutput:
-    """Lay span lines, or lines like those of `predict --records`, over the table's own text."""
+    """Lay span lines, lines of `predict --records` or another table's mentions over this table's text."""
     ours, path = read_table(table, *WINDOW_KINDS), Path(path)
     dialogues = {dialogue.id: dialogue for dialogue in ours.dialogues()}
-    _, first = next(json_values(path), (0, None))
+    first = None if is_table(path) else next(json_values(path), (0, None))[1]
     records: dict[str, tuple[Label, ...]] | None = None
     if isinstance(first, dict) and "findings" in first:
         matched = list(_records(path, dialogues))
@@ -262,7 +262,7 @@ _Matched = tuple[Dialogue | None, list[Label]]
 
 
 def _spans(path: Path, ours: Table, dialogues: Mapping[str, Dialogue]) -> Iterator[_Matched]:
-    typed = SpanReader().read(path)
+    typed = read_table(path, *WINDOW_KINDS).dialogues() if is_table(path) else SpanReader().read(path)
     theirs = {d.id: d for d in joined(typed)} if typed else {}
     plain = Table.from_dialogues([replace(d, mentions=None) for d in theirs.values()], ours.ontology)
     names = counterparts(ours, plain) if theirs else {}

@@ -53,7 +53,8 @@ _HAN = re.compile("[\u4e00-\u9fff]+")
 
 # A request marks its answer, each part of which is read as though it began with the cue.
 _REQUESTS = {
-    "我叫": "姓名|全名|称呼|(?:[你您他她]|孩子|宝宝|患者|病人|家属)的?(?:叫什么|叫啥|名字)|[留报].{0,3}名字|名字.?(?:电话|手机|年龄)",
+    "我叫": "姓名|全名|称呼|(?:[你您他她]|孩子|宝宝|患者|病人|家属)的?(?:叫什么|叫啥|名字)"
+    "|[留报].{0,3}名字|名字.?(?:电话|手机|年龄)",
     "我姓": "贵姓",
     "微信:": WECHAT_CUE,
     "QQ:": QQ_CUE,
@@ -83,6 +84,7 @@ _RANKS_BY_CUE = {
         strict=True,
     )
 }
+_TAKEN = re.compile("[吃喝服拉][了点过]?$")
 _RUNS_ON = re.compile(r"(?<=\d)\d")
 _DIGEST = re.compile(r"[a-f\d-]{20,}", re.IGNORECASE)
 _IN_LABEL = re.compile(
@@ -342,8 +344,13 @@ def _spread(
         own = turns.texts[first:stop].to_pylist() if words else []
         starts = list(accumulate((len(text) + 1 for text in own), initial=0))
         whole = "\0".join(own).translate(_FOLDED)
-        for start, end, rank in Matcher(words).find(whole) if words else ():
-            if not (_RUNS_ON.match(whole, start) or _RUNS_ON.match(whole, end)):
+        places = list(Matcher(words).find(whole))
+        # A drug may pass for a name once, but nobody is swallowed.
+        taken = {
+            whole[start:end] for start, end, _ in places if _TAKEN.search(whole, max(0, start - 2), start)
+        }
+        for start, end, rank in places:
+            if not (whole[start:end] in taken or _RUNS_ON.match(whole, start) or _RUNS_ON.match(whole, end)):
                 at = bisect_right(starts, start) - 1
                 texts[first + at] = own[at]
                 found[first + at].append(_Found(start - starts[at], end - starts[at], rank))

@@ -38,6 +38,7 @@ HAN = "\u3400-\u9fff"
 
 _FOREIGN_END = re.compile(rf"{FOREIGN}+\Z")
 _COUNT = re.compile(r"[\d一二两三四五六七八九十几半每下上本]")
+_DRUG_ENDING = re.compile(".?(?:[霉菌]素|颗粒|胶囊|口服液|糖浆|滴剂|冲剂|软膏)|[片散丸酮唑]")
 _RUN = re.compile(f"[{HAN}]*")
 _LEAD_IN = re.compile(
     rf"(?:^|[^{HAN}\d]|[谢找是挂的问听给跟和请烦好叫位在让老小科了过啊吧呀院诊]|[昨今前明]天|[去今前]年|上回|值班|主治|主管|辛苦|预约|咨询|上次|之前)\Z"
@@ -45,7 +46,8 @@ _LEAD_IN = re.compile(
 _FOLLOW_ON = re.compile(rf"$|[^{HAN}]|[的今是在有我想男女性年电手住来请身因说问咨挂预]")
 # jieba's dictionary tags these everyday words as names.
 _MISTAGGED = """谢谢 高烧 高热 黄痰 白痰 白天 黄疸 白带 黄水 马上 明白 高血压 白细胞
-    张嘴 张开 黄色 白色 周岁 周末 高度 毛病 安心 黄连 黄芪 安静 安宁 安康 宁静 平安 温和 康宁 文静 金银花 白开水 黄绿 白天"""
+    张嘴 张开 黄色 白色 周岁 周末 高度 毛病 安心 黄连 黄芪
+    安静 安宁 安康 宁静 平安 温和 康宁 文静 金银花 白开水 黄绿"""
 
 
 @cache
@@ -127,6 +129,8 @@ def _stands_alone(text: str, start: int, end: int) -> bool:
 
 def _holds_up(text: str, start: int, end: int, closed: bool) -> bool:
     """Whether a name after a weak cue is more than everyday words that happen to look like one."""
+    if _DRUG_ENDING.match(text, end):
+        return False
     if text[start] not in _WORDS:
         return (
             closed
@@ -187,13 +191,19 @@ _PERSON = (
 )
 # Who else a name may follow: 我妈妈刘桂芳, 我同事陈建国.
 _RELATIVE = (
-    "[我他她俺家的老](?:妈|爸|爹|娘|哥|姐|弟|妹|姨|舅|姑|叔)|妈妈|爸爸|哥哥|姐姐|弟弟|妹妹|丈夫|妻子|老伴|媳妇|孩子|小孩|宝宝|闺女"
-    "|爷爷|奶奶|外婆|外公|姥姥|姥爷|婆婆|公公|岳[父母]|[孙侄甥][子女]|外[孙甥]|[表堂][哥姐弟妹]|[舅姑姨][舅姑妈父]|叔叔|伯[伯父母]"
-    "|阿姨|嫂子|女婿|儿媳|朋友|同[事学]|邻居|室友|病友|对象"
+    "[我他她俺家的老][妈爸爹娘哥姐弟妹姨舅姑叔]|妈妈|爸爸|哥哥|姐姐|弟弟|妹妹|丈夫|妻子|老伴|媳妇|闺女"
+    "|孩子|小孩|宝宝|爷爷|奶奶|外婆|外公|姥姥|姥爷|婆婆|公公|岳[父母]|[孙侄甥][子女]|外[孙甥]"
+    "|[表堂][哥姐弟妹]|[舅姑姨][舅姑妈父]|叔叔|伯[伯父母]|阿姨|嫂子|女婿|儿媳|朋友|同[事学]|邻居|[室病]友|对象"
 )
 # What is said of a patient, or done for one, around a bare name: 上周住院的宋佳琪, 帮周雨桐挂号.
-_VISITED = "(?:[住出入]院|[就复门急会]诊|看病|看过|来过?|挂号|手术|复查|检查|咨询|预约|化疗|病房|床)的(?:那[个位])?|[0-9]床|那[个位]叫"
-_BELONGING = "[,，]?[你您]好|本人|的(?:家属|家长|[妈爸父母儿女爱老妻丈][妈爸亲子儿人公婆夫]|病[历例情]|报告|化验|检查|片子|结果|住院|[电手][话机])"
+_VISITED = (
+    "(?:[住出入]院|[就复门急会]诊|看病|看过|来过?|挂号|手术|复查|检查|咨询|预约|化疗|病房|床)的(?:那[个位])?"
+    "|[0-9]床|那[个位]叫"
+)
+_BELONGING = (
+    "[,，]?[你您]好|本人|的(?:家属|家长|[妈爸父母儿女爱老妻丈][妈爸亲子儿人公婆夫]|病[历例情]|报告|化验|检查"
+    "|片子|结果|住院|[电手][话机])"
+)
 _FIELD = "姓 ?名|[全大小]名|联系人|收[件货]人|就诊人|户[名主]|签名|署名"
 _STAFF = "(?:预约|主治|主管|接诊|主诊|报告|审核)(?:医[生师]|大夫)"
 # After these, a name is the likely thing; after the weak ones, only a possible one.
@@ -206,24 +216,22 @@ _ENGLISH_TITLE = "Mrs?|Ms|Miss|Mister|Dr|Doctor|Nurse"
 _NOT_A_NAME = re.compile("不|无|未|没|保密|匿名|性别|年龄")
 _MEDICINE = re.compile(r"[药膏片液]\w{0,3}$")
 
+_NOT_THE_NAME = re.compile(
+    f"^(?:{_SUBJECT})|(?:{_TITLE}|{_SUBJECT}|的?(?:[问门复初就]诊|病[历例]|对话|咨询|聊天|录音|记录)).*"
+)
 _GIVEN_HINT = f"[{''.join(sorted(_GIVEN))}]"
 _NAME_HINT = f"{SURNAME}{_GIVEN_HINT}"
 # Every text in which a name can be found holds one of these.
 NAME_CUE = (
-    f"{_TITLE}|{_FIELD}|(?:{_WEAK})[是叫:： 　]*(?:{SURNAME}|{FOREIGN})|[叫姓·•]|名字|的名|[,，(（ 　、](?:[男女]|性别)"
-    f"|{_ENGLISH_TITLE}|[Nn]ame|{_GIVEN_HINT}(?:{_BELONGING})|[帮替]{SURNAME}"
+    f"{_TITLE}|{_FIELD}|(?:{_WEAK})[是叫:： 　]*(?:{SURNAME}|{FOREIGN})|[叫姓·•]|名字|的名"
+    f"|[,，(（ 　、](?:[男女]|性别)|{_ENGLISH_TITLE}|[Nn]ame|{_GIVEN_HINT}(?:{_BELONGING})|[帮替]{SURNAME}"
 )
 
 
 def names_in(label: str) -> list[str]:
     """The names in an id, a file's name or a speaker's, where no sentence marks them."""
     names = []
-    for run in re.findall(f"[{HAN}·]{{2,}}", label):
-        run = re.sub(
-            f"^(?:{_SUBJECT})|(?:{_TITLE}|{_SUBJECT}|的?(?:问诊|门诊|[复初就]诊|病[历例]|对话|咨询|聊天|录音|记录)).*",
-            "",
-            run,
-        )
+    for run in (_NOT_THE_NAME.sub("", run) for run in re.findall(f"[{HAN}·]{{2,}}", label)):
         if (_is_plausible(run) and not _is_word(run)) or _is_foreign(run.replace("·", "")):
             names.append(run)
         else:
@@ -233,7 +241,7 @@ def names_in(label: str) -> list[str]:
 
 
 def spellings(name: str) -> list[str]:
-    """What else in a dialogue stands for a name that was found: itself, and its given name if that is no word."""
+    """What stands for a known name in a dialogue: itself and its given name, unless they are words."""
     given = _split(name)[1]
     return [text for text in dict.fromkeys((name, given)) if len(text) > 1 and not _is_word(text)]
 
@@ -242,16 +250,12 @@ def _before_belonging(match: re.Match[str]) -> Span | None:
     text, end = match.string, match.start()
     for start in range(max(0, end - 4), end - 1):
         name = text[start:end]
-        if (
-            is_name(name)
-            and not _is_word(name[:2])
-            and not _is_word(name[1:])
-            and not re.search(_TITLE, name)
+        if not is_name(name) or _is_word(name[:2]) or _is_word(name[1:]) or re.search(_TITLE, name):
+            continue
+        if _LEAD_IN.search(text, max(0, start - 2), start) or (
+            len(name) > 2 and not _ends_a_word(text, start)
         ):
-            if _LEAD_IN.search(text, max(0, start - 2), start) or (
-                len(name) > 2 and not _ends_a_word(text, start)
-            ):
-                return start, end
+            return start, end
     return None
 
 

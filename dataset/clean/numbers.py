@@ -170,7 +170,8 @@ def _is_plate(match: re.Match[str]) -> bool:
 PLATE = detector(
     "plate",
     f"{_PROVINCE} ?{LETTER}",
-    rf"{_PROVINCE} ?[a-hj-z][ ·•.-]?(?=[a-z]{{0,3}}\d[a-z]{{0,2}}\d)(?:[a-z\d]{{5,6}}|[a-z\d]{{4}}[挂学警港澳])"
+    rf"{_PROVINCE} ?[a-hj-z][ ·•.-]?(?=[a-z]{{0,3}}\d[a-z]{{0,2}}\d)"
+    rf"(?:[a-z\d]{{5,6}}|[a-z\d]{{4}}[挂学警港澳])"
     rf"(?![a-z\d]|{_UNIT})(?<!mg|ml|iu)",
     _is_plate,
 )
