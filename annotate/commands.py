@@ -24,6 +24,7 @@ from mieds.core.console import (
     say,
     seed_option,
 )
+from mieds.core.language import in_language
 
 _ANNOTATIONS = "annotations.parquet"
 _ROWS_PRINTED = 10
@@ -62,12 +63,13 @@ def agreement_command(source: Path, report: Path | None, resamples: int, seed: i
     if as_json:
         print_json(result.as_json())
     elif result.pairs:
-        _print_agreement(result)
+        with in_language("en"):
+            _print_agreement(result)
     _say_left_out(result.left_out, result.unshared)
     if not result.pairs:
         say(
             "Agreement is undefined: no two annotators have labelled the same unit without a suggestion. "
-            "`mieds export-labelstudio --overlap 0.1` gives a share of the windows to two people."
+            "`mieds export-labelstudio --by dialogue --overlap 0.1` gives a share of the work to two people."
         )
     finish(report, f"mieds adjudicate{_named(source)}")
 
@@ -79,6 +81,11 @@ def _print_agreement(result: Agreement) -> None:
         f"on {result.overall.units:,} shared units{f'; {figure.undefined}' if figure.undefined else ''}\n"
     )
     print_table(*tables.overall_table(result.overall))
+    if marked := result.mentions:
+        click.echo(
+            f"Mentions in {marked.dialogues:,} shared dialogues, matched at {marked.matched:,} places:"
+        )
+        print_table(*tables.mention_table(marked))
     pairs = result.pairs
     if len(pairs) > 3 * _ROWS_PRINTED:
         click.echo(f"The {_ROWS_PRINTED} of {len(pairs):,} pairs who share most; --json has all:")
@@ -104,9 +111,13 @@ def _print_agreement(result: Agreement) -> None:
 @_source_argument
 @output_option(None, "Where to write.  [default: labelled.parquet; from a CSV, labelled.csv]")
 @click.option(
-    "--verdicts", type=EXISTING_PATH, multiple=True, help="A sheet of disputes that a reviewer has filled in."
+    "--verdicts", type=EXISTING_PATH, multiple=True, help="A filled-in sheet of disputes from elsewhere."
 )
-@click.option("--majority", is_flag=True, help="Count heads, without weighing annotators by reliability.")
+@click.option(
+    "--majority/--weigh",
+    default=None,
+    help="Count heads, or weigh annotators by reliability.  [default: as before, or weigh]",
+)
 @review_options
 @click.option("--ties-only", is_flag=True, help="With --review, leave out the disputes that a vote settled.")
 @click.option("--review-files", type=ANY_PATH, help="With --review, write files to upload in this folder.")
@@ -116,7 +127,7 @@ def adjudicate_command(
     source: Path,
     output: Path | None,
     verdicts: tuple[Path, ...],
-    majority: bool,
+    majority: bool | None,
     review: str | None,
     url: str | None,
     token: str | None,
@@ -125,7 +136,7 @@ def adjudicate_command(
     seed: int,
     as_json: bool,
 ) -> None:
-    """Settle on one label set per window.
+    """Settle on one label set per window, or one label per mention.
 
     A reviewer's decision wins; otherwise annotators vote. A tie stays unlabelled, and is listed for review.
     SOURCE is the pulled annotations, or any tool's judgements as a CSV of unit,annotator,label.
@@ -135,17 +146,23 @@ def adjudicate_command(
     """
     if review is None and (ties_only or review_files):
         raise click.UsageError("Name the reviewer too, with --review REVIEWER.")
-    result = adjudicate(source, output, verdicts, not majority, seed)
+    result = adjudicate(source, output, verdicts, None if majority is None else not majority, seed)
     sent = None if review is None else send_disputes(result, review, url, token, review_files, ties_only)
     if as_json:
         print_json(result.as_json() | {"review": sent})
     else:
-        rows = [(name, _MEANINGS[Decision(name)], units) for name, units in result.decisions.items() if units]
-        print_table(["decision", "meaning", "units"], rows, text_columns=2)
+        counts = {"windows": result.decisions, "mentions": result.mentions}
+        counts = counts if result.mentions else {"units": result.decisions}
+        rows = [(d.value, _MEANINGS[d], *(c.get(d, 0) for c in counts.values())) for d in Decision]
+        print_table(["decision", "meaning", *counts], [row for row in rows if any(row[2:])], text_columns=2)
     _say_left_out(result.left_out)
     if result.kept:
-        say(f"The reviews were applied to {result.output}; its other {result.kept:,} windows are unchanged.")
-    if result.disputed and not majority and not result.reliability:
+        say(
+            f"These answers were applied to {result.output}; its other {result.kept:,} windows are unchanged."
+        )
+    if result.verdicts:
+        say(f"Verdicts taken from sheets of disputes: {result.verdicts:,}.")
+    if result.sheet and not majority and not result.reliability:
         say(f"Annotators were not weighed: that takes {ENOUGH_UNITS} units with three annotators or more.")
     if result.ties:
         listed = ", ".join(result.ties[:5]) + (", ..." if result.ties[5:] else "")
@@ -154,7 +171,7 @@ def adjudicate_command(
         say(f"Sent to {sent.reviewer}: {sent.new:,} new, {sent.already_sent:,} before. {sent.place or ''}")
 
     again = f"mieds adjudicate{_named(source)}" + (f" -o {output}" if output else "")
-    again += "".join(f" --verdicts {path}" for path in verdicts) + " --majority" * majority
+    again += " --majority" * bool(majority and result.judgements.windows is None)
     next_step = _next(result, again)
     if sent and sent.new + sent.already_sent:
         upload, export = (
@@ -179,5 +196,6 @@ def _named(source: Path) -> str:
 
 
 def _say_left_out(annotations: Mapping[str, int], unshared: int = 0) -> None:
-    if listed := tables.left_out(annotations, unshared):
-        say(f"Left out: {listed}.")
+    with in_language("en"):
+        if listed := tables.left_out(annotations, unshared):
+            say(f"Left out: {listed}.")

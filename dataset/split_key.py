@@ -3,6 +3,7 @@
 The key also lists dialogues that have left the corpus, so that one which comes back returns to its split.
 """
 
+import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -46,6 +47,12 @@ class Key:
 
 def key_path(folder: Path) -> Path:
     return folder.resolve().with_name(folder.resolve().name + KEY_SUFFIX)
+
+
+def relative_path(path: Path, folder: Path) -> str:
+    """How to remember a path, so that the project can move."""
+    path, folder = path.resolve(), folder.resolve()
+    return os.path.relpath(path, folder) if path.drive == folder.drive else str(path)
 
 
 def keys_in(folder: Path) -> list[Path]:

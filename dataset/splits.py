@@ -1,6 +1,5 @@
 """Splitting a labelled corpus by dialogue into train, dev and test, and keeping them as it grows."""
 
-import os
 import random
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -40,6 +39,7 @@ from mieds.dataset.split_key import (
     opaque_ids,
     read_key,
     recognise,
+    relative_path,
     updated_entries,
     write_key,
 )
@@ -171,7 +171,7 @@ def _build(
     if output:
         description = Description(*(settings[option.name] for option in fields(Description)))
         counts = write_splits(splits, output, description)
-        origin = _seen_from(output, Path(name)) if digest else None
+        origin = relative_path(Path(name), output.parent) if digest else None
         write_key(Key(entries, settings | {"grown": grown}, origin, digest), key_path(output))
     else:
         counts = {part: count(split) for part, split in splits.items()}
@@ -192,12 +192,6 @@ def _build(
 
 def _is_file(source: Corpus) -> bool:
     return is_path(source) and Path(source).is_file()
-
-
-def _seen_from(folder: Path, source: Path) -> str:
-    """A relative path, where there is one, so that the project can move."""
-    here, there = folder.resolve().parent, source.resolve()
-    return os.path.relpath(there, here) if here.drive == there.drive else str(there)
 
 
 def _earlier(

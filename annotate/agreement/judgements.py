@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import chain, pairwise
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from unicodedata import normalize
 
 import numpy as np
@@ -51,6 +51,24 @@ class Judgements:
     reviews: Mapping[int, Sequence[Answer]]  # reviewers' decisions, by unit
     left_out: Mapping[str, int]  # rows that are not annotations, by reason
     windows: Table | None = None  # a row per unit; a CSV has no text
+    table: Table | None = None  # the annotations
+    # For each of its rows, the unit; -1 for those that were left out.
+    unit_of_row: Numbers = field(default_factory=lambda: np.zeros(0, np.intp))
+
+    @classmethod
+    def plain(
+        cls,
+        units: Sequence[str],
+        annotators: Sequence[str],
+        labels: Sequence[str],
+        answers: Sequence[Answer],
+        rows: Sequence[tuple[int, int, int]],
+    ) -> Self:
+        """From the unit, annotator and answer of each annotation, where nothing else is known."""
+        unit, annotator, answer = np.array(rows, np.intp).reshape(-1, 3).T
+        never, unknown = np.zeros(len(unit), np.bool_), np.full(len(unit), np.nan)
+        each = unit, annotator, answer, never, never, unknown
+        return cls(units, annotators, labels, answers, *each, np.arange(len(units)), {}, {})
 
     @cached_property
     def marks(self) -> csr_array:
@@ -116,7 +134,8 @@ CSV_COLUMNS = {
     "dialogue": ["dialogue_id", "对话"],
 }
 _REQUIRED = ("unit", "annotator", "label")
-_LIST_SEPARATOR = re.compile(r"\s*[,;|，；、]\s*")
+_LIST_SEPARATOR = re.compile(r"[,;|#，；、＃/+&\s]+")
+_ONLY_IN_LISTS = re.compile(r"\w\s*[;|#；＃\n]\s*\w")
 
 
 def read_judgements(source: Source) -> Judgements:
@@ -164,6 +183,8 @@ def _from_table(table: Table, origin: Path | str) -> Judgements:
     reviews: dict[int, list[Answer]] = {}
     for row in kept[review[kept]].tolist():
         reviews.setdefault(int(unit[row]), []).append(answers[answer[row]])
+    unit_of_row = np.full(len(unit), -1)
+    unit_of_row[kept] = unit[kept]
     kept = kept[~review[kept]]
     present, annotator = np.unique(person[kept], return_inverse=True)
     windows = replace(table, rows=rows.take(shown))
@@ -182,6 +203,8 @@ def _from_table(table: Table, origin: Path | str) -> Judgements:
         reviews=reviews,
         left_out={reason: int(count) for reason, count in left_out.items() if count},
         windows=windows,
+        table=table,
+        unit_of_row=unit_of_row,
     )
 
 
@@ -235,33 +258,30 @@ def _from_rows(rows: Iterable[tuple[int, dict[str, str]]], path: Path) -> Judgem
             labels.append(label)
     if not given:
         raise MiedsError(f"{path}: holds a header but no judgements. Add rows of unit,annotator,label.")
-    for label, line in seen.items():
-        parts = _LIST_SEPARATOR.split(label)
-        if len(parts) > 1 and all(part in seen for part in parts):
-            raise MiedsError(
-                f"{path}, line {line}: {label!r} looks like several labels in one cell. "
-                "Give each a row of its own, or rename it if it is one label."
-            )
+    _check_one_label_a_cell(seen, path)
     units = {name: number for number, name in enumerate(dialogues)}
     annotators, label_numbers = _sorted_names(people, "annotator", path), _sorted_names(seen, "label", path)
     answers, answer = number_answers(map(label_numbers.__getitem__, labels) for labels in given.values())
     groups = [f"in {dialogue}" if dialogue else f"only {unit}" for unit, dialogue in dialogues.items()]
-    never = np.zeros(len(given), np.bool_)
-    return Judgements(
-        list(units),
-        list(annotators),
-        list(label_numbers),
-        answers,
-        unit=np.array([units[unit] for unit, _ in given], np.intp),
-        annotator=np.array([annotators[person] for _, person in given], np.intp),
-        answer=answer,
-        suggested=never,
-        suggestion_kept=never,
-        seconds=np.full(len(given), np.nan),
-        dialogue=_numbered(pa.chunked_array([groups])),
-        reviews={},
-        left_out={},
-    )
+    votes = [(units[u], annotators[p], a) for (u, p), a in zip(given, answer.tolist(), strict=True)]
+    judgements = Judgements.plain(list(units), list(annotators), list(label_numbers), answers, votes)
+    return replace(judgements, dialogue=_numbered(pa.chunked_array([groups])))
+
+
+def _check_one_label_a_cell(first_lines: Mapping[str, int], path: Path) -> None:
+    """A cell is a list if one of its parts is a label too, or if another cell has them in another order."""
+    lists: dict[frozenset[str], str] = {}
+    for label, line in first_lines.items():
+        parts = _LIST_SEPARATOR.split(label.strip("[]{}"))
+        parts = [bare for part in parts if (bare := part.strip("'\""))]
+        known = sum(part in first_lines for part in parts)
+        # A label's own name may well hold a space, a slash or a plus.
+        enough = 1 if _ONLY_IN_LISTS.search(label) else len(parts)
+        if len(parts) > 1 and (known >= enough or lists.setdefault(frozenset(parts), label) != label):
+            raise MiedsError(
+                f"{path}, line {line}: {label!r} looks like several labels in one cell. "
+                "Give each a row of its own, or rename it if it is one label."
+            )
 
 
 def _sorted_names(first_lines: Mapping[str, int], column: str, path: Path) -> dict[str, int]:

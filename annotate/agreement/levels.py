@@ -6,13 +6,14 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, hstack
 
 from mieds.annotate.agreement.judgements import Judgements, Numbers, number_answers, one_hot
 from mieds.core.errors import MiedsError
 from mieds.schemas.ontology import Ontology
 
 MOST_COMPARISONS = 20_000_000
+_NEARLY_ALWAYS, _ENOUGH_TO_TELL = 0.8, 30  # a share of the answers, and their number
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,6 +75,19 @@ class Ratings:
         return replace(self, panel=self.panel.take(rows), marks=self.marks[rows])
 
 
+def _rarer_answers(full: Ratings) -> Ratings:
+    """Where a label is nearly always given, its absence is the mark.
+
+    Chance is reckoned on all labels pooled, so it would not expect people to agree on that one.
+    """
+    height = full.marks.shape[0]
+    usual = (full.marks.sum(axis=0) >= _NEARLY_ALWAYS * height) & (height >= _ENOUGH_TO_TELL)
+    if not usual.any():
+        return full
+    absent = csr_array(1 - full.marks[:, usual].toarray())
+    return replace(full, marks=hstack([full.marks[:, ~usual], absent], format="csr"))
+
+
 @dataclass(frozen=True, eq=False)
 class Levels:
     """Some annotations, every one of a shared unit, at each level and for each category and item."""
@@ -91,11 +105,15 @@ class Levels:
         return Panel(unit, self.judgements.annotator[self.rows], self.judgements.dialogue[unit])
 
     @cached_property
+    def full(self) -> Ratings:
+        return Ratings(self.panel, self.judgements.marks[self.rows], yes_or_no=True)
+
+    @cached_property
     def whole(self) -> dict[str, Ratings]:
-        full = Ratings(self.panel, self.judgements.marks[self.rows], yes_or_no=True)
+        full = self.full
         exact = self._classes(self.judgements.answer[self.rows], len(self.judgements.answers))
         if self.ontology is None:
-            return {"full": full, "exact": exact}
+            return {"full": exact if self.judgements.single_label else _rarer_answers(full), "exact": exact}
         return {
             "category": self._merged(full, self._category_of_label),
             "item": self._merged(full, self._item_of_label),
@@ -136,7 +154,7 @@ class Levels:
         return replace(full, marks=merged.sign())
 
     def _columns(self, level: str, columns: Numbers) -> Ratings:
-        return replace(self.whole[level], marks=self._by_column[level][:, columns])
+        return replace(self.full, marks=self._by_column[level][:, columns])
 
     def _within(self, labels: Numbers) -> dict[str, Ratings]:
         items = np.unique(self._item_of_label[labels])
@@ -150,7 +168,8 @@ class Levels:
 
     @cached_property
     def _by_column(self) -> dict[str, csr_array]:
-        return {level: ratings.marks.tocsc() for level, ratings in self.whole.items() if ratings.yes_or_no}
+        levels = self.whole | {"full": self.full}
+        return {level: ratings.marks.tocsc() for level, ratings in levels.items() if ratings.yes_or_no}
 
     def _numbered_by(self, parts: int) -> Numbers:
         """For each label, the number of its category (1 part) or of its item (2 parts)."""

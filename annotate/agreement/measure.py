@@ -19,6 +19,7 @@ from mieds.annotate.agreement.kappa import (
     ratio,
 )
 from mieds.annotate.agreement.levels import Levels
+from mieds.annotate.agreement.mentions import MentionAgreement, compare_mentions
 from mieds.core.bootstrap import RESAMPLES
 from mieds.core.progress import collector_paused, track
 from mieds.core.writing import to_frame
@@ -67,7 +68,7 @@ class Dispute:
 
 
 def find_habits(levels: Levels, pairs: Sequence[Pair], headline: str) -> list[Habits]:
-    judgements, panel, marks = levels.judgements, levels.panel, levels.whole["full"].marks
+    judgements, panel, marks = levels.judgements, levels.panel, levels.full.marks
     people, width = len(judgements.annotators), (len(judgements.annotators), len(judgements.units))
     in_unit = one_hot(panel.case, len(judgements.units)).T @ marks
     # Each colleague counts for a share, so that a unit weighs the same however many labelled it.
@@ -196,6 +197,7 @@ class Agreement:
     confusions: Sequence[Confusion]
     disputed: Sequence[Dispute]
     with_suggestions: Overall | None  # on the shared units where somebody saw one
+    mentions: MentionAgreement | None  # where two people marked the same dialogues whole
     unshared: int  # units with one annotation
     left_out: Mapping[str, int]
     signature: str
@@ -271,6 +273,7 @@ def measure_agreement(source: Source, resamples: int = RESAMPLES, seed: int = 0)
                 Dispute(judgements.units[u], n) for u, n in find_disputes(judgements, levels.rows).items()
             ],
             with_suggestions=_overall(*_prepared(judgements, aided, resamples, seed)) if len(aided) else None,
+            mentions=compare_mentions(judgements, resamples, seed),
             unshared=int((heads == 1).sum()),
             left_out={**judgements.left_out, **{why: count for why, count in left_out.items() if count}},
             signature=f"mieds:{__version__}|resamples:{resamples}|seed:{seed}",

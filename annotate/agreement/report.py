@@ -17,7 +17,9 @@ from mieds.annotate.agreement.measure import (
     Leaning,
     Overall,
 )
-from mieds.core.console import percent
+from mieds.annotate.agreement.mentions import MentionAgreement
+from mieds.core import console
+from mieds.core.language import gettext as _
 from mieds.core.pages import write_page
 from mieds.schemas.dialogue import Window
 
@@ -29,7 +31,16 @@ class TextTable(NamedTuple):
 
 
 def decimal(value: float | None, places: int = 3) -> str:
-    return "undefined" if value is None else f"{value:z.{places}f}"
+    return _("undefined") if value is None else f"{value:z.{places}f}"
+
+
+def percent(value: float | None) -> str:
+    return _("undefined") if value is None else console.percent(value)
+
+
+def level_name(level: str) -> str:
+    # Other pages translate the bare words in other senses.
+    return _(f"level: {level}").removeprefix("level: ")
 
 
 def with_interval(value: float | None, ci: tuple[float, float] | None) -> str:
@@ -38,19 +49,30 @@ def with_interval(value: float | None, ci: tuple[float, float] | None) -> str:
 
 def overall_table(overall: Overall) -> TextTable:
     rows = [
-        [level, *_cells(figure)]
+        [level_name(level), *_cells(figure)]
         + [
             with_interval(e[level].value, e[level].ci)
             for e in (overall.fleiss_kappa, overall.krippendorff_alpha)
         ]
         for level, figure in overall.levels.items()
     ]
-    return TextTable(["level", *_FIGURE_HEADER, "Fleiss' kappa", "Krippendorff's alpha"], rows)
+    return TextTable([_("level"), *_figure_header(), "Fleiss' kappa", "Krippendorff's alpha"], rows)
+
+
+def mention_table(found: MentionAgreement) -> TextTable:
+    figures = {
+        _("span F1, overlapping"): found.span_f1,
+        _("span F1, same ends"): found.exact_span_f1,
+        _("item kappa, where matched"): found.item_kappa,
+        _("status kappa, where matched"): found.status_kappa,
+    }
+    rows = [[name, with_interval(figure.value, figure.ci)] for name, figure in figures.items()]
+    return TextTable([_("figure"), _("value [95% interval]")], rows)
 
 
 def pair_table(pairs: Sequence[Pair], headline: str) -> TextTable:
-    rows = [[" and ".join(p.annotators), p.units, *_kappas(p.levels, headline)] for p in pairs]
-    return TextTable(["pair", "units", *pairs[0].levels], rows)
+    rows = [[_(" and ").join(p.annotators), p.units, *_kappas(p.levels, headline)] for p in pairs]
+    return TextTable([_("pair"), _("units"), *map(level_name, pairs[0].levels)], rows)
 
 
 def category_table(agreement: Agreement) -> TextTable:
@@ -58,7 +80,7 @@ def category_table(agreement: Agreement) -> TextTable:
         [name, levels["full"].support, *_kappas(levels, "full")]
         for name, levels in agreement.categories.items()
     ]
-    return TextTable(["kappa within", "support", *agreement.overall.levels], rows)
+    return TextTable([_("kappa within"), _("support"), *map(level_name, agreement.overall.levels)], rows)
 
 
 def item_table(items: Sequence[ItemAgreement]) -> TextTable:
@@ -69,8 +91,8 @@ def item_table(items: Sequence[ItemAgreement]) -> TextTable:
         + [decimal(i.levels[level].kappa) for level in others]
         for i in items
     ]
-    first = "item" if items[0].category else "label"
-    return TextTable([first, *_FIGURE_HEADER, *(f"{level} kappa" for level in others)], rows)
+    first = _("item") if items[0].category else _("label")
+    return TextTable([first, *_figure_header(), *(f"{level_name(level)} kappa" for level in others)], rows)
 
 
 def habit_table(people: Sequence[Habits]) -> TextTable:
@@ -82,16 +104,17 @@ def habit_table(people: Sequence[Habits]) -> TextTable:
         for h in people
     ]
     header = ["annotator", "annotations", "shared", "kappa", "labels", "colleagues'", "added %", "missed %"]
-    return TextTable([*header, "empty %"], rows)
+    return TextTable([_(name) for name in (*header, "empty %")], rows)
 
 
 def leanings(found: Sequence[Leaning]) -> str:
-    return "; ".join(f"{each.label} ({each.own:,} against {each.others:,.0f})" for each in found)
+    counts = ({"label": f.label, "own": f"{f.own:,}", "others": f"{f.others:,.0f}"} for f in found)
+    return _("; ").join(_("%(label)s (%(own)s against %(others)s)") % each for each in counts)
 
 
 def left_out(annotations: Mapping[str, int], unshared: int = 0) -> str:
     counts = {"units with one annotator": unshared, **annotations}
-    return "; ".join(f"{reason} ({count:,})" for reason, count in counts.items() if count)
+    return _("; ").join(f"{_(reason)} ({count:,})" for reason, count in counts.items() if count)
 
 
 def weakest_first(people: Sequence[Habits], enough: int = 20) -> list[Habits]:
@@ -99,7 +122,8 @@ def weakest_first(people: Sequence[Habits], enough: int = 20) -> list[Habits]:
     return sorted(people, key=lambda h: (h.kappa is None, h.shared < enough, h.kappa or 0))
 
 
-_FIGURE_HEADER = ("kappa [95% interval]", "support", "raw %", "positive %")
+def _figure_header() -> list[str]:
+    return [_("kappa [95% interval]"), _("support"), _("raw %"), _("positive %")]
 
 
 def _cells(figure: Figure) -> list[object]:

@@ -107,8 +107,7 @@ def test_verdicts_written_in_the_sheet_settle_ties_and_are_never_overwritten(cli
     fill_in("labelled-disputes.csv", row0=max(first["answer 1"], first["answer 2"], key=len))
     filled = Path("labelled-disputes.csv").read_bytes()
 
-    assert "--verdicts labelled-disputes.csv" in cli("adjudicate", fails=True).stderr
-    cli("adjudicate", "--verdicts", "labelled-disputes.csv")
+    cli("adjudicate")
     fill_in("labelled-disputes-2.csv", row0="(nothing)")
     cli("adjudicate", "--verdicts", "labelled-disputes.csv", "--verdicts", "labelled-disputes-2.csv")
     table = read_table("labelled.parquet")
@@ -236,6 +235,12 @@ def test_weighing_gets_more_label_sets_right(campaign, sample):
         )
 
     assert right(weigh=True) > right(weigh=False)
+
+
+def test_the_default_is_as_good_as_plain_dawid_skene_on_the_dogs(cli, shared):
+    truth = {tuple(row.values()) for row in read_csv(shared / "data/judgements/dogs-truth.csv")}
+    cli("adjudicate", shared / "data/judgements/dogs.csv")
+    assert len(truth & {tuple(row.values()) for row in read_csv("labelled.csv")}) >= 0.84 * len(truth)
 
 
 def test_the_default_reaches_89_percent_on_the_ducks(cli, shared):

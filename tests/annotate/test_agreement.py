@@ -1,6 +1,7 @@
 """What the command counts, leaves out, refuses and shows."""
 
 import json
+import re
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -180,3 +181,25 @@ def test_the_report_shows_everything_as_text_and_fetches_nothing(browser, annota
     ]
     assert "休克" in page.inner_text("body")
     page.close()
+
+
+@pytest.mark.parametrize("cell", ["胸闷#心慌", "胸闷 心慌", "['胸闷', '心慌']", "胸闷/心慌", "胸闷|心慌"])
+def test_several_labels_in_a_cell_are_refused_however_they_are_joined(cli, judgements_csv, cell):
+    swapped = cell.replace("胸闷", "@").replace("心慌", "胸闷").replace("@", "心慌")
+    source = judgements_csv([(1, "li", cell), (1, "wang", swapped), (2, "li", "头晕"), (2, "wang", "头晕")])
+    assert "several labels in one cell" in cli("agreement", source, fails=True).stderr
+
+
+@pytest.mark.parametrize("more", [[], [(1, "a", "other")]])
+def test_agreeing_only_on_the_usual_label_is_no_agreement(judgements_csv, more):
+    rows = [(unit, name, "y" if (unit, name) == (0, "b") else "n") for unit in range(200) for name in "ab"]
+    kappas = measure_agreement(judgements_csv(rows + more)).to_pandas()["kappa"]
+    assert kappas.abs().max() < 0.05
+
+
+def test_the_page_is_chinese_throughout_on_request(cli, campaign):
+    write_table(campaign, "annotations.parquet")
+    cli("agreement", "--report", "a.html", "--language", "zh", "--resamples", 20)
+    body = re.sub(r"<code>.*?</code>|<[^>]+>", " ", Path("a.html").read_text("utf-8").split("<body>")[1])
+    assert "患者的原话" in body
+    assert not re.findall(r"[a-z]{2,} [a-z]{2,}", body)

@@ -1,0 +1,221 @@
+"""Adding a round's result to the labelled table of earlier rounds. Dialogues are matched by their text."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow.compute as pc
+
+from mieds.annotate.adjudication.by_mention import consistent
+from mieds.annotate.adjudication.vote import Decision
+from mieds.annotate.labelstudio.campaign import LabelHistory
+from mieds.core.errors import MiedsError
+from mieds.dataset.clean.mask import mask_table
+from mieds.dataset.identity import counterparts, same_text
+from mieds.dataset.repeats import likeness
+from mieds.dataset.split_key import keys_in, read_key
+from mieds.schemas.dialogue import Label, Mention, Utterance, Window, group_dialogues
+from mieds.schemas.ontology import Ontology
+from mieds.schemas.table import Kind, Outcome, Table
+
+# From a table that holds only part of the work, a window replaces only one that is no better founded.
+_FOUNDATION = {Decision.UNLABELLED: 0, Decision.SINGLE: 1, Decision.TIE: 2, Decision.REVIEW: 4}
+_VOTED = 3
+# Text under the same id is a correction, and no other patient, if it is this alike and this long.
+_CORRECTED, _LONG_ENOUGH = 0.85, 30
+
+
+def with_reviews_at_home(annotations: Table, earlier: Table | None, folder: Path) -> Table:
+    """Reviews that were drawn from splits, with the ids and text that their windows have in the project."""
+    answered = annotations.rows.filter(pc.invert(annotations.rows["review"]))["dialogue_id"]
+    alone = pc.invert(pc.is_in(annotations.rows["dialogue_id"], answered.unique()))
+    strays = replace(annotations, rows=annotations.rows.filter(alone)).windows
+    if not strays:
+        return annotations
+    homes = [replace(annotations, rows=annotations.rows.filter(pc.invert(alone))), *filter(None, [earlier])]
+    showing: dict[object, dict[str, Window]] = defaultdict(dict)
+    for home in filter(len, homes):
+        for window, masked in zip(home.windows, mask_table(home).windows, strict=True):
+            for text in window[1:4], masked[1:4]:
+                showing[text].setdefault(window.dialogue_id, window)
+    sources = {(e.id, e.source_id) for path in keys_in(folder) for e in read_key(path).entries}
+    moves = {}
+    for name, windows in group_dialogues(strays).items():
+        fitting = set.intersection(*(set(showing.get(window[1:4], ())) for window in windows))
+        named = {home for home in fitting if home == name or (name, home) in sources} or fitting
+        if len(named) == 1:
+            moves[name] = named.pop()
+    moved = [
+        _moved(w, showing[w[1:4]][moves[w.dialogue_id]]) if w.dialogue_id in moves else w
+        for w in annotations.windows
+    ]
+    columns = {
+        name: annotations.column(name) for name in annotations.rows.column_names[len(Window._fields) :]
+    }
+    return Table.from_windows(Kind.ANNOTATIONS, moved, annotations.ontology, annotations.options, **columns)
+
+
+def _moved(review: Window, home: Window) -> Window:
+    from rapidfuzz.distance.Indel import opcodes
+
+    def moved(mention: Mention) -> Mention:
+        slot = mention.utterance - (review.position or 0) - 1
+        start, end = mention.start, mention.end
+        for _, low, high, to_low, to_high in opcodes(review.utterances[slot], home.utterances[slot]):
+            start = min(to_low + mention.start - low, to_high) if low <= mention.start < high else start
+            end = min(to_low + mention.end - low, to_high) if low < mention.end <= high else end
+        return mention._replace(start=start, end=end)
+
+    return home._replace(
+        labels=review.labels, mentions=review.mentions and tuple(map(moved, review.mentions))
+    )
+
+
+class Merged(NamedTuple):
+    table: Table
+    overruled: set[tuple[str, int]]  # the new windows that gave way to earlier ones
+    kept: int  # earlier windows
+    outdated: int  # earlier windows whose text has since been corrected, which are gone
+
+
+def merge(new: Table, earlier: Table, annotations: Table, undone: Collection[str], output: Path) -> Merged:
+    """`new`, which came from `annotations`, with all that `earlier` has settled and it lacks.
+
+    `undone` are the dialogues in which a reviewer has cleared a verdict.
+    """
+    only_reviews = pc.all(annotations.rows["review"]).as_py()
+    ours, theirs = group_dialogues(new.windows), group_dialogues(earlier.windows)
+    invalid = annotations.rows.filter(pc.equal(annotations.rows["outcome"], Outcome.INVALID.value))
+    partners = _partners(new, earlier, set(invalid["dialogue_id"].to_pylist()))
+    decided = {id(w): d for t in (new, earlier) for w, d in zip(t.windows, t.column("decision"), strict=True)}
+
+    pairs = {}
+    for name, other in partners.items():
+        by_index = {window.window_index: window for window in ours[name]}
+        pairs |= {w.key: (w, by_index[w.window_index]) for w in theirs[other] if w.window_index in by_index}
+    same = dict(zip(pairs, same_text(list(pairs.values())), strict=True))
+    lacking = [w for w in earlier.windows if w.key not in pairs and w.labels is not None]
+    imported = {w.key for w in earlier.windows if decided[id(w)] not in set(Decision)}
+    if imported and not only_reviews and (lacking or not all(same.values()) or len(new) <= len(earlier)):
+        raise _would_be_lost(output, "labels that did not come from these annotations")
+    if imported and only_reviews and len(partners) < len(ours):
+        raise _would_be_lost(output, "other dialogues than these reviews are of")
+
+    standing = {}  # by the new window's key, the earlier one that stands in its place
+    for key, (old, window) in pairs.items():
+        was, now = (_FOUNDATION.get(decided[id(w)], _VOTED) for w in (old, window))
+        reviewed = decided[id(old)] == Decision.REVIEW
+        stands = window.dialogue_id not in undone if reviewed else lacking or not now
+        if same[key] and was > now and stands:
+            standing[window.key] = old
+    outdated = sum(not same[key] and old.labels is not None for key, (old, _) in pairs.items())
+    if not lacking and not standing and not only_reviews:
+        return Merged(new, set(), 0, outdated)
+    if (_size(new), new.step) != (_size(earlier), earlier.step) and not only_reviews:
+        raise _would_be_lost(output, "windows of another size or step")
+
+    history = LabelHistory(_wider(new.ontology, earlier.ontology), earlier.label_counts())
+    successors = {other: name for name, other in partners.items()}
+    # A dialogue takes the id that the annotations have for it. Another patient's under that id gives way.
+    ids = {name: successors.get(name) or _free(name, ours, theirs) for name in theirs}
+    ids |= {name: name for name in successors if only_reviews}
+    rows: dict[str, dict[int, tuple[Window, str]]] = defaultdict(dict)
+    for old in earlier.windows:
+        if old.key not in pairs or standing.get(pairs[old.key][1].key) is old:
+            window = _relabelled(old._replace(dialogue_id=ids[old.dialogue_id]), history)
+            rows[window.dialogue_id][old.window_index] = window, decided[id(old)]
+    kept, mixed = sum(map(len, rows.values())), set()
+    for window in new.windows:
+        name = ids[partners[window.dialogue_id]] if window.dialogue_id in partners else window.dialogue_id
+        mixed |= {name} if window.dialogue_id in partners else set()
+        if window.key not in standing:
+            rows[name][window.window_index] = window._replace(dialogue_id=name), decided[id(window)]
+
+    ontology = history.ontology_for({x for d in rows.values() for w, _ in d.values() for x in w.labels or ()})
+    windows, decisions = [], []
+    for name in dict.fromkeys([*ids.values(), *rows]):
+        group = [rows[name][index] for index in sorted(rows[name])]
+        plain = [window for window, _ in group]
+        windows += consistent(plain, ontology) if name in mixed else plain
+        decisions += [decision for _, decision in group]
+    options = _options(new, earlier, only_reviews, Counter(filter(None, decisions)))
+    table = Table.from_windows(Kind.LABELLED, windows, ontology, options, decision=decisions)
+    return Merged(table, set(standing), kept, outdated)
+
+
+def _partners(new: Table, earlier: Table, invalid: Collection[str]) -> dict[str, str]:
+    """The earlier id of each new dialogue that was there, perhaps in part or before a correction."""
+    ours, theirs = group_dialogues(new.windows), group_dialogues(earlier.windows)
+    namesakes = defaultdict(list)
+    for name in theirs:
+        namesakes[name.rstrip("~")].append(name)
+    found: dict[str, str] = {}
+    for name, windows in ours.items():
+        mine, scores = _utterances(windows), {}
+        for other in namesakes.get(name.rstrip("~"), ()):
+            both = [(mine[at], turn) for at, turn in _utterances(theirs[other]).items() if at in mine]
+            if both:
+                one, two = zip(*both, strict=True)
+                score = 1 if one == two else likeness(one, two)
+                long = sum(len(turn.text) for turn in one) >= _LONG_ENOUGH
+                # A pull marks the answers to text that has been corrected as invalid.
+                if score == 1 or (long and score >= _CORRECTED) or (name in invalid and score >= 0.5):
+                    scores[other] = score
+        if scores:
+            found[name] = max(scores, key=scores.__getitem__)
+    rest = [
+        t.of_dialogues(ids)
+        for t, ids in ((new, ours.keys() - found), (earlier, theirs.keys() - found.values()))
+    ]
+    if all(map(len, rest)):
+        found |= counterparts(*rest)
+    return {name: other for other, name in {other: name for name, other in reversed(found.items())}.items()}
+
+
+def _utterances(windows: Sequence[Window]) -> dict[int, Utterance]:
+    return {
+        (window.position or 0) - back: turn
+        for window in windows
+        for back, turn in enumerate(window.turns[::-1])
+    }
+
+
+def _free(name: str, ours: Collection[str], theirs: Collection[str]) -> str:
+    others = (name + "~" * marks for marks in count(1))
+    return next(n for n in others if n not in ours and n not in theirs) if name in ours else name
+
+
+def _size(table: Table) -> int:
+    return int(pc.max(pc.list_value_length(table.rows["utterances"])).as_py())
+
+
+def _wider(ontology: Ontology, earlier: Ontology) -> Ontology:
+    return earlier if earlier.covers(ontology) and not ontology.covers(earlier) else ontology
+
+
+def _relabelled(window: Window, history: LabelHistory) -> Window:
+    """With the present names of items that have been renamed."""
+
+    def renamed(mention: Mention) -> Mention:
+        label: Label = history.current([mention.label])[0]
+        return mention._replace(**label._asdict())
+
+    mentions = window.mentions and tuple(map(renamed, window.mentions))
+    return window._replace(labels=window.labels and history.current(window.labels), mentions=mentions)
+
+
+def _options(
+    new: Table, earlier: Table, only_reviews: bool, decisions: Mapping[str, int]
+) -> dict[str, object]:
+    """The card quotes the agreement of the larger round."""
+    summaries = [table.options.get("adjudicate", {}) for table in (new, earlier)]
+    summary = summaries[1] if only_reviews else max(summaries, key=lambda s: s.get("annotations", 0))
+    options = earlier.options if only_reviews else {**earlier.options, **new.options}
+    return {**options, "adjudicate": {**summary, "decisions": decisions}}
+
+
+def _would_be_lost(output: Path, what: str) -> MiedsError:
+    return MiedsError(f"{output}: holds {what}, and would be lost. Choose another name with -o.")
