@@ -3,9 +3,11 @@
 import random
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
-from itertools import islice
+from itertools import islice, starmap
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,25 +15,40 @@ from numpy.typing import NDArray
 from mieds.baseline.extractor import TrainingJob
 from mieds.baseline.model import Model, ModelSource, fit, load_model, shared_ontology
 from mieds.core.errors import MiedsError
-from mieds.core.progress import log, track
+from mieds.core.progress import collector_paused, log, track
+from mieds.core.reading import read_json
+from mieds.core.writing import locked, write_json
 from mieds.dataset.identity import counterparts
 from mieds.dataset.repeats import find_repeats
-from mieds.dataset.split_folder import Corpus, read_corpus
-from mieds.schemas.dialogue import Window, group_dialogues, in_dialogue_order
+from mieds.dataset.split_folder import Corpus, read_corpus, renamed
+from mieds.schemas.dialogue import (
+    Dialogue,
+    Utterance,
+    Window,
+    fingerprint,
+    group_dialogues,
+    in_dialogue_order,
+)
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.parquet import (
     TableResult,
     Usual,
     check_overwrite,
+    check_version,
     destination,
     is_path,
+    is_table,
     name_of,
+    read_header,
+    read_table,
     write_table,
 )
-from mieds.schemas.scores import WINDOWS_SCORED_AT_ONCE, Scorer
+from mieds.schemas.scores import Scorer, windows_at_once
 from mieds.schemas.table import Kind, Table
 
 DEFAULT_COUNT = 50
+BATCHES = "selections.json"  # the text of every batch picked into a folder
+FORMAT_VERSION = 1
 
 _ENOUGH_TO_TRAIN = 10  # dialogues
 _FAINTEST = 0.02  # lower probabilities are the same in every dialogue, and only favour short ones
@@ -52,8 +69,9 @@ class Selection(TableResult):
     model: str
     picks: list[Pick]  # best first
     candidates: int
-    already_labelled: int  # dialogues left out, as are the repeats
+    already_labelled: int  # dialogues left out, as are the next two
     repeats: int
+    handed_out: int  # in earlier batches, and not labelled yet
 
 
 def select_dialogues(
@@ -65,49 +83,89 @@ def select_dialogues(
     count: int = DEFAULT_COUNT,
     at_random: bool = False,
     seed: int = 0,
+    again: bool = False,
 ) -> Selection:
     """Write the `count` dialogues of `source` that are most worth labelling next, as a windows table.
 
     Dialogues in `labelled` (tables of any kind, or splits) are left out, with their repeats. Without a
     `model`, `quick` is trained on the labelled tables among them, or `lexicon` is used if there are none.
     `at_random` draws a fair sample instead, which is what dev and test splits need.
+    Batches that were written to the same folder before are left out too; with `again`, all but the last.
     """
     output, name = destination(output, source), name_of(source)
     if output and output.resolve() in [Path(path).resolve() for path in (source, *labelled) if is_path(path)]:
         raise MiedsError(f"{output}: is also an input, and would be lost. Choose another name with -o.")
-    if output:
-        check_overwrite(output, Kind.WINDOWS)
-    pool, _ = read_corpus(source, Kind.WINDOWS, Kind.LABELLED, Kind.PREDICTIONS)
-    done = [read_corpus(path, Kind.LABELLED, *Kind)[0] for path in labelled]
-    if pool.kind != Kind.PREDICTIONS:
-        done.append(replace(pool.of_dialogues(pool.labelled().column("dialogue_id")), kind=Kind.LABELLED))
-    dialogues = pool.dialogues()
-    open_ids, already_labelled = _still_open(pool, done)
-    if not open_ids:
-        raise MiedsError(f"{name}: every dialogue is labelled or repeats one that is. Segment more first.")
-    groups = group_dialogues(pool.windows)
-    if at_random:
-        drawn = random.Random(seed).sample(open_ids, min(count, len(open_ids)))
-        chooser, picks = "random", [Pick(id_, len(groups[id_]), []) for id_ in drawn]
-    else:
-        known = _known_windows(done, pool.ontology, name)
-        extractor = _extractor(model, pool.ontology, known, seed)
-        shared_ontology(extractor.ontology, pool.ontology, name)
-        ranked = rank_dialogues([groups[id_] for id_ in open_ids], known, extractor, seed)
-        chooser, picks = extractor.name, list(islice(ranked, count))
-    chosen = [
-        window._replace(labels=None, mentions=None) for pick in picks for window in groups[pick.dialogue_id]
+    with locked(output.with_name(BATCHES)) if output else nullcontext(), collector_paused():
+        batches = _earlier_batches(output, again) if output else []
+        pool, _ = read_corpus(source, Kind.WINDOWS, Kind.LABELLED, Kind.PREDICTIONS)
+        done = [read_corpus(path, Kind.LABELLED, *Kind)[0] for path in labelled]
+        if pool.kind != Kind.PREDICTIONS:
+            done.append(replace(pool.of_dialogues(pool.labelled().column("dialogue_id")), kind=Kind.LABELLED))
+        left = _still_open(pool, done, [d for b in batches if b.file != Path(name).name for d in b.dialogues])
+        if not left.ids:
+            way_out = f"To pick the last batch anew, pass --again; to forget all batches, delete {BATCHES}."
+            raise MiedsError(
+                f"{name}: every dialogue is labelled, was picked before, or repeats one of those. "
+                f"Segment more first. {way_out * bool(left.handed_out)}".strip()
+            )
+        candidates = pool.of_dialogues(left.ids)
+        if at_random:
+            drawn = random.Random(seed).sample(left.ids, min(count, len(left.ids)))
+            sizes = Counter(candidates.column("dialogue_id"))
+            chooser, picks = "random", [Pick(id_, sizes[id_], []) for id_ in drawn]
+        else:
+            known = _known_windows(done, pool.ontology, name)
+            extractor = _extractor(model, pool.ontology, known, seed)
+            shared_ontology(extractor.ontology, pool.ontology, name)
+            chooser, picks = (
+                extractor.name,
+                list(islice(rank_dialogues(candidates, known, extractor, seed), count)),
+            )
+        groups = group_dialogues(pool.of_dialogues(pick.dialogue_id for pick in picks).windows)
+        chosen = [w._replace(labels=None, mentions=None) for pick in picks for w in groups[pick.dialogue_id]]
+        options = {**pool.options, "select": {"model": chooser, "count": count, "seed": seed, "listed": True}}
+        table = Table.from_windows(Kind.WINDOWS, chosen, pool.ontology, options)
+        if output:
+            write_table(table, output)
+            _write_batches([*batches, _Batch(output.name, table.dialogues())], output.with_name(BATCHES))
+    return Selection(output, chooser, picks, len(left.ids), *left[1:], _made=table)
+
+
+class _Batch(NamedTuple):
+    file: str
+    dialogues: Sequence[Dialogue]
+
+
+def _earlier_batches(output: Path, again: bool) -> list[_Batch]:
+    """The batches that were picked into this folder, less the last one in `output` if it is to be redone."""
+    check_overwrite(output, Kind.WINDOWS)
+    path, batches = output.with_name(BATCHES), []
+    if path.exists():
+        data = read_json(path)
+        try:
+            check_version(data["version"], FORMAT_VERSION, path)
+            for file, texts in data["batches"]:
+                batches.append(_Batch(file, [Dialogue(i, tuple(starmap(Utterance, t))) for i, t in texts]))
+        except (KeyError, TypeError, ValueError) as error:
+            raise MiedsError(f"{path}: not a list of picked batches. Move it away.") from error
+    if is_table(output):
+        if "select" not in (options := read_header(output).options):
+            raise MiedsError(f"{output}: holds other windows, which would be lost. Choose another with -o.")
+        if not options["select"].get("listed"):  # by version 0.1
+            batches.append(_Batch(output.name, read_table(output).dialogues()))
+    last = max((n for n, batch in enumerate(batches) if batch.file == output.name), default=None)
+    return [batch for number, batch in enumerate(batches) if not again or number != last]
+
+
+def _write_batches(batches: Sequence[_Batch], path: Path) -> None:
+    listed = [
+        (file, [(d.id, list(map(list, d.utterances))) for d in dialogues]) for file, dialogues in batches
     ]
-    options = {**pool.options, "select": {"model": chooser, "count": count, "seed": seed}}
-    table = Table.from_windows(Kind.WINDOWS, chosen, pool.ontology, options)
-    if output:
-        write_table(table, output)
-    repeats = len(dialogues) - len(open_ids) - already_labelled
-    return Selection(output, chooser, picks, len(open_ids), already_labelled, repeats, _made=table)
+    write_json(path, {"version": FORMAT_VERSION, "batches": listed}, indent=False)
 
 
 def rank_dialogues(
-    candidates: Sequence[Sequence[Window]], known: Sequence[Window], model: Scorer, seed: int = 0
+    candidates: Table, known: Sequence[Window], model: Scorer, seed: int = 0
 ) -> Iterator[Pick]:
     """Yield the candidate dialogues, each the best given the `known` labels and the picks before it.
 
@@ -117,22 +175,25 @@ def rank_dialogues(
     from scipy import sparse
 
     labels = model.ontology.labels
-    table = Table.from_windows(Kind.WINDOWS, [w for windows in candidates for w in windows], model.ontology)
-    parts = map(table.take, track(table.parts(WINDOWS_SCORED_AT_ONCE), "Scoring"))
+    ids, sizes = (
+        candidates.rows["dialogue_id"].unique().to_pylist(),
+        np.bincount(candidates.dialogue_numbers()),
+    )
+    parts = map(candidates.take, track(candidates.parts(windows_at_once(model.ontology)), "Scoring"))
     expected = sparse.vstack([sparse.csr_array(_chances(part, model)) for part in parts]).tocsr()
     lessons = expected.copy()
     lessons.data *= 1 + _DOUBT * (1 - lessons.data)
     examples = Counter(label for _, label in {(w.dialogue_id, x) for w in known for x in w.labels or ()})
     seen = np.array([examples[label] for label in labels], np.float64)
-    costs = np.array([len(windows) + _OVERHEAD for windows in candidates])
+    costs = sizes + _OVERHEAD
     # Chance settles ties, such as those among dialogues in which the model sees nothing.
-    bonus = np.random.default_rng(seed).random(len(candidates)) * 1e-9
-    for _ in candidates:
+    bonus = np.random.default_rng(seed).random(len(ids)) * 1e-9
+    for _ in ids:
         worth = 1 / (1 + seen)
         best = int(np.argmax(lessons @ worth / costs + bonus))
         chances = expected[[best]].toarray()[0]
         leading = [labels[column].item for column in np.argsort(-chances * worth) if chances[column] > 0.2]
-        yield Pick(candidates[best][0].dialogue_id, len(candidates[best]), list(dict.fromkeys(leading))[:3])
+        yield Pick(ids[best], int(sizes[best]), list(dict.fromkeys(leading))[:3])
         # The pick will settle its doubts too, so they must not draw the whole batch to one item.
         seen += np.minimum(lessons[[best]].toarray()[0], 1)
         bonus[best] = -np.inf
@@ -145,22 +206,34 @@ def _chances(table: Table, model: Scorer) -> NDArray[np.float32]:
     return np.where(highest < _FAINTEST, np.float32(0), highest)
 
 
-def _still_open(pool: Table, done: Sequence[Table]) -> tuple[list[str], int]:
-    """The ids that are left to label, one for each group of repeats; and how many are done."""
-    finished = [dialogue for table in done for dialogue in table.dialogues()]
-    dialogues, same = (
-        pool.dialogues(),
-        {name for table in done for name, theirs in counterparts(pool, table).items() if name == theirs},
-    )
-    others = [dialogue for dialogue in dialogues if dialogue.id not in same]
+class _Open(NamedTuple):
+    ids: list[str]  # one for each group of repeats
+    already_labelled: int
+    repeats: int
+    handed_out: int
+
+
+def _still_open(pool: Table, done: Sequence[Table], picked: Sequence[Dialogue]) -> _Open:
+    dialogues, finished = pool.dialogues(), [dialogue for table in done for dialogue in table.dialogues()]
+    texts, sent = ({dialogue.utterances for dialogue in group} for group in (finished, picked))
+    labelled = {dialogue.id for dialogue in dialogues if dialogue.utterances in texts}
+    for table in done:  # which may hold only some of a dialogue's windows
+        if names := {d.id for d in table.dialogues()} & {d.id for d in dialogues} - labelled:
+            labelled |= counterparts(pool.of_dialogues(names), table.of_dialogues(names)).keys()
+    out = {dialogue.id for dialogue in dialogues if dialogue.utterances in sent} - labelled
+    others = [dialogue for dialogue in dialogues if dialogue.id not in labelled and dialogue.id not in out]
     # Finished dialogues come first, so that one of them leads any group that holds one.
-    groups = find_repeats([replace(dialogue, id="") for dialogue in finished] + others)
-    repeats = {id_ for ids in groups for id_ in ids[1:]}
-    return [dialogue.id for dialogue in others if dialogue.id not in repeats], len(dialogues) - len(others)
+    taken = dict.fromkeys(dialogue.utterances for dialogue in (*finished, *picked))
+    groups = find_repeats([Dialogue("", utterances) for utterances in taken] + others)
+    repeats = {id_ for ids in groups for id_ in ids[1:] if id_}
+    return _Open([d.id for d in others if d.id not in repeats], len(labelled), len(repeats), len(out))
 
 
 def _known_windows(done: Iterable[Table], ontology: Ontology, source: str) -> list[Window]:
-    """The settled windows, in dialogue order, with their unlabelled neighbours as context."""
+    """The settled windows, in dialogue order, with their unlabelled neighbours as context.
+
+    Ids differ between a table and its splits, and may clash between tables, so the text tells them apart.
+    """
     windows: dict[tuple[str, int], Window] = {}
     for table in done:
         if table.kind == Kind.LABELLED:
@@ -169,7 +242,8 @@ def _known_windows(done: Iterable[Table], ontology: Ontology, source: str) -> li
                     f"{source}: its ontology, {ontology.name}, lacks labels that the labelled tables use: "
                     f"{problems}. Segment it again with their --ontology."
                 )
-            windows |= {w.key: w for w in table.windows if w.labels is not None or w.key not in windows}
+            by_text = renamed(table, {d.id: fingerprint(d.utterances) for d in table.dialogues()})
+            windows |= {w.key: w for w in by_text.windows if w.labels is not None or w.key not in windows}
     return in_dialogue_order(windows.values())
 
 

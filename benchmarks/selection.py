@@ -16,6 +16,7 @@ from mieds.baseline.model import fit, load_model
 from mieds.baseline.selection import rank_dialogues
 from mieds.schemas.dialogue import group_dialogues
 from mieds.schemas.scores import to_matrix
+from mieds.schemas.table import Kind, Table
 
 SEEDS = range(3)
 POOL = 600  # dialogues
@@ -40,7 +41,8 @@ def simulate(pool, ontology, test, budgets, selecting, seed):
     for budget in budgets:
         order = list(pool)
         if selecting:
-            hidden = [[window._replace(labels=None) for window in windows] for windows in pool.values()]
+            hidden = [window._replace(labels=None) for windows in pool.values() for window in windows]
+            hidden = Table.from_windows(Kind.WINDOWS, hidden, ontology)
             order = (pick.dialogue_id for pick in rank_dialogues(hidden, known, model, seed))
         for id_ in order:
             if len(known) + len(pool[id_]) > budget:

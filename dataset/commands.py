@@ -180,6 +180,7 @@ def _print_statistics(splits: Mapping[str, Counts]) -> None:
 )
 @click.option("--model", help="A model's folder, or lexicon.  [default: quick, trained on the labels so far]")
 @click.option("--random", "at_random", is_flag=True, help="Draw a fair sample instead, as for a test split.")
+@click.option("--again", is_flag=True, help="Pick the last batch anew, since it was not handed out.")
 @output_option("selected.parquet")
 @seed_option
 @json_option
@@ -189,13 +190,15 @@ def select_command(
     labelled: tuple[Path, ...],
     model: str | None,
     at_random: bool,
+    again: bool,
     output: Path,
     seed: int,
     as_json: bool,
 ) -> None:
     """Pick the dialogues most worth labelling next.
 
-    It prefers dialogues that are rich in rare or uncertain labels for their length, and leaves out repeats.
+    It prefers dialogues that are rich in rare or uncertain labels for their length, and leaves out repeats
+    and earlier batches.
 
     \b
     Example: mieds select windows.parquet --count 50
@@ -204,7 +207,7 @@ def select_command(
     if done and not labelled:
         say(f"Leaving out the dialogues in {' and '.join(map(str, done))}.")
     result = select_dialogues(
-        source, output, labelled=done, model=model, count=count, at_random=at_random, seed=seed
+        source, output, labelled=done, model=model, count=count, at_random=at_random, seed=seed, again=again
     )
     if as_json:
         print_json(result)
@@ -212,6 +215,8 @@ def select_command(
         rows = [(pick.dialogue_id, " ".join(pick.items), pick.windows) for pick in result.picks[:20]]
         print_table(["best dialogues", "likely to hold", "windows"], rows, text_columns=2)
     say(f"Dialogues left out: {result.already_labelled:,} already labelled, {result.repeats:,} repeats.")
+    if result.handed_out:
+        say(f"Dialogues left out for being in earlier batches, not labelled yet: {result.handed_out:,}.")
     windows = sum(pick.windows for pick in result.picks)
     finish(
         f"{output}: {len(result.picks):,} of {result.candidates:,} dialogues, {windows:,} windows",

@@ -8,14 +8,13 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
-import pyarrow.compute as pc
 
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
 from mieds.core.reading import file_digest
 from mieds.core.writing import locked
 from mieds.dataset.card import DEFAULT_TITLE, Counts, Description, count
-from mieds.dataset.clean.mask import find_details, find_personal_details, mask_table
+from mieds.dataset.clean.mask import find_personal_details, mask_table, personal_labels
 from mieds.dataset.items import items_by_dialogue
 from mieds.dataset.repeats import find_repeats
 from mieds.dataset.split_folder import (
@@ -31,7 +30,6 @@ from mieds.dataset.split_folder import (
     write_splits,
 )
 from mieds.dataset.split_key import (
-    OPAQUE_ID,
     Key,
     Recognised,
     key_path,
@@ -120,7 +118,7 @@ def _build(
     name, digest = name_of(source), file_digest(Path(source)) if _is_file(source) else None
     raw, unlabelled = _labelled_dialogues(source)
     masked = mask_table(raw)
-    details = 0 if masked is raw else len(find_personal_details(raw))
+    details = 0 if masked is raw else sum(not detail.in_id for detail in find_personal_details(raw))
     table = masked if given.get("mask", True) else raw
     known, before = _earlier(table.dialogues(), output, given, keep, fresh)
     settings = _DEFAULTS | {option: before[option] for option in _DEFAULTS if option in before} | dict(given)
@@ -304,11 +302,10 @@ def assign_splits(table: Table, sizes: Sequence[int], groups: Groups, seed: int 
 
 
 def _needs_opaque_ids(table: Table) -> bool:
-    """Ids from `segment` may be file names or record numbers. An imported corpus is cited by its own."""
-    if any(command.startswith("import-") for command in table.options):
-        return False
-    ids = pc.unique(table.rows["dialogue_id"]).to_pylist()
-    return "segment" in table.options or bool(find_details([i for i in ids if not OPAQUE_ID.fullmatch(i)]))
+    """Ids from `segment` may be file names or record numbers. An imported corpus keeps harmless ones."""
+    if "segment" in table.options and not any(command.startswith("import-") for command in table.options):
+        return True
+    return bool(personal_labels(table.rows["dialogue_id"].unique().to_pylist()))
 
 
 def _counts(sizes: Any) -> list[int]:

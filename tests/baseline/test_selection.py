@@ -79,3 +79,28 @@ def test_the_command_learns_from_the_labels_here_and_feeds_label_studio(cli, sam
     whole_dialogues = [window for id_ in ids for window in pool if window.dialogue_id == id_]
     assert read_table("selected.parquet", Kind.WINDOWS).windows == whole_dialogues
     cli("export-labelstudio", "selected.parquet", "--annotators", "li,wang", "-o", "upload")
+
+
+def test_no_dialogue_is_picked_twice_while_batches_are_out(cli, sample):
+    pool = [window._replace(labels=None, mentions=None) for window in sample.windows]
+    save("windows.parquet", pool)
+
+    def batch(*flags, name="selected.parquet"):
+        cli("select", "--count", 8, "-o", name, *flags)
+        return {dialogue.utterances for dialogue in read_table(name).dialogues()}
+
+    batches = [batch(), batch("--random"), batch(name="other.parquet")]
+    save("windows.parquet", [window._replace(dialogue_id=f"new-{window.dialogue_id}") for window in pool])
+    batches += [batch(), batch()]
+    assert len(set().union(*batches)) == 40
+    assert "--again" in cli("select", fails=True).stderr
+    assert batch("--again") == batches[-1]
+
+
+def test_a_batch_of_the_first_release_is_still_out_and_other_windows_are_not_replaced():
+    windows = [saying("a", "我头晕"), saying("b", "谢谢")]
+    save("windows.parquet", windows)
+    save("selected.parquet", windows[:1], options={"select": {"model": "lexicon", "count": 1, "seed": 0}})
+    assert picked(select_dialogues()) == ["b"]
+    with pytest.raises(MiedsError, match="holds other windows"):
+        select_dialogues(output=save("april.parquet", windows))
