@@ -8,15 +8,14 @@ import re
 from bisect import bisect_right
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import accumulate
+from itertools import accumulate, cycle, groupby
 from typing import Any
 
 from mieds.annotate.labelstudio.campaign import Campaign
 from mieds.annotate.labelstudio.forms import NOTHING, Answer, guidelines, render_form
 from mieds.schemas.dialogue import CHINESE_SPEAKERS, DOCTOR, Dialogue, Label, Mention, Utterance
 from mieds.schemas.ontology import Ontology, Role
-from mieds.text.mentions import Transcript, read_matches
-from mieds.text.terms import Match, Phrase
+from mieds.text.mentions import Transcript, marked_matches, read_matches
 
 ITEM, STATUS = "item", "status"
 DOUBTFUL = 0.6  # a suggestion that is less probable stands out
@@ -28,6 +27,8 @@ SIDES = {f"回答{key}": key for key in "QWERT"}
 Dispute = Sequence[Mention | None]  # what each side made of one place; None if it marked nothing there
 
 _SPEAKERS = {name: speaker for speaker, chinese in CHINESE_SPEAKERS.items() for name in (speaker, chinese)}
+# An item is a line of synonyms to search through, and under it this one choice, which shows its bare name.
+_LEAF = "·"
 _LEAD_IN = len("患者：")
 # These would break a line, or be dropped by the browser and shift what follows.
 _UNSHOWN = re.compile("[\x00-\x1f\x7f\x85\u2028\u2029]")
@@ -38,18 +39,26 @@ _SPARE_COLOURS = ("#00838f", "#9e9d24", "#6d4c41", "#d81b60", "#3949ab")
 def dialogue_settings(campaign: Campaign, review: bool) -> dict[str, str]:
     """A project's form and guidelines. The form carries the campaign's stamp."""
     ontology = campaign.ontology
-    statuses = [
-        {
-            "name": status,
-            "key": str(number + 1) if number < 9 else "",
-            "colour": _COLOURS[ontology.roles[status]]
-            if status in ontology.roles
-            else _SPARE_COLOURS[number % len(_SPARE_COLOURS)],
-            "meanings": {c.name: c.statuses[status] for c in ontology.categories if status in c.statuses},
-        }
-        for number, status in enumerate(ontology.statuses)
-    ]
-    form = render_form("dialogue.xml", campaign, review, statuses=statuses, sides=SIDES, undecided=UNDECIDED)
+    # Categories that word their statuses alike share a number, by which the style shows the right words.
+    wordings = list(dict.fromkeys(tuple(category.statuses.items()) for category in ontology.categories))
+    words = {
+        status: " / ".join(dict.fromkeys(meaning for each in wordings for s, meaning in each if s == status))
+        for status in ontology.statuses
+    }
+    spare = cycle(_SPARE_COLOURS)
+    form = render_form(
+        "dialogue.xml",
+        campaign,
+        review,
+        colours={
+            s: _COLOURS[ontology.roles[s]] if s in ontology.roles else next(spare) for s in ontology.statuses
+        },
+        wordings=[dict(wording) for wording in wordings],
+        shown={s: w if [*words.values()].count(w) == 1 else f"{w}（{s}）" for s, w in words.items()},
+        sides=SIDES,
+        undecided=UNDECIDED,
+        leaf=_LEAF,
+    )
     return {"label_config": form, "expert_instruction": guidelines(campaign, review, by_dialogue=True)}
 
 
@@ -74,27 +83,26 @@ def read_dialogue(data: Mapping[str, Any]) -> Dialogue:
     return Dialogue(str(data["dialogue_id"]), utterances)
 
 
-def _shown_text(dialogue: Dialogue, remarks: Mapping[int, str] | None = None) -> str:
+def _shown_text(dialogue: Dialogue) -> str:
     """The patient speaks on odd lines and the doctor on even ones: a style sheet can tell no other way."""
     lines: list[str] = []
-    for position, (speaker, text) in enumerate(dialogue.utterances):
+    for speaker, text in dialogue.utterances:
         if len(lines) % 2 != (speaker == DOCTOR):
             lines.append("")
-        remark = (remarks or {}).get(position, "")
-        lines.append(_UNSHOWN.sub(" ", f"{CHINESE_SPEAKERS[speaker]}：{text}{remark}"))
+        lines.append(_UNSHOWN.sub(" ", f"{CHINESE_SPEAKERS[speaker]}：{text}"))
     return "\n".join(lines)
 
 
-def _starts(text: str) -> list[int]:
+def _starts(dialogue: Dialogue) -> list[int]:
     """Where each utterance begins in the shown text."""
-    lines = text.split("\n")
+    lines = _shown_text(dialogue).split("\n")
     offsets = accumulate((len(line) + 1 for line in lines), initial=_LEAD_IN)
     return [offset for offset, line in zip(offsets, lines, strict=False) if line]
 
 
 def to_result(dialogue: Dialogue, mentions: Iterable[Mention], ontology: Ontology) -> list[dict[str, Any]]:
     """What the form submits with those of the mentions that it offers; with none, "nothing here"."""
-    result = _marks(dialogue, _starts(_shown_text(dialogue)), mentions, ontology)
+    result = _marks(dialogue, _starts(dialogue), mentions, ontology)
     nothing = {"from_name": NOTHING, "to_name": "text", "type": "choices", "value": {"choices": ["none"]}}
     return result or [nothing]
 
@@ -114,8 +122,7 @@ def _entries(name: str, dialogue: Dialogue, starts: Sequence[int], mention: Ment
     """The text shows the first entry's words, and takes its colour from the status."""
     start = starts[mention.utterance]
     span = {"start": start + mention.start, "end": start + mention.end, "text": dialogue.quote(mention)}
-    # The middle step of the path is the line that a search looks through.
-    path = [mention.category, mention.item, mention.item]
+    path = [mention.category, mention.item, _LEAF]
     return [
         {"id": name, "from_name": control, "to_name": "text", "type": kind, "value": span | {kind: [value]}}
         for control, kind, value in ((ITEM, "taxonomy", path), (STATUS, "labels", mention.status))
@@ -127,28 +134,18 @@ def review_form(
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """A review task's data and prefilled result, in which only the disputed places are left to decide."""
     places = sorted(filter(any, map(_distinct, disputes)), key=lambda sides: _first(sides)[:3])
-    remarks: dict[int, str] = {}
-    for sides in places:
-        first = _first(sides)
-        options = "，".join(
-            f"{k} {_in_words(s, ontology)}" for k, s in zip(SIDES.values(), sides, strict=False)
-        )
-        remarks[first.utterance] = (
-            f"{remarks.get(first.utterance, '')}　【{dialogue.quote(first)}：{options}】"
-        )
-    text = _shown_text(dialogue, remarks)
-    starts = _starts(text)
-    result = _marks(dialogue, starts, (m._replace(probability=None) for m in settled), ontology)
+    starts, result, lines = _starts(dialogue), [], [note] if note else []
     for number, sides in enumerate(places):
+        undecided = _first(sides)._replace(status=UNDECIDED)
         # With the status first, the text says that it is undecided, and the form can insist on a decision.
-        result += _entries(f"dispute{number}", dialogue, starts, _first(sides)._replace(status=UNDECIDED))[
-            ::-1
+        result += reversed(_entries(f"dispute{number}", dialogue, starts, undecided))
+        lines.append(f"{number + 1}“{dialogue.quote(undecided)}”")
+        lines += [
+            f"　{key} {_in_words(side, ontology)}" for key, side in zip(SIDES.values(), sides, strict=False)
         ]
-    data = task_data(dialogue) | {
-        "text": text,
-        "answers": f"{len(places)} 处待定" + (f"（{note}）" if note else ""),
-        "disputes": [[side and list(side[:7]) for side in sides] for sides in places],
-    }
+    result += _marks(dialogue, starts, (m._replace(probability=None) for m in settled), ontology)
+    stored = [[side and list(side[:7]) for side in sides] for sides in places]
+    data = task_data(dialogue) | {"answers": "\n".join(lines), "note": note, "disputes": stored}
     return data, result or to_result(dialogue, (), ontology)
 
 
@@ -174,7 +171,7 @@ def read_mentions(
 ) -> Answer:
     """What was marked, with the labels not yet checked against the ontology. A review needs its `data`."""
     disputes = [[side and Mention(*side) for side in sides] for sides in (data or {}).get("disputes") or ()]
-    starts = _starts(data["text"] if data and disputes else _shown_text(dialogue))
+    starts = _starts(dialogue)
     marks, nothing = _paired(result)
     mentions, problems = [], []
     for name, mark in marks:
@@ -237,7 +234,7 @@ def _place(mark: Mapping[str, Any], dialogue: Dialogue, starts: Sequence[int]) -
     """A drag that overshoots is cut to the utterance that holds most of it."""
     start, end = mark.get("start"), mark.get("end")
     places = []
-    if isinstance(start, int) and isinstance(end, int) and len(starts) == len(dialogue.utterances):
+    if isinstance(start, int) and isinstance(end, int):
         for position in range(max(bisect_right(starts, start) - 1, 0), bisect_right(starts, end)):
             length = len(dialogue.utterances[position].text)
             places.append((position, max(start - starts[position], 0), min(end - starts[position], length)))
@@ -249,11 +246,9 @@ def _place(mark: Mapping[str, Any], dialogue: Dialogue, starts: Sequence[int]) -
 
 def with_answers(dialogue: Dialogue, mentions: Sequence[Mention], ontology: Ontology) -> tuple[Mention, ...]:
     """Ordered mentions, in which a question that was given a status names the utterance that answered it."""
-    transcript, items = Transcript.whole(dialogue), list(dict.fromkeys(m.label[:2] for m in mentions))
-    matches: dict[int, list[Match]] = {}
-    for m in mentions:
-        phrase = Phrase(transcript.texts[m.utterance][m.start : m.end], items.index(m.label[:2]))
-        matches.setdefault(m.utterance, []).append(Match(m.start, m.end, phrase))
+    transcript = Transcript.whole(dialogue)
+    marks = {turn: list(group) for turn, group in groupby(mentions, lambda mention: mention.utterance)}
+    matches, items = marked_matches(transcript, marks, ontology)
     read = read_matches(transcript, matches, [category for category, _ in items])
 
     def answered(mention: Mention, asked: bool) -> Mention:

@@ -63,7 +63,7 @@ _WHEN = {
     Role.PATIENT_NEGATIVE: "患者一方否定",
     Role.DOCTOR_POSITIVE: "医生肯定或建议",
     Role.DOCTOR_NEGATIVE: "医生否定或不建议",
-    Role.UNKNOWN: "提到了，但窗口内没有结论，例如医生刚问、患者还没答",
+    Role.UNKNOWN: "提到了，但没有结论，例如医生刚问、患者还没答",
 }
 
 
@@ -79,10 +79,10 @@ def _searched(item: Item) -> str:
     from pypinyin import Style, lazy_pinyin
 
     names = (item.name, *item.synonyms)
-    initials = (
+    initials = [
         "".join(lazy_pinyin(name, Style.FIRST_LETTER)).lower() for name in names if not name.isascii()
-    )
-    others = " ".join(dict.fromkeys((*item.synonyms, *initials)))
+    ]
+    others = "、".join(dict.fromkeys((*initials[:1], *item.synonyms, *initials)))
     return f"{item.name} ({others})" if others else item.name
 
 
