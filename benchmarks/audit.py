@@ -1,6 +1,8 @@
-"""How many planted label errors head the audit's ranking, beside cleanlab on the same probabilities.
+"""How many planted label errors stand in the worst tenth of the audit's ranking, beside two simple rules.
 
-Needs: pip install cleanlab. With --scale, it times the whole audit on large tables instead.
+A run counts as found if its own label is a suspect under its first window, within a tenth as many suspects
+as there are runs; a slip, if its window is listed within a tenth as many as there are windows.
+With --scale, it times the whole audit on large tables instead.
 """
 
 import random
@@ -13,17 +15,15 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from corpora import chunyu, chunyu_halves
+from corpora import chunyu, chunyu_halves, cmdd
 
 from mieds.baseline.evaluation.crossval import out_of_fold
 from mieds.dataset.auditing.audit import audit, model_folds
 from mieds.dataset.auditing.label_errors import find_suspects
 from mieds.dataset.splits import build_splits
 from mieds.schemas.parquet import table_writer
-from mieds.schemas.scores import to_matrix
 from mieds.schemas.table import Kind, Table
 
-SEEDS = range(5)
 KINDS = ("dropped", "added", "wrong status")
 
 
@@ -50,51 +50,82 @@ def plant(table, seed, share=0.03):
     return Table.from_windows(table.kind, windows, ontology), planted
 
 
-def cleanlab_ranking(table, scores, **options):
-    from cleanlab.multilabel_classification.rank import get_label_quality_scores
+def runs_of(table):
+    """Each label's stretches of neighbouring windows, as the label and its rows."""
+    runs, latest = [], {}
+    for row, window in enumerate(table.windows):
+        for label in dict.fromkeys(window.labels):
+            rows = latest.get((window.dialogue_id, label))
+            if not rows or rows[-1] != row - 1:
+                rows = latest[window.dialogue_id, label] = []
+                runs.append((label, rows))
+            rows.append(row)
+    return runs
 
-    given = to_matrix([window.labels for window in table.windows], table.ontology)
-    labels = [np.flatnonzero(row).tolist() for row in given]
-    quality = get_label_quality_scores(labels, scores.probabilities, **options)
-    return [table.windows[row].key for row in np.argsort(quality, kind="stable")]
+
+def plant_runs(table, seed, share=0.03):
+    """The table with another status throughout a share of its runs, and each one's first window and label."""
+    rng, windows, runs, planted = random.Random(seed), list(table.windows), runs_of(table), []
+    for old, rows in rng.sample(runs, round(share * len(runs))):
+        held = {label for row in rows for label in windows[row].labels}
+        if choices := [x for x in table.ontology.labels if x[:2] == old[:2] and x not in held]:
+            new = rng.choice(choices)
+            for row in rows:
+                windows[row] = windows[row]._replace(
+                    labels=tuple(new if x == old else x for x in windows[row].labels)
+                )
+            planted.append((windows[rows[0]].key, new))
+    return Table.from_windows(table.kind, windows, table.ontology), planted
 
 
-def ranking(table, scores):
-    return [(suspect.dialogue_id, suspect.window_index) for suspect in find_suspects(table, scores)]
+def by_mieds(table, scores):
+    return [((s.dialogue_id, s.window_index), s.remove) for s in find_suspects(table, scores)]
 
 
-def accuracy():
-    rankers = {
-        "mieds": ranking,
-        "mieds without a model": lambda table, _: ranking(table, None),
-        "cleanlab": cleanlab_ranking,
-        "cleanlab, by the worst label": partial(cleanlab_ranking, aggregator_kwargs={"method": np.min}),
-    }
-    clean = chunyu()
-    scopes = {"the half not tuned on": chunyu_halves()[1], "all dialogues": clean}
-    found, seconds = {}, dict.fromkeys(rankers, 0)
-    for seed in SEEDS:
-        table, planted = plant(clean, seed)
-        scores = out_of_fold("quick", table, model_folds(table))
-        for name, rank in rankers.items():
-            if not seed:
-                rank(table, scores)  # loads its libraries
-            start = time.process_time()
-            order = rank(table, scores)
-            seconds[name] += (time.process_time() - start) / len(SEEDS)
-            for scope, part in scopes.items():
-                keys = {window.key for window in part.windows}
-                top = set([key for key in order if key in keys][: len(keys) // 10])
-                hits = [(seed, kind, key in top) for key, kind in planted.items() if key in keys]
-                found.setdefault((scope, name), []).extend(hits)
-    for (scope, name), hits in sorted(found.items()):
-        seeds, kinds, hit = map(np.array, zip(*hits, strict=True))
-        by_kind = ", ".join(f"{kind} {hit[kinds == kind].mean():.0%}" for kind in KINDS)
-        worst = min(hit[seeds == seed].mean() for seed in SEEDS)
-        print(
-            f"{scope}, {name}: {hit.mean():.1%} of {len(hit)} in the top tenth "
-            f"(worst seed {worst:.0%}; {by_kind}), {seconds[name]:.2f} CPU s to rank"
+def by_rule(table, badness):
+    ranked = sorted(runs_of(table), key=lambda run: -badness(*run))
+    return [(table.windows[rows[0]].key, label) for label, rows in ranked]
+
+
+def by_probability(table, scores):
+    index = table.ontology.label_index
+    return by_rule(table, lambda label, rows: -scores.probabilities[rows, index[label]].mean())
+
+
+def by_rarity(table, _):
+    counts = Counter((label.category, label.status) for label, _ in runs_of(table))
+    return by_rule(table, lambda label, _: -counts[label.category, label.status])
+
+
+RANKERS = {
+    "mieds": by_mieds,
+    "mieds without a model": lambda table, _: by_mieds(table, None),
+    "the model's probability alone": by_probability,
+    "rarest status first": by_rarity,
+}
+
+
+def accuracy(name, clean, scored, seeds):
+    """Mistakes are planted in `clean`, which the model then learns from, and counted in its part `scored`."""
+    keys, found = {window.key for window in scored.windows}, {}
+    for seed in range(seeds):
+        for planter, tenth in (plant_runs, len(runs_of(scored)) // 10), (plant, len(keys) // 10):
+            table, planted = planter(clean, seed)
+            scores = out_of_fold("quick", table, model_folds(table))
+            for ranker, rank in RANKERS.items():
+                top = [suspect for suspect in rank(table, scores) if suspect[0] in keys][:tenth]
+                if planter is plant_runs:
+                    hits = [("run", run in top) for run in planted if run[0] in keys]
+                else:
+                    listed = {key for key, _ in top}
+                    hits = [(kind, key in listed) for key, kind in planted.items() if key in keys]
+                for kind, hit in hits:
+                    found.setdefault(ranker, {}).setdefault(kind, []).append(hit)
+    for ranker, kinds in found.items():
+        shares = ", ".join(
+            f"{kind} {np.mean(hits):.1%} of {len(hits)}" for kind, hits in sorted(kinds.items())
         )
+        print(f"{name}, {ranker}: {shares}", flush=True)
 
 
 def write_large_table(path, copies):
@@ -141,4 +172,5 @@ if __name__ == "__main__":
     if "--scale" in sys.argv:
         scale([int(dialogues) // 160 for dialogues in sys.argv[2:] or (1_120, 11_200)])
     else:
-        accuracy()
+        accuracy("Chunyu, unstudied half", chunyu(), chunyu_halves()[1], seeds=5)
+        accuracy("CMDD dev", *[cmdd("dev")] * 2, seeds=1)

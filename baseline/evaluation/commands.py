@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from mieds.baseline.commands import MODEL_NAME, epochs_option
-from mieds.baseline.evaluation.crossval import LearningCurve, cross_validate, learning_curve
+from mieds.baseline.evaluation.crossval import cross_validate
+from mieds.baseline.evaluation.curve import LearningCurve, Point, learning_curve
 from mieds.baseline.evaluation.evaluate import Evaluation, Seen, evaluate
 from mieds.baseline.explanation import explain
 from mieds.core.bootstrap import RESAMPLES, Interval
@@ -13,6 +14,8 @@ from mieds.core.console import (
     EXISTING_PATH,
     finish,
     json_option,
+    language_option,
+    ontology_option,
     output_option,
     percent,
     print_json,
@@ -21,11 +24,13 @@ from mieds.core.console import (
     say,
     seed_option,
 )
+from mieds.core.language import in_language
 
 
 def show_evaluation(result: Evaluation, as_json: bool, details: bool) -> None:
-    for caveat in result.caveats:
-        say(caveat)
+    with in_language("en"):
+        for caveat in result.caveats:
+            say(caveat)
     if as_json:
         print_json(result)
         return
@@ -43,16 +48,31 @@ def show_evaluation(result: Evaluation, as_json: bool, details: bool) -> None:
             percent(s.micro.f1),
             percent(s.macro.f1),
         )
-        for scope, levels in (("window", result.window), ("dialogue", result.dialogue))
+        for scope, levels in result.scopes.items()
         for level, s in levels.items()
     ]
     print_table(
         ["scope", "level", "precision", "recall", "F1", "95% interval", "micro F1", "macro F1"], scores, 2
     )
+    if result.mention:
+        found, status = result.mention.found, result.mention.status
+        judged = "status of given spans" if status.spans_given else "status of overlapping spans"
+        print_table(
+            ["mentions", "precision", "recall", "F1", "95% interval"],
+            [
+                ("found", *map(percent, (found.precision, found.recall, found.f1)), _span(found.ci)),
+                (f"{judged}, macro", "", "", percent(status.macro_f1), _span(status.ci)),
+                *(
+                    (f"  {p.name}", *map(percent, (p.precision, p.recall, p.f1)), "")
+                    for p in status.per_status
+                ),
+            ],
+        )
     if comparison := result.comparison:
         differences = [
             (scope, *map(percent, (d.f1, d.other_f1, d.difference)), _span(d.ci), f"{d.p_value:.3f}")
             for scope, d in (("window", comparison.window), ("dialogue", comparison.dialogue))
+            if d
         ]
         print_table(
             ["full F1", result.model, comparison.other, "difference", "95% interval", "p"], differences
@@ -61,8 +81,29 @@ def show_evaluation(result: Evaluation, as_json: bool, details: bool) -> None:
 
 
 def print_curve(curve: LearningCurve) -> None:
-    rows = [(p.dialogues, p.windows, percent(p.window.f1), percent(p.dialogue.f1)) for p in curve.points]
-    print_table(["dialogues", "windows", "window F1", "dialogue F1"], rows, text_columns=0)
+    def gain(point: Point, scope: str) -> str:
+        return f"{100 * point.gain[scope].f1:+.1f} ({_span(point.gain[scope].ci)})" if point.gain else ""
+
+    rows = [
+        (
+            p.dialogues,
+            p.windows,
+            percent(p.window.f1),
+            gain(p, "window"),
+            percent(p.dialogue.f1),
+            gain(p, "dialogue"),
+        )
+        for p in curve.points
+    ]
+    heading = "gain (95% interval)"
+    print_table(["dialogues", "windows", "window F1", heading, "dialogue F1", heading], rows, text_columns=0)
+
+
+_AFTER_CURVE = {
+    "rising": "mieds select, since the last doubling still brought a gain",
+    "level": "mieds audit, since the last doubling brought less than a point",
+    "unclear": "read the intervals: they leave open what the last doubling brought",
+}
 
 
 def _span(ci: Interval | None) -> str:
@@ -100,7 +141,8 @@ def evaluate_command(
 ) -> None:
     """Score an extractor or its predictions.
 
-    GOLD is a labelled table, or a folder of splits, whose test split is used.
+    GOLD is a labelled table, or a folder of splits, whose test split is used. Another system's output may be
+    JSON Lines, as from export-spans or predict --records.
 
     \b
     Example: mieds evaluate model splits/test.parquet --against lexicon --report errors.html
@@ -139,6 +181,7 @@ def cross_validate_command(
 @click.option("--repeats", type=click.IntRange(1, 5), default=3, help="Held-out fifths to average over.")
 @epochs_option
 @output_option("learning-curve.html")
+@language_option
 @seed_option
 @json_option
 def learning_curve_command(
@@ -151,7 +194,7 @@ def learning_curve_command(
     """
     result = learning_curve(source, output, model, repeats=repeats, epochs=epochs, seed=seed)
     (print_json if as_json else print_curve)(result)
-    finish(str(output), "mieds select, if the curve is still rising")
+    finish(str(output), _AFTER_CURVE[result.trend])
 
 
 @click.command("explain")
@@ -160,7 +203,9 @@ def learning_curve_command(
 @click.option("--dialogue", metavar="ID", help="Only this dialogue.")
 @click.option("--window", type=click.IntRange(0), help="Only this window, with all its labels.")
 @click.option("--limit", type=click.IntRange(1), default=20, help="The most windows to show.")
+@ontology_option
 @output_option("explanation.html")
+@language_option
 @json_option
 def explain_command(
     model: str,
@@ -168,17 +213,19 @@ def explain_command(
     dialogue: str | None,
     window: int | None,
     limit: int,
+    ontology: str | None,
     output: Path,
     as_json: bool,
 ) -> None:
     """Show the text behind each predicted label.
 
+    INPUT is a table, a folder of splits, whose test split is used, or raw consultations.
     The MIE models show their attention; the others show the words that they found.
 
     \b
     Example: mieds explain model splits/test.parquet
     """
-    windows = explain(model, source, output, dialogue=dialogue, window=window, limit=limit)
+    windows = explain(model, source, output, dialogue=dialogue, window=window, limit=limit, ontology=ontology)
     if as_json:
         print_json({"windows": windows})
     finish(f"{output}: {len(windows)} windows", "open it in a browser")

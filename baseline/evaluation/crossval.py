@@ -1,36 +1,48 @@
-"""Cross-validation by dialogue, and the learning curve that is made of it."""
+"""Cross-validation by dialogue, with the folds side by side on every core."""
 
 import random
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from math import log2
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import nullcontext
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
-from statistics import fmean
-from typing import Any
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
 
 from mieds.baseline.evaluation.evaluate import Candidate, Evaluation, score_predictions
-from mieds.baseline.evaluation.metrics import SCOPES, full_f1
+from mieds.baseline.evaluation.mentions import SpanStatuses, span_statuses
 from mieds.baseline.evaluation.report import write_error_report
-from mieds.baseline.extractor import PUBLISHED, TrainingJob
-from mieds.baseline.model import Model, fit, prediction_rows
+from mieds.baseline.extractor import PUBLISHED, TrainingJob, extractor_module
+from mieds.baseline.model import Model, predict_table
 from mieds.core.bootstrap import RESAMPLES
 from mieds.core.errors import MiedsError
-from mieds.core.pages import write_page
-from mieds.core.progress import track
-from mieds.core.writing import to_frame
+from mieds.core.pages import check_page
+from mieds.core.parallel import in_parallel
+from mieds.core.progress import collector_paused, track
 from mieds.dataset.repeats import find_repeats
 from mieds.dataset.split_folder import Corpus, is_splits, one_split
-from mieds.schemas.dialogue import Window, group_dialogues
+from mieds.schemas.dialogue import Window
 from mieds.schemas.ontology import Ontology
-from mieds.schemas.parquet import WINDOW_KINDS, Source, Usual, destination, read_table
+from mieds.schemas.parquet import WINDOW_KINDS, Source, read_table
 from mieds.schemas.scores import Scores
 from mieds.schemas.table import Kind, Table
+from mieds.text.mentions import Indices
+
+T = TypeVar("T")
 
 # A dialogue with its repeats, which must stay on one side of any split.
 Family = list[Window]
+
+_WORTH_PROCESSES = 25_000  # windows trained on and scored, in all
+
+
+class Fold(NamedTuple):
+    """Rows of a table."""
+
+    train: list[Indices]  # each labelled family's, in random order
+    held_out: Indices
 
 
 def cross_validate(
@@ -46,14 +58,32 @@ def cross_validate(
 
     `source` is a labelled table, or a folder of splits whose train and dev are used.
     """
+    if report:
+        check_page(Path(report), "evaluation.html")
     table = read_development_data(source)
-    scores = out_of_fold(model, table, folds, seed, epochs)
-    candidate = as_candidate(f"{model}, {folds}-fold", table, scores)
-    result = score_predictions(candidate, table.labelled(), RESAMPLES, seed)
+    parts = fold_rows(table, folds, seed, unlabelled=False)
+    predicted, statuses = zip(*run_folds(_predicted, model, table, parts, seed, epochs), strict=True)
+    held_out = np.concatenate([fold.held_out for fold in parts])
+    order = np.argsort(held_out)
+    rows = pa.concat_tables(predicted).take(
+        order[table.rows["labels"].is_valid().to_numpy()[held_out[order]]]
+    )
+    candidate = Candidate(
+        f"{model}, {folds}-fold",
+        Table(Kind.PREDICTIONS, rows, table.ontology),
+        span_statuses={name: own for fold in statuses for name, own in (fold or {}).items()},
+    )
+    gold = table.labelled()
+    with collector_paused():
+        result = score_predictions(candidate, gold, RESAMPLES, seed)
     result = replace(result, unlabelled_windows=len(table) - result.windows)
     if report:
-        write_error_report(Path(report), result, table.labelled().windows, candidate.predictions.windows)
+        write_error_report(Path(report), result, gold, candidate.predictions)
     return result
+
+
+def _predicted(model: Model, held_out: Table) -> tuple[pa.Table, SpanStatuses | None]:
+    return predict_table(model, held_out).rows, span_statuses(model.extractor, held_out)
 
 
 def read_development_data(source: Corpus) -> Table:
@@ -65,124 +95,96 @@ def read_development_data(source: Corpus) -> Table:
 def out_of_fold(name: str, table: Source, folds: int = 5, seed: int = 0, epochs: int | None = None) -> Scores:
     """Scores for each row of the table, from a model that saw neither its dialogue nor a repeat of it."""
     table = table if isinstance(table, Table) else read_table(table, Kind.LABELLED, *WINDOW_KINDS)
-    row_of = {window.key: row for row, window in enumerate(table.windows)}
-    shape = len(table), len(table.ontology.labels)
+    shape, parts = (len(table), len(table.ontology.labels)), fold_rows(table, folds, seed)
     scores = Scores(np.zeros(shape, np.float32), np.zeros(shape, np.bool_), np.zeros(shape, np.int16))
-    for train, held_out in track(make_folds(table, folds, seed), "Folds"):
-        fold = fit_on(name, table.ontology, train, seed, epochs).score(held_out)
-        rows = [row_of[window.key] for window in held_out]
+    for fold, (_, rows) in zip(run_folds(_scored, name, table, parts, seed, epochs), parts, strict=True):
         scores.probabilities[rows], scores.chosen[rows] = fold.probabilities, fold.chosen
         scores.evidence[rows] = fold.evidence
     return scores
 
 
-def make_folds(table: Table, folds: int, seed: int) -> list[tuple[list[Family], list[Window]]]:
-    """For each fold, the labelled families to train on, in random order, and the windows held out."""
-    groups = group_dialogues(table.windows)
-    leader = {member: ids[0] for ids in find_repeats(table.dialogues()) for member in ids}
-    families: dict[str, Family] = {}
-    for dialogue_id, windows in groups.items():
-        families.setdefault(leader.get(dialogue_id, dialogue_id), []).extend(windows)
-    ordered = list(families.values())
-    random.Random(seed).shuffle(ordered)
-    # Labelled families first, so that the folds share them evenly.
-    ordered.sort(key=lambda family: not _is_labelled(family))
-    labelled = list(filter(_is_labelled, ordered))
+def _scored(model: Model, held_out: Table) -> Scores:
+    return replace(model.score(held_out.windows), mentions=None)
+
+
+def run_folds(
+    use: Callable[[Model, Table], T],
+    name: str,
+    table: Table,
+    folds: Sequence[Fold],
+    seed: int,
+    epochs: int | None,
+) -> Iterator[T]:
+    """For each fold, what `use` makes of its model and its held-out windows."""
+    extractor_module(name)
+    # A copy has no Python objects to send along with its rows.
+    jobs = [(use, name, replace(table), fold, seed, epochs) for fold in folds]
+    if name not in ("quick", "lexicon"):  # a network uses every core itself
+        return (_run_fold(*job) for job in track(jobs, "Folds"))
+    work = sum(len(rows) for fold in folds for rows in (*fold.train, fold.held_out))
+    return in_parallel(_run_fold, jobs, "Folds", work >= _WORTH_PROCESSES)
+
+
+def _run_fold(
+    use: Callable[[Model, Table], T], name: str, table: Table, fold: Fold, seed: int, epochs: int | None
+) -> T:
+    with collector_paused() if name == "quick" else nullcontext():
+        model = fit_on(name, table.ontology, _families(table, fold.train), seed, epochs)
+        return use(model, table.take(fold.held_out))
+
+
+def fold_rows(table: Table, folds: int, seed: int, unlabelled: bool = True) -> list[Fold]:
+    """With `unlabelled`, the families that have no labels are held out too."""
+    known = table.rows["labels"].is_valid().to_numpy()
+    ids, dialogue = table.rows["dialogue_id"].unique().to_pylist(), table.dialogue_numbers()
+    order = np.lexsort((table.rows["window_index"].to_numpy(), dialogue))
+    with collector_paused():
+        leader = {member: group[0] for group in find_repeats(table.dialogues()) for member in group}
+    members: dict[str, list[Indices]] = {}
+    for name, rows in zip(ids, np.split(order, np.cumsum(np.bincount(dialogue))), strict=False):
+        members.setdefault(leader.get(name, name), []).append(rows)
+    families = list(map(np.concatenate, members.values()))
+    random.Random(seed).shuffle(families)
+    labelled = [rows for rows in families if known[rows].any()]
     if len(labelled) < folds:
         raise MiedsError(
             f"{folds} folds need {folds} different labelled dialogues, not {len(labelled)}. Label more."
         )
+    # Labelled families first, so that the folds share them evenly.
+    ordered = labelled + [rows for rows in families if unlabelled and not known[rows].any()]
     return [
-        (
-            [family for position, family in enumerate(labelled) if position % folds != fold],
-            _joined(ordered[fold::folds]),
+        Fold(
+            [rows for n, rows in enumerate(labelled) if n % folds != fold],
+            np.concatenate(ordered[fold::folds]),
         )
         for fold in range(folds)
     ]
 
 
+def make_folds(table: Table, folds: int, seed: int) -> list[tuple[list[Family], list[Window]]]:
+    """For each fold, the labelled families to train on, in random order, and the windows held out."""
+    return [
+        (_families(table, train), table.take(held).windows) for train, held in fold_rows(table, folds, seed)
+    ]
+
+
+def _families(table: Table, families: Sequence[Indices]) -> list[Family]:
+    windows = iter(table.take(np.concatenate(families)).windows)
+    return [list(islice(windows, len(rows))) for rows in families]
+
+
 def fit_on(name: str, ontology: Ontology, families: Sequence[Family], seed: int, epochs: int | None) -> Model:
+    """A model to score with, which is not for saving: it keeps no record of its training."""
     # Only the published models need a dev split, to stop on.
-    dev = len(families) // 8 if name in PUBLISHED else 0
-    return fit(TrainingJob(name, ontology, _joined(families[dev:]), _joined(families[:dev]), seed, epochs))
+    held = len(families) // 8 if name in PUBLISHED else 0
+    train, dev = (list(chain.from_iterable(part)) for part in (families[held:], families[:held]))
+    extractor = extractor_module(name).train(TrainingJob(name, ontology, train, dev, seed, epochs))
+    return Model(name, extractor, "unsaved", len(train[0].utterances))
 
 
-def as_candidate(name: str, table: Table, scores: Scores) -> Candidate:
-    """Scores for all of the table's rows, as predictions for its labelled ones."""
-    rows = prediction_rows(table, scores, table.ontology, [False] * len(table))
-    labelled = [row for row, window in enumerate(table.windows) if window.labels is not None]
-    return Candidate(name, Table(Kind.PREDICTIONS, rows, table.ontology).take(labelled))
+def __getattr__(name: str) -> object:
+    if name != "learning_curve":
+        raise AttributeError(name)
+    from mieds.baseline.evaluation.curve import learning_curve
 
-
-def _is_labelled(family: Family) -> bool:
-    return any(window.labels is not None for window in family)
-
-
-def _joined(families: Sequence[Family]) -> list[Window]:
-    return [window for family in families for window in family]
-
-
-_FOLDS = 5
-_FEWEST_DIALOGUES = 4
-_MOST_POINTS = 6
-
-
-@dataclass(frozen=True)
-class Spread:
-    f1: float  # the mean over the repeats
-    low: float
-    high: float
-
-
-@dataclass(frozen=True)
-class Point:
-    dialogues: int
-    windows: int
-    window: Spread
-    dialogue: Spread
-
-
-@dataclass(frozen=True)
-class LearningCurve:
-    model: str
-    repeats: int
-    points: list[Point]
-    last_doubling: float | None  # the window F1 that the last doubling of the data brought
-
-    def to_pandas(self) -> Any:
-        return to_frame(self.points)
-
-
-def learning_curve(
-    source: Corpus = "labelled.parquet",
-    output: str | Path | None = Usual("learning-curve.html"),
-    model: str = "quick",
-    *,
-    repeats: int = 3,
-    epochs: int | None = None,
-    seed: int = 0,
-) -> LearningCurve:
-    """Train on doubling numbers of dialogues, and score each model on a held-out fifth.
-
-    Each of up to five repeats holds out another fifth. Of a folder of splits, only train and dev are used.
-    """
-    table = read_development_data(source)
-    folds = make_folds(table, _FOLDS, seed)[:repeats]
-    most = min(len(train) for train, _ in folds)
-    sizes = [most >> halvings for halvings in reversed(range(_MOST_POINTS))]
-    points = []
-    for size in track([size for size in sizes if size >= _FEWEST_DIALOGUES], "Sizes"):
-        scores, windows = [], []
-        for train, held_out in folds:
-            chosen = fit_on(model, table.ontology, train[:size], seed, epochs).score(held_out).chosen
-            scores.append(full_f1(held_out, chosen, table.ontology))
-            windows.append(sum(window.labels is not None for family in train[:size] for window in family))
-        by_scope = ([score[scope] for score in scores] for scope in SCOPES)
-        points.append(
-            Point(size, round(fmean(windows)), *(Spread(fmean(s), min(s), max(s)) for s in by_scope))
-        )
-    gain = points[-1].window.f1 - points[-2].window.f1 if len(points) > 1 else None
-    curve = LearningCurve(model, len(folds), points, gain)
-    if path := destination(output, source):
-        write_page(path, "mieds.baseline", "curve.html", curve=curve, log2=log2)
-    return curve
+    return learning_curve

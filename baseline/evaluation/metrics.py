@@ -1,14 +1,14 @@
 """Precision, recall and F1, counted once per window or dialogue, with their intervals and paired tests."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from mieds.core.bootstrap import Interval, interval, resampled_sums, sum_by_group
-from mieds.schemas.dialogue import Window
+from mieds.schemas.dialogue import Label, Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import to_label_sets, to_matrix
 
@@ -32,7 +32,12 @@ def at_level(matrix: Matrix, ontology: Ontology, level: str) -> Matrix:
     """Merge the columns that are the same at this level, which the ontology lists side by side."""
     keys = [label[: LEVELS[level]] for label in ontology.labels]
     starts = [column for column, key in enumerate(keys) if column == 0 or key != keys[column - 1]]
-    return matrix if len(starts) == len(keys) else np.logical_or.reduceat(matrix, starts, axis=1)
+    if len(starts) == len(keys):
+        return matrix
+    rows, columns = np.nonzero(matrix)
+    merged = np.zeros((len(matrix), len(starts)), np.bool_)
+    merged[rows, np.searchsorted(starts, columns, "right") - 1] = True
+    return merged
 
 
 def per_example(gold: Matrix, predicted: Matrix) -> NDArray[np.float64]:
@@ -61,6 +66,12 @@ def answers(windows: Sequence[Window], chosen: Matrix, ontology: Ontology) -> di
         "window": Answers(gold, predicted, np.array(dialogue, dtype=np.intp)),
         "dialogue": Answers(merged(gold), merged(predicted), np.arange(len(members))),
     }
+
+
+def record_answers(scoped: Answers, records: Sequence[Sequence[Label]], ontology: Ontology) -> Answers:
+    """The dialogue scope, with each dialogue's record as it was given and not merged from windows."""
+    allowed = [[label for label in record if label in ontology.label_index] for record in records]
+    return replace(scoped, predicted=to_matrix(allowed, ontology))
 
 
 def full_f1(windows: Sequence[Window], chosen: Matrix, ontology: Ontology) -> dict[str, float]:

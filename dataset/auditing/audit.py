@@ -1,27 +1,39 @@
 """Checking a table or splits for what a reviewer would fault, and the page that shows it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise, starmap
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from mieds.core.errors import MiedsError
-from mieds.core.pages import write_page
-from mieds.core.progress import log, track
+from mieds.core.pages import check_page, write_page
+from mieds.core.parallel import in_parallel
+from mieds.core.progress import collector_paused, log
 from mieds.core.writing import to_frame
 from mieds.dataset.auditing.label_errors import LIKELY, MOST_LISTED, Suspect, find_suspects
+from mieds.dataset.auditing.phrases import (
+    MissedPhrase,
+    by_item,
+    check_new_file,
+    find_missed_phrases,
+    write_ontology,
+)
 from mieds.dataset.clean.mask import PersonalDetail, find_personal_details
 from mieds.dataset.items import items_by_dialogue
 from mieds.dataset.repeats import find_repeats
 from mieds.dataset.split_folder import UNUSED, Corpus, read_corpus
 from mieds.dataset.splits import PAPER_SIZES
-from mieds.dataset.synonyms import MissedPhrase, find_missed_phrases
-from mieds.schemas.dialogue import Dialogue, Window
+from mieds.schemas.dialogue import Window, rebuild_dialogue
+from mieds.schemas.ontology import Ontology
+from mieds.schemas.ontology_file import load_ontology
 from mieds.schemas.parquet import SPLITS, name_of
 from mieds.schemas.scores import Scores
-from mieds.schemas.table import Table
+from mieds.schemas.table import PART_WINDOWS, Table
+from mieds.text.terms import TermFinder, outermost
 
 # Dialogues, not windows: one mention labels five windows in a row.
 MIN_TO_LEARN = 10
@@ -64,7 +76,7 @@ class Audit:
     leaks: list[dict[str, str]]  # the groups that span splits, with each dialogue's split
     suspects: list[Suspect]  # worst first
     rare_items: list[RareItem]
-    personal_details: list[PersonalDetail]
+    personal_details: list[PersonalDetail]  # the most dangerous first
     missed_phrases: list[MissedPhrase]
 
     @property
@@ -77,11 +89,19 @@ class Audit:
 
 
 MOST_SHOWN = 100  # of each sort of finding
+# By how surely a kind leads to one person. Any other stands before the last three.
+_DANGER = ("national id", "phone", "card", "record number", "email", "account", "address", "")
+_DANGER += ("number", "link", "name")
 
 
-def suspect_windows(table: Table, suspects: Sequence[Suspect]) -> list[Window]:
+def _danger(detail: PersonalDetail) -> tuple[int, bool]:
+    return _DANGER.index(detail.kind if detail.kind in _DANGER else ""), not detail.in_id
+
+
+def suspect_windows(table: Table, suspects: Sequence[Suspect]) -> list[list[Window]]:
+    """The windows that each suspect's correction changes."""
     windows = {w.key: w for w in table.of_dialogues(s.dialogue_id for s in suspects).windows}
-    return [windows[suspect.dialogue_id, suspect.window_index] for suspect in suspects]
+    return [[windows[suspect.dialogue_id, index] for index in suspect.window_indexes] for suspect in suspects]
 
 
 def write_audit_report(path: Path, name: str, audit: Audit, table: Table) -> None:
@@ -89,6 +109,9 @@ def write_audit_report(path: Path, name: str, audit: Audit, table: Table) -> Non
     groups = sorted(audit.duplicates, key=lambda ids: leaked.keys().isdisjoint(ids))[:MOST_SHOWN]
     repeated = table.of_dialogues(ids[0] for ids in groups).dialogues()
     suspects = audit.likely_errors[:MOST_SHOWN]
+    details: dict[str, list[PersonalDetail]] = {}
+    for detail in audit.personal_details:
+        details.setdefault(detail.kind, []).append(detail)
     write_page(
         path,
         "mieds.dataset",
@@ -96,18 +119,38 @@ def write_audit_report(path: Path, name: str, audit: Audit, table: Table) -> Non
         name=name,
         audit=audit,
         most=MOST_SHOWN,
+        details=details,
         groups=groups,
         leaked=leaked,
         openings={d.id: " ".join(text for _, text in d.utterances)[:60] for d in repeated},
-        suspects=zip(suspects, suspect_windows(table, suspects), strict=True),
+        synonyms=by_item([found for found in audit.missed_phrases if found.item]),
+        new_items=by_item([found for found in audit.missed_phrases if not found.item]),
+        suspects=[
+            (suspect, run[0], rebuild_dialogue(run)[0].utterances, _naming_words(suspect, table.ontology))
+            for suspect, run in zip(suspects, suspect_windows(table, suspects), strict=True)
+        ],
         min_to_learn=MIN_TO_LEARN,
         min_to_test=MIN_TO_TEST,
     )
 
 
+def _naming_words(suspect: Suspect, ontology: Ontology) -> Callable[[str], list[str]]:
+    """Cuts a text so that every second piece is a listed word for the suspect's item."""
+    item = ontology.items[suspect.label[:2]]
+    finder = TermFinder([item.name, *item.synonyms])
+
+    def pieces(text: str) -> list[str]:
+        cuts = sorted(at for match in outermost(finder.find_all(text)) for at in match[:2])
+        return [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]
+
+    return pieces
+
+
 MODEL_WINDOWS = 60_000
-_PARTS_FOR_PHRASES = 3  # frequent phrases show in a sample
 _PLENTY_OF_WINDOWS = 10_000
+_CELLS_AT_ONCE = 30_000_000  # scores have a cell for each window and label
+
+OutOfFold = Callable[[Table], Scores]
 
 
 def model_folds(table: Table) -> int:
@@ -117,59 +160,99 @@ def model_folds(table: Table) -> int:
 
 def audit(
     source: Corpus = "labelled.parquet",
-    out_of_fold: Callable[[Table], Scores] | None = None,
+    out_of_fold: OutOfFold | None = None,
     *,
     model_windows: int = MODEL_WINDOWS,
     report: str | Path | None = None,
+    ontology: str | Path | Ontology | None = None,
+    grow_ontology: str | Path | None = None,
     seed: int = 0,
 ) -> Audit:
     """Find repeats, likely label errors, rare items, personal details and missed phrases.
 
     `source` is a table, labelled or not, or a folder of splits. `out_of_fold` scores each window with a model
     that did not see its dialogue: `functools.partial(mieds.baseline.out_of_fold, "quick")`.
-    It checks about `model_windows` windows; the text and the neighbouring windows check them all.
+    It checks about `model_windows` labelled windows, drawn by `seed`; the reader checks the others.
+    `grow_ontology` names a new file for the ontology with the missed phrases added.
     """
+    if report:
+        check_page(Path(report), "audit.html")
+    if grow_ontology:
+        check_new_file(Path(grow_ontology))
     table, splits = read_corpus(source)
     if not len(table):
         raise MiedsError(f"{name_of(source)}: holds no windows, so there is nothing to check.")
-    dialogues: list[Dialogue] = []
-    details: list[PersonalDetail] = []
-    suspects: list[Suspect] = []
-    modelled = 0
-    parts = table.parts()
-    for rows in track(parts, "Checking") if len(parts) > 1 else parts:
-        part = table.take(rows)
-        dialogues += part.dialogues()
-        details += find_personal_details(part)
-        if labelled := len(part.labelled()):
-            scores = _scores(out_of_fold, part) if out_of_fold and modelled < model_windows else None
-            modelled += labelled if scores else 0
-            suspects += find_suspects(part, scores, seed, MOST_LISTED // len(parts))
-    duplicates = find_repeats(dialogues)
+    if ontology:
+        table = replace(table, ontology=load_ontology(ontology))
+        if problems := table.ontology.describe_problems(table.label_counts()):
+            raise MiedsError(f"{name_of(source)}: has labels that --ontology does not allow: {problems}.")
+        splits = {name: replace(split, ontology=table.ontology) for name, split in splits.items()}
+    # The labels are mostly checked in other processes, which leaves this one free for the text.
+    with collector_paused(), ThreadPoolExecutor(1) as beside:
+        checks = [beside.submit(check, table) for check in (_repeats, _details, find_missed_phrases)]
+        try:
+            suspects, modelled = _check_labels(table, out_of_fold, model_windows, seed)
+            duplicates, details, phrases = (check.result() for check in checks)
+        finally:
+            beside.shutdown(cancel_futures=True)
     labelled = len(table) - table.rows["labels"].null_count
     result = Audit(
-        dialogues=len(dialogues),
+        dialogues=len(table.rows["dialogue_id"].unique()),
         windows=len(table),
         labelled_windows=labelled,
         modelled_windows=modelled,
         duplicates=duplicates,
         leaks=_leaks(duplicates, splits),
-        suspects=sorted(suspects, key=lambda suspect: -suspect.score),
+        suspects=suspects,
         rare_items=find_rare_items(table, splits) if labelled else [],
         personal_details=details,
-        missed_phrases=find_missed_phrases(table.take(np.concatenate(parts[:_PARTS_FOR_PHRASES]))),
+        missed_phrases=phrases,
     )
     if report:
         write_audit_report(Path(report), Path(name_of(source)).resolve().name, result, table)
+    if grow_ontology:
+        write_ontology(Path(grow_ontology), table.ontology, result.missed_phrases)
     return result
 
 
-def _scores(out_of_fold: Callable[[Table], Scores], part: Table) -> Scores | None:
+def _repeats(table: Table) -> Any:
+    return find_repeats(table.dialogues())
+
+
+def _details(table: Table) -> Any:
+    return sorted((d for rows in table.parts() for d in find_personal_details(table.take(rows))), key=_danger)
+
+
+def _check_labels(
+    table: Table, out_of_fold: OutOfFold | None, model_windows: int, seed: int
+) -> tuple[list[Suspect], int]:
+    """The suspects, and how many windows the model checked."""
+    table = table.of_dialogues(table.labelled().rows["dialogue_id"].unique().to_pylist())
+    most = _CELLS_AT_ONCE // len(table.ontology.labels)
+    cut = table.parts(most if most < PART_WINDOWS else None)
+    parts = [table.take(cut[number]) for number in np.random.default_rng(seed).permutation(len(cut))]
+    sizes = [len(part.labelled()) for part in parts]
+    jobs = [
+        (part, out_of_fold if before < model_windows else None, MOST_LISTED // len(parts))
+        for part, before in zip(parts, accumulate(sizes, initial=0), strict=False)
+    ]
+    checked = (
+        list(in_parallel(_check_part, jobs, "Checking")) if len(jobs) > 1 else [*starmap(_check_part, jobs)]
+    )
+    for failure in {failure for _, _, failure in checked if failure}:
+        log.warning(f"Checking labels without a model: {failure}")
+    suspects = sorted((suspect for found, _, _ in checked for suspect in found), key=lambda s: -s.score)
+    return suspects, sum(modelled for _, modelled, _ in checked)
+
+
+def _check_part(part: Table, out_of_fold: OutOfFold | None, most: int) -> tuple[list[Suspect], int, str]:
+    scores, failure = None, ""
     try:
-        return out_of_fold(part)
+        scores = out_of_fold(part) if out_of_fold else None
     except MiedsError as error:
-        log.warning(f"Checking labels without a model: {error.message}")
-        return None
+        failure = error.message
+    with collector_paused():
+        return find_suspects(part, scores, most), len(part.labelled()) if scores else 0, failure
 
 
 def _leaks(duplicates: Sequence[Sequence[str]], splits: Mapping[str, Table]) -> list[dict[str, str]]:

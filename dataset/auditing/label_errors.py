@@ -1,185 +1,181 @@
-"""Ranking windows by how much likelier one small correction would make their labels.
+"""Ranking runs of labels, and single windows, by how much likelier one correction would make them."""
 
-Three things speak: a model that did not see the dialogue, the text, and the neighbouring windows' labels.
-"""
-
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from mieds.dataset.items import labelled_items, mentions
-from mieds.schemas.dialogue import Label
-from mieds.schemas.scores import Scores, to_matrix
+from mieds.core.language import gettext
+from mieds.dataset.auditing.evidence import (
+    Evidence,
+    Floats,
+    Readings,
+    Runs,
+    logit,
+    status_chances,
+    window_odds,
+)
+from mieds.schemas.dialogue import Label, Mention
+from mieds.schemas.scores import Scores
 from mieds.schemas.table import Kind, Table
+from mieds.text.mentions import Indices, Said
 
-_PLAUSIBLE = 0.02  # a model's probability from which an item is worth a look
-_ENOUGH_TO_LEARN = 500  # plausible labels
-
-Positions = NDArray[np.intp]
-
-
-class Odds(NamedTuple):
-    """Cells of the window-by-label matrix, in row order: every status of each given or plausible item."""
-
-    rows: Positions
-    columns: Positions
-    log_odds: NDArray[np.float64]
-
-
-class Evidence:
-    """What speaks for each label in each window. Rows must be in dialogue and window order."""
-
-    def __init__(self, table: Table, scores: Scores | None) -> None:
-        ontology = table.ontology
-        numbers = {key: number for number, key in enumerate(ontology.items)}
-        self.item_of = np.array([numbers[label[:2]] for label in ontology.labels])
-        self.item_starts = np.flatnonzero(np.diff(self.item_of, prepend=-1))
-        self.labelled = table.rows["labels"].is_valid().to_numpy()
-        self.given = to_matrix([window.labels for window in table.windows], ontology)
-        self.items = labelled_items(table)
-        self.named, self.newly_named = mentions(table)
-        self.scores = scores
-        self.has = {offset: self._has_neighbour(table, offset) for offset in (-2, -1, 1, 2)}
-
-    def _has_neighbour(self, table: Table, offset: int) -> NDArray[np.bool_]:
-        """For each window, whether the one `offset` windows on is there, is labelled and shares its text."""
-        dialogue, index = table.dialogue_numbers(), table.rows["window_index"].to_numpy()
-        other = np.clip(np.arange(len(table)) + offset, 0, len(table) - 1)
-        there = self.labelled[other] & (dialogue[other] == dialogue) & (index[other] == index + offset)
-        return np.asarray(there & (abs(offset) * table.step < len(table.windows[0].utterances)))
-
-    def near(self, matrix: NDArray[Any], rows: Positions, columns: Positions, offset: int) -> NDArray[Any]:
-        """The values `offset` windows on, or NaN where there is no such labelled window."""
-        there = self.has[offset][rows]
-        return np.where(there, matrix[rows + offset * there, columns], np.nan).astype(np.float32)
-
-    def plausible(self) -> NDArray[np.bool_]:
-        """The items of each window that something other than its own labels points to."""
-        found = self.named.copy()
-        found[1:] |= self.items[:-1] & self.has[-1][1:, None]
-        found[:-1] |= self.items[1:] & self.has[1][:-1, None]
-        if self.scores:
-            found |= np.logical_or.reduceat(self.scores.probabilities > _PLAUSIBLE, self.item_starts, axis=1)
-        return found
-
-
-def estimate_odds(evidence: Evidence, seed: int) -> Odds:
-    plausible = evidence.plausible() & evidence.labelled[:, None]
-    rows, columns = np.nonzero((plausible | evidence.items)[:, evidence.item_of])
-    expected = plausible[rows, evidence.item_of[columns]]
-    # A label that nothing points to is as likely as such labels are in this table.
-    surprises = evidence.given[rows, columns][~expected].sum()
-    chances = evidence.labelled.sum() * len(evidence.item_of) - expected.sum()
-    log_odds = np.full(len(rows), np.log((surprises + 1) / (chances + 1)))
-    log_odds[expected] = _log_odds(evidence, rows[expected], columns[expected], seed)
-    return Odds(rows, columns, log_odds)
-
-
-def _log_odds(evidence: Evidence, rows: Positions, columns: Positions, seed: int) -> NDArray[Any]:
-    """A rule of thumb, corrected by boosted trees that learn how far this table's neighbours agree."""
-    items = evidence.item_of[columns]
-    before, after = (evidence.near(evidence.given, rows, columns, offset) for offset in (-1, 1))
-    neighbours = np.nan_to_num(before - 0.5) + np.nan_to_num(after - 0.5)
-    if not evidence.scores:
-        return np.asarray(5 * neighbours + evidence.named[rows, items] - 1)
-    probabilities = evidence.scores.probabilities
-    model = np.clip(probabilities[rows, columns], 1e-4, 1 - 1e-4)
-    guess = 3 * neighbours + 0.5 * np.log(model / (1 - model))
-    if len(rows) < _ENOUGH_TO_LEARN:
-        return np.asarray(guess)
-    item_probabilities = np.add.reduceat(probabilities, evidence.item_starts, axis=1)
-    features = [before, after, guess, model, item_probabilities[rows, items]]
-    features += [evidence.named[rows, items], evidence.newly_named[rows, items]]
-    for offset in (-1, 1):
-        features += [
-            evidence.near(evidence.given, rows, columns, 2 * offset),
-            evidence.near(evidence.items, rows, items, offset),
-            evidence.near(evidence.named, rows, items, offset),
-            evidence.near(probabilities, rows, columns, offset) - model,
-            evidence.near(item_probabilities, rows, items, offset) - item_probabilities[rows, items],
-        ]
-    import lightgbm
-
-    matrix = np.stack(features, axis=1).astype(np.float32)
-    # Small trees with large leaves cannot learn single mistakes by heart.
-    settings = {"objective": "binary", "num_leaves": 8, "min_data_in_leaf": 50, "lambda_l2": 5, "seed": seed}
-    settings |= {"deterministic": True, "force_col_wise": True, "verbose": -1}
-    data = lightgbm.Dataset(matrix, evidence.given[rows, columns], init_score=guess)
-    return np.asarray(guess + lightgbm.train(settings, data, 80).predict(matrix, raw_score=True))
-
-
-LIKELY = 0.1  # the score from which a window is worth a person's time
+LIKELY = 0.1  # the score from which a suspect is worth a person's time
 MOST_LISTED = 20_000  # unless more than that are likely
 
-# The assumed chance, per window, of each kind of slip: a label added, dropped or given another status.
-_SLIP_RATE = 0.01
-_ADDABLE = 100  # the labels among which one that is added by mistake is drawn
+# What each kind of mistake weighs against the others. A model is too sure of itself about missed runs.
+_WRONG_STATUS, _MISSED, _INVENTED = 0.05, 0.001, 0.0005  # through a run
+_CHANGED, _DROPPED, _ADDED = 0.001, 0.01, 0.00003  # in one window
 _NONE = -1
+_QUOTED = 30  # characters
+
+
+class Reason(NamedTuple):
+    text: str  # in English, which is its key in the translations
+    values: Mapping[str, object]
 
 
 @dataclass(frozen=True)
 class Suspect:
     dialogue_id: str
-    window_index: int
+    window_index: int  # the first of the windows that the correction changes
     score: float  # from 0 to 1; higher is worse
     remove: Label | None  # the likeliest correction: one label to remove, one to add, or both
     add: Label | None
     reasons: list[str]
+    last_window_index: int
+    mentions: tuple[Mention, ...]  # where mentions are known: those that give the label, or the one to add
+    _reasons: list[Reason] = field(repr=False, compare=False)
+
+    @property
+    def label(self) -> Label:
+        """The label that is in question."""
+        return next(filter(None, (self.remove, self.add)))
+
+    @property
+    def window_indexes(self) -> range:
+        return range(self.window_index, self.last_window_index + 1)
 
     def corrected(self, labels: Sequence[Label]) -> list[Label]:
-        return [label for label in labels if label != self.remove] + ([self.add] if self.add else [])
+        return [label for label in dict.fromkeys([*labels, self.add]) if label and label != self.remove]
+
+    def dispute(self, mention: Mention) -> tuple[Mention, Mention | None]:
+        """One of its mentions, and what may be right in its place."""
+        return mention, mention._replace(status=self.add.status) if self.add and self.remove else None
+
+    def translated_reasons(self) -> list[str]:
+        return [gettext(text) % values for text, values in self._reasons]
 
 
 class _Corrections(NamedTuple):
-    rows: NDArray[np.intp]
-    remove: NDArray[np.intp]  # a label's column, or _NONE
-    add: NDArray[np.intp]
-    odds: NDArray[np.float64]
+    first: Indices  # a row
+    last: Indices
+    remove: Indices  # a label's column, or _NONE
+    add: Indices
+    odds: Floats  # of the result, times the chance of that very mistake
 
 
-def find_suspects(
-    table: Table, scores: Scores | None = None, seed: int = 0, most: int = MOST_LISTED
-) -> list[Suspect]:
-    """Suspect windows, worst first. Rows must be in dialogue and window order.
+def find_suspects(table: Table, scores: Scores | None = None, most: int = MOST_LISTED) -> list[Suspect]:
+    """Suspects, worst first. Rows must be in dialogue and window order.
 
-    `scores` are a model's, from folds that left each dialogue out; without them only the text and the
-    neighbouring windows speak. The list ends at `most` windows, or after the last likely one.
+    `scores` are a model's, from folds that left each dialogue out; without them the reader stands in.
+    The list ends at `most` suspects, or after the last likely one.
     """
     evidence = Evidence(table, scores)
-    corrections = _corrections(evidence, estimate_odds(evidence, seed))
-    order = np.argsort(-corrections.odds, kind="stable")
-    best_of_each_row = order[np.sort(np.unique(corrections.rows[order], return_index=True)[1])]
-    labels = table.ontology.labels
-    settled = _reviewed_rows(table)
+    readings = None if scores else evidence.read(evidence.dialogue)
+    kinds = [_slips(evidence), *_wrong_runs(evidence, readings), *_missed_runs(evidence)]
+    found = _Corrections(*map(np.concatenate, zip(*kinds, strict=True)))
+    readings = readings or evidence.read(evidence.dialogue[found.first[found.odds >= LIKELY]])
+    order = np.argsort(-found.odds, kind="stable")
+    # A reviewer's decision is final.
+    decisions = table.column("decision") if table.kind == Kind.LABELLED else []
+    reviewed = {row for row, decision in enumerate(decisions) if decision == "review"}
+    labels, windows, taken = table.ontology.labels, table.windows, set[tuple[int, int]]()
     suspects: list[Suspect] = []
-    for row, old, new, odds in zip(*(part[best_of_each_row].tolist() for part in corrections), strict=True):
+    for first, last, old, new, odds in zip(*(part[order].tolist() for part in found), strict=True):
         score = round(odds / (1 + odds), 6)
         if score < LIKELY and len(suspects) >= most:
             break
-        if row in settled:
+        rows, changed = range(first, last + 1), [column for column in (old, new) if column != _NONE]
+        # One mistake, one suspect: other corrections of the same label in the same windows say nothing new.
+        cells = {(row, changed[0]) for row in rows}
+        if not (taken.isdisjoint(cells) and reviewed.isdisjoint(rows)):
             continue
-        changed = [column for column in (old, new) if column != _NONE]
-        if reasons := [why for column in changed for why in _reasons(evidence, row, column, labels[column])]:
-            remove, add = (None if column == _NONE else labels[column] for column in (old, new))
-            dialogue_id, index = table.windows[row].key
-            suspects.append(Suspect(dialogue_id, index, score, remove, add, reasons))
+        remove, add = (None if column == _NONE else labels[column] for column in (old, new))
+        behind = _mentions_behind(evidence, first, remove)
+        if add and not remove and evidence.from_mentions[first]:
+            behind = _mention_to_add(evidence, readings, first, add)
+        if evidence.from_mentions[first] and not behind:
+            continue  # a question that awaits its answer, or a label with no words to mark
+        reasons = list(_reasons(evidence, readings, rows, changed))
+        if remove and add and not reasons:
+            reasons = [
+                Reason(
+                    "the dialogue's other labels point to %(label)s", {"label": f"{add.item}/{add.status}"}
+                )
+            ]
+        if reasons:
+            taken |= {(row, column) for row in rows for column in changed}
+            said = [text % values for text, values in reasons]
+            end = windows[last].window_index
+            suspects.append(Suspect(*windows[first].key, score, remove, add, said, end, behind, reasons))
     return suspects
 
 
-def _reviewed_rows(table: Table) -> set[int]:
-    """A reviewer's decision is final."""
-    decisions = table.column("decision") if table.kind == Kind.LABELLED else []
-    return {row for row, decision in enumerate(decisions) if decision == "review"}
+def _mentions_behind(evidence: Evidence, row: int, label: Label | None) -> tuple[Mention, ...]:
+    """The newest of the window's mentions that give the label."""
+    window = evidence.table.windows[row]
+    own = [m for m in window.mentions or () if m.label == label and (m.answer or 0) <= (window.position or 0)]
+    newest = max((m.answer or m.utterance for m in own), default=0)
+    return tuple(m for m in own if (m.answer or m.utterance) == newest)
 
 
-def _corrections(evidence: Evidence, cells: Odds) -> _Corrections:
-    """Every one-step correction, with the odds of its result times the chance of that very slip."""
-    rows, columns, log_odds = cells
+def _mention_to_add(evidence: Evidence, readings: Readings, row: int, label: Label) -> tuple[Mention, ...]:
+    """The window's last listed word for the item, unless it is marked as something else."""
+    item = int(evidence.item_of[evidence.table.ontology.label_index[label]])
+    spans = [
+        (int(readings.transcript.depth[s.turn]), *s.match[:2]) for s, _ in readings.of_run(row, row, item)
+    ]
+    marked = {(m.utterance, at) for m in evidence.table.windows[row].mentions or () for at in range(*m[1:3])}
+    free = [(turn, a, b) for turn, a, b in spans if marked.isdisjoint((turn, at) for at in range(a, b))]
+    return tuple(Mention(*span, *label) for span in free[-1:])
+
+
+def _wrong_runs(evidence: Evidence, readings: Readings | None) -> Iterator[_Corrections]:
+    """Runs with the wrong status, and runs of an item that nobody spoke of."""
+    first, last, column = runs = evidence.labelled_runs()
+    if not len(first):
+        return
+    items = evidence.item_of[column]
+    columns, chances = evidence.columns[items], status_chances(evidence, runs, readings)
+    own, others = columns == column[:, None], (columns >= 0).sum(axis=1) - 1
+    rivals = chances * ~own * (columns >= 0)
+    odds = _WRONG_STATUS * rivals.sum(axis=1) / (chances[own] + 1e-6) / np.maximum(others, 1)
+    likeliest = columns[np.arange(len(first)), rivals.argmax(axis=1)]
+    yield _Corrections(*(part[others > 0] for part in (first, last, column, likeliest, odds)))
+    if evidence.scores:
+        present = runs.mean(evidence.item_probabilities, items[:, None])[:, 0]
+        odds = _INVENTED * np.exp(-logit(present, 0.02))
+        yield _Corrections(first, last, column, np.full(len(first), _NONE), odds)
+
+
+def _missed_runs(evidence: Evidence) -> Iterator[_Corrections]:
+    if not evidence.scores:
+        return
+    missed = (evidence.item_probabilities > 0.5) & ~evidence.items & evidence.labelled[:, None]
+    first, last, items = runs = Runs.of(missed, evidence.has[-1])
+    if len(first):
+        columns = evidence.columns[items]
+        chances = runs.mean(evidence.scores.probabilities, columns) * (columns >= 0)
+        likeliest = columns[np.arange(len(first)), chances.argmax(axis=1)]
+        odds = _MISSED * np.exp(logit(chances.sum(axis=1), 0.01))
+        yield _Corrections(first, last, np.full(len(first), _NONE), likeliest, odds)
+
+
+def _slips(evidence: Evidence) -> _Corrections:
+    rows, columns, log_odds = window_odds(evidence)
     given, items = evidence.given[rows, columns], evidence.item_of[columns]
-    held = evidence.given.sum(axis=1)[rows]
     statuses = np.bincount(evidence.item_of)
     present, absent = np.flatnonzero(given), np.flatnonzero(~given)
     # An item's statuses stand side by side, so its other cells lie within a few places.
@@ -188,29 +184,68 @@ def _corrections(evidence: Evidence, cells: Odds) -> _Corrections:
     swaps = (rows[old] == rows[new]) & (items[old] == items[new]) & ~given[new]
     old, new = old[swaps], new[swaps]
     odds = [
-        np.exp(-log_odds[present]) / _ADDABLE,
-        np.exp(log_odds[absent]) / (held[absent] + 1),
-        np.exp(log_odds[new] - log_odds[old]) / (held[old] * (statuses[items[old]] - 1)),
+        _ADDED * np.exp(-log_odds[present]),
+        _DROPPED * np.exp(log_odds[absent]),
+        _CHANGED * np.exp(log_odds[new] - log_odds[old]) / (statuses[items[old]] - 1),
     ]
+    changed = rows[np.concatenate([present, absent, old])]
     return _Corrections(
-        rows[np.concatenate([present, absent, old])],
+        changed,
+        changed,
         np.concatenate([columns[present], np.full(len(absent), _NONE), columns[old]]),
         np.concatenate([np.full(len(present), _NONE), columns[absent], columns[new]]),
-        np.concatenate(odds) * _SLIP_RATE,
+        np.concatenate(odds),
     )
 
 
-def _reasons(evidence: Evidence, row: int, column: int, label: Label) -> Iterator[str]:
-    given, name = evidence.given[row, column], f"{label.item}/{label.status}"
-    if evidence.scores and (evidence.scores.probabilities[row, column] >= 0.5) != given:
-        chance = evidence.scores.probabilities[row, column]
-        yield f"the model {'doubts' if given else 'expects'} {name} (probability {chance:.2f})"
-    item = evidence.item_of[column]
-    if given and not evidence.named[row, item]:
-        yield f"the text has no listed word for {label.item}"
-    if evidence.named[row, item] and not evidence.items[row, item]:
-        yield f"the text names {label.item}, but no label does"
-    known = [evidence.given[row + offset, column] for offset in (-1, 1) if evidence.has[offset][row]]
-    if known and all(side != given for side in known):
-        where = "the windows on both sides" if len(known) == 2 else "the neighbouring window"
-        yield f"{name} flickers: it is {'absent from' if given else 'present in'} {where}"
+def _reasons(evidence: Evidence, readings: Readings, rows: range, changed: Sequence[int]) -> Iterator[Reason]:
+    labels, first, last = evidence.table.ontology.labels, rows[0], rows[-1]
+    item, span = int(evidence.item_of[changed[0]]), slice(first, last + 1)
+    values = {"item": labels[changed[0]].item}
+    read = readings.of_run(first, last, item)
+    for column in changed:
+        given, label = evidence.given[first, column], labels[column]
+        named: dict[str, object] = {"label": f"{label.item}/{label.status}"}
+        if not given and (said := next((said for said, status in read if status == label.status), None)):
+            yield Reason("“%(words)s” reads as %(label)s", named | {"words": _quotation(readings, said)})
+        if evidence.scores:
+            chance = float(evidence.scores.probabilities[span, column].sum()) / len(rows)
+            if given and chance < 0.5:
+                yield Reason(
+                    "the model doubts %(label)s (probability %(chance).2f)", named | {"chance": chance}
+                )
+            if not given and chance >= 0.5:
+                yield Reason(
+                    "the model expects %(label)s (probability %(chance).2f)", named | {"chance": chance}
+                )
+        sides = ((first, -1), (last, 1)) if first == last or not given else ()
+        known = [evidence.given[row + offset, column] for row, offset in sides if evidence.has[offset][row]]
+        if known and all(side != given for side in known):
+            yield Reason(_FLICKERS[bool(given), len(known)], named)
+    if evidence.given[first, changed[0]] and not evidence.named[span, item].any():
+        yield Reason("the text has no listed word for %(item)s", values)
+    if evidence.named[first, item] and not evidence.items[first, item]:
+        yield Reason("the text names %(item)s, but no label does", values)
+
+
+_FLICKERS = {
+    (True, 1): "%(label)s flickers: it is absent from the neighbouring window",
+    (True, 2): "%(label)s flickers: it is absent from the windows on both sides",
+    (False, 1): "%(label)s flickers: it is present in the neighbouring window",
+    (False, 2): "%(label)s flickers: it is present in the windows on both sides",
+}
+
+
+def _quotation(readings: Readings, said: Said) -> str:
+    """The term with the cues that the reader went by, and those of its answer."""
+    transcript = readings.transcript
+
+    def stretch(turn: int, spans: Sequence[tuple[int, int]]) -> str:
+        text = transcript.turns[turn].text
+        text = text[min(start for start, _ in spans) : max(end for _, end in spans)] if spans else text
+        return text if len(text) <= _QUOTED else f"{text[: _QUOTED // 2]}…{text[-_QUOTED // 2 :]}"
+
+    words = stretch(said.turn, [said.match[:2], *(cue[:2] for cue in said.reading.cues)])
+    if said.answer:
+        words += " → " + stretch(int(transcript.reply[said.turn]), [cue[:2] for cue in said.answer.cues])
+    return words

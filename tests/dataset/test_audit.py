@@ -1,13 +1,19 @@
 import json
+import re
+from functools import partial
+from itertools import permutations
 from pathlib import Path
 
 import pytest
 
+from mieds.baseline.evaluation.crossval import out_of_fold
+from mieds.core.language import in_language
 from mieds.dataset.auditing.audit import audit
+from mieds.dataset.auditing.phrases import grow_ontology
 from mieds.dataset.items import mentions
 from mieds.schemas import table as tables
-from mieds.schemas.dialogue import Label, Window
-from mieds.schemas.ontology_file import cardiology, ontology_from_data
+from mieds.schemas.dialogue import Dialogue, Label, Mention, Utterance, Window
+from mieds.schemas.ontology_file import cardiology, load_ontology, ontology_from_data
 from mieds.schemas.parquet import write_table
 from mieds.schemas.table import Kind, Table
 
@@ -59,6 +65,7 @@ def test_planted_mistakes_head_the_ranking_with_corrections_and_reasons(cli, sav
 def test_row_order_and_cutting_into_parts_lose_no_mistake(save, planted, monkeypatch):
     windows, corrections = planted
     monkeypatch.setattr(tables, "PART_WINDOWS", 120)
+    monkeypatch.setattr("mieds.core.parallel.cores", lambda: 1)
     result = audit(save(windows[::-1]))
     assert result.dialogues == 40
     assert {(s.dialogue_id, s.window_index) for s in result.likely_errors} >= corrections.keys()
@@ -123,9 +130,10 @@ def test_the_repeats_of_cmdd_are_found_within_and_across_its_files(cli, shared):
 def test_suspects_go_to_a_reviewer_once(cli, save, planted):
     save(planted[0])
     options = ["--model-windows", 0, "--review", "wang", "--limit", 4, "-o", "review"]
-    assert "4 new windows" in cli("audit", *options).stderr
+    sent = re.search(r"(\d+) new windows", cli("audit", *options).stderr)[1]
+    assert int(sent) >= 4
     assert any("休克" in path.read_text("utf-8") for path in Path("review").glob("*.json"))
-    assert "0 new windows, 4 sent before" in cli("audit", *options).stderr
+    assert f"0 new windows, {sent} sent before" in cli("audit", *options).stderr
 
 
 def test_an_empty_table_is_refused(cli):
@@ -145,3 +153,90 @@ def test_the_report_shows_markup_as_text(browser, save, tmp_path):
     assert "<b>a</b>" in page.inner_text("body")
     assert page.locator("script").count() == 0
     page.close()
+
+
+def consultations(wrong):
+    """Patients who have one complaint and deny another. In the first, the denial has the status `wrong`."""
+    names = ["胸闷", "头晕", "心慌", "咳嗽", "乏力", "发热"]
+    for n, (has, lacks) in enumerate(permutations(names, 2)):
+        texts = [f"我{has}{n + 2}天了", f"有没有{lacks}？", f"没有{lacks}", *["先休息", "好的，那吃什么"] * 3]
+        turns = tuple(Utterance(("patient", "doctor")[i % 2], text) for i, text in enumerate(texts))
+        marks = [
+            Mention(0, 1, 3, "症状", has, "阳性"),
+            Mention(2, 2, 4, "症状", lacks, "阴性" if n else wrong),
+        ]
+        yield Dialogue(f"d{n}", turns, tuple(marks))
+
+
+def without_mentions(table):
+    return Table.from_windows(table.kind, [w._replace(mentions=None) for w in table.windows], table.ontology)
+
+
+@pytest.mark.parametrize("marked", [True, False])
+@pytest.mark.parametrize("model", [None, partial(out_of_fold, "quick", folds=2)])
+def test_a_wrong_status_through_a_run_is_one_suspect_under_its_first_window(marked, model):
+    table = Table.from_dialogues(list(consultations("阳性")), cardiology())
+    suspects = audit(table if marked else without_mentions(table), model).suspects
+    worst = suspects[0]
+    assert (worst.dialogue_id, worst.window_indexes) == ("d0", range(2, 7))
+    assert (worst.remove, worst.add) == (DIZZY, DIZZY._replace(status="阴性"))
+    assert [m[:3] for m in worst.mentions] == [(2, 2, 4)] * marked
+    assert [s for s in suspects if s.remove == DIZZY and s.dialogue_id == "d0"] == [worst]
+    assert "“有没有头晕？ → 没有” reads as 头晕/阴性" in worst.reasons
+    with in_language("zh"):
+        assert "“有没有头晕？ → 没有”应理解为 头晕/阴性" in worst.translated_reasons()
+
+
+def test_a_run_goes_for_review_whole(cli):
+    table = Table.from_dialogues(list(consultations("阳性")), cardiology())
+    write_table(without_mentions(table), "labelled.parquet")
+    options = ["--model-windows", 0, "--review", "wang", "--limit", 1, "-o"]
+    assert "5 new windows" in cli("audit", *options, "windows").stderr
+    write_table(table, "labelled.parquet")
+    assert "1 new dialogues" in cli("audit", *options, "dialogues").stderr
+    (task,) = (t for path in Path("dialogues").glob("wang*.json") for t in json.loads(path.read_bytes()))
+    assert [[side[5] for side in sides] for sides in task["data"]["disputes"]] == [["阳性", "阴性"]]
+    assert "应理解为" in task["data"]["answers"]
+
+
+def test_one_phone_number_stands_before_117_names_in_its_sentence(cli, save, browser):
+    names = [saying(f"n{n}", f"我叫周雨桐，{n}岁") for n in range(117)]
+    source = save([*names, saying("last", "头晕的话打13800138000找我")], "windows.parquet", Kind.WINDOWS)
+    cli("audit", source, "--report", "audit.html")
+    with browser.new_page() as page:
+        page.goto(Path("audit.html").resolve().as_uri())
+        assert page.inner_text(".detail mark") == "13800138000"
+        assert "头晕的话打13800138000找我" in page.inner_text(".detail")
+        assert "Showing 100 of 117" in page.inner_text("body")
+
+
+def test_details_in_ids_are_found_and_never_printed(cli, save, made_up):
+    source = save(
+        made_up("周雨桐_13912345670", None) + made_up("b", None, "周雨桐_13912345670"),
+        "w.parquet",
+        Kind.WINDOWS,
+    )
+    assert [(d.kind, d.in_id) for d in audit(source).personal_details] == [("phone", True), ("name", True)]
+    assert not re.search("周雨桐|1391234", cli("audit", source).output)
+
+
+def test_missed_phrases_become_an_ontology_file_without_filler(cli, save):
+    texts = [f"{n}天了，拉稀，胃炎是常见病吗，有并发症吗，不舒服，吃了布洛芬" for n in range(3)]
+    source = save([saying(text, text) for text in texts], "windows.parquet", Kind.WINDOWS)
+    cli("audit", source, "--grow-ontology", "mine.yaml")
+    grown = load_ontology("mine.yaml")
+    assert grown == grow_ontology(source) and grown.covers(cardiology())
+    assert grown.items.keys() - cardiology().items.keys() == {("症状", "胃炎"), ("药物", "布洛芬")}
+    assert grown.items["症状", "腹部不适"].synonyms[-1] == "拉稀"
+    assert "may hold your edits" in cli("audit", source, "--grow-ontology", "mine.yaml", fails=True).stderr
+    assert audit(source, ontology="mine.yaml").missed_phrases == []
+
+
+def test_any_ontology_survives_being_grown(tmp_path):
+    items = {"a: b": ["#x", "no"], "null": [], "1": {"gloss": "it's {one}\nor two"}}
+    ontology = ontology_from_data(
+        {"categories": {"[检查]": {"statuses": ["yes"], "items": items}}}, Path("on")
+    )
+    table = Table.from_windows(Kind.WINDOWS, [saying(str(n), f"胃镜{n}") for n in range(3)], ontology)
+    grown = grow_ontology(table, tmp_path / "mine.yaml")
+    assert load_ontology(tmp_path / "mine.yaml") == grown != ontology

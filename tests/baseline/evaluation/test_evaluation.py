@@ -77,9 +77,11 @@ def test_predictions_must_cover_the_gold_and_hold_its_text(tmp_path):
 
 def test_a_model_and_its_predictions_score_the_same(cli, project):
     cli("predict", project / "model", project / "splits/test.parquet")
-    assert evaluate("predictions.parquet", project / "splits") == evaluate(
-        project / "model", project / "splits"
+    from_file, from_model = (
+        evaluate(x, project / "splits") for x in ("predictions.parquet", project / "model")
     )
+    # Only a model can be given the gold spans.
+    assert from_file == replace(from_model, mention=from_file.mention, signature=from_file.signature)
 
 
 def test_training_dialogues_are_no_test_under_any_id(cli, project, sample):
