@@ -1,173 +1,26 @@
-"""A campaign's answers as rows: gathered, credited, checked, and joined with those of earlier pulls."""
+"""A campaign's answers as rows: checked, and joined with those of earlier pulls, a dialogue at a time."""
 
-from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from datetime import UTC, datetime
-from pathlib import Path
+from itertools import count
 from typing import Any, NamedTuple
 
-from mieds.annotate.labelstudio.assign import Key
-from mieds.annotate.labelstudio.campaign import (
-    Campaign,
-    LabelHistory,
-    campaign_name,
-    given_ontology,
-    load_campaign,
-    read_stamp,
-)
-from mieds.annotate.labelstudio.client import Client, connect
-from mieds.annotate.labelstudio.projects import account_emails, fetch_tasks, find_campaign, list_projects
-from mieds.annotate.labelstudio.tasks import Submission, Task, read_export, window_id
-from mieds.annotate.server.serving import email_of
+from mieds.annotate.labelstudio.campaign import LabelHistory
+from mieds.annotate.labelstudio.gathering import Gathered
+from mieds.annotate.labelstudio.matching import agree, other_id, renamed
+from mieds.annotate.labelstudio.tasks import Submission, Task, window_id
 from mieds.core.errors import MiedsError
-from mieds.core.progress import track
 from mieds.schemas.dialogue import Label, Window
-from mieds.schemas.ontology_file import load_ontology
-from mieds.schemas.parquet import WINDOW_KINDS, is_table, read_table
+from mieds.schemas.ontology import Ontology
 from mieds.schemas.table import Kind, Outcome, Table
-
-
-def has_address(name: str, email: str) -> bool:
-    return name.casefold() in (email.casefold(), email.casefold().split("@")[0]) or email == email_of(name)
-
-
-class Attribution:
-    """`emails` maps accounts to addresses, and is empty for export files. `leads` made the projects."""
-
-    def __init__(self, tasks: Sequence[Task], emails: Mapping[str, str], leads: Collection[str]) -> None:
-        self._emails, self._leads = emails, leads
-        used: dict[str, Counter[str]] = defaultdict(Counter)
-        for task in tasks:
-            if task.assignee:
-                used[task.assignee].update(submission.account for submission in task.submissions)
-        # A project lead may enter anybody's answers, so a lead's account proves nothing.
-        self._named = {
-            account: name
-            for account, email in emails.items()
-            for name in used
-            if has_address(name, email) and account not in leads
-        }
-        self._usual = {
-            name: max(free, key=lambda a: (a in self._named, a not in leads, accounts[a]))
-            for name, accounts in used.items()
-            if (free := [account for account in accounts if self._named.get(account, name) == name])
-        }
-        claims = Counter(self._usual.values())
-        self._known = {a: name for name, a in self._usual.items() if claims[a] == 1 and a not in leads}
-        self._known |= self._named
-
-    def annotator(self, task: Task, account: str) -> str:
-        if task.assignee and self._usual.get(task.assignee) == account:
-            return task.assignee
-        if account in self._known:
-            return self._known[account]
-        on_behalf = account in self._leads or not self._emails
-        if task.assignee and on_behalf and all(s.account == account for s in task.submissions):
-            return task.assignee
-        return self._emails.get(account) or (f"user-{account or 0}" if "@" not in account else account)
-
-
-@dataclass(frozen=True)
-class Gathered:
-    name: str | None  # the campaign's; None for tasks that mieds did not make
-    campaign: Campaign | None  # None also where the files do not describe it
-    tasks: list[Task]
-    attribution: Attribution
-    from_server: bool
-
-
-def gather(
-    exports: Sequence[str | Path] | str | Path,
-    folder: Path,
-    url: str | None,
-    token: str | None,
-    name: str | None,
-    project_ids: Sequence[int],
-    timeout: float,
-    fallback: str | None = None,
-) -> Gathered:
-    """The tasks in `exports` or, without any, those of the named campaign, the folder's or `fallback`."""
-    if paths := [Path(path) for path in ([exports] if isinstance(exports, str | Path) else exports)]:
-        return _from_files(paths, folder)
-    with connect(url, token, timeout) as client:
-        return _from_server(client, campaign_name(folder, name) or fallback, project_ids)
-
-
-def own_windows(folder: Path) -> Table | None:
-    path = folder / "windows.parquet"
-    return read_table(path, *WINDOW_KINDS) if is_table(path) else None
-
-
-def label_history(gathered: Gathered, ontology: str | Path | None, at_hand: Table | None) -> LabelHistory:
-    """The labels to accept: those of `ontology`, else the campaign's, else a table's, else cardiology's."""
-    campaign = gathered.campaign
-    if ontology:
-        given = given_ontology(ontology)
-        return LabelHistory(given, campaign.with_ontology(given).retired if campaign else ())
-    if campaign:
-        return LabelHistory(campaign.ontology, campaign.retired)
-    return LabelHistory(at_hand.ontology if at_hand else load_ontology())
-
-
-def _from_server(client: Client, name: str | None, project_ids: Sequence[int]) -> Gathered:
-    """A campaign's projects or, if given, the projects with these ids."""
-    campaign: Campaign | None
-    if project_ids:
-        projects = [project for project in list_projects(client) if project.id in project_ids]
-        if absent := set(project_ids) - {project.id for project in projects}:
-            raise MiedsError(f"{client.url}: has no project {min(absent)}. Its number is in its address.")
-        campaign = next((project.campaign for project in projects if project.campaign), None)
-    else:
-        campaign, projects = find_campaign(client, name)
-    tasks = [task for project in track(projects, "Pulling") for task in fetch_tasks(client, project)]
-    attribution = Attribution(tasks, account_emails(client), {project.creator for project in projects})
-    name = _one_campaign(tasks, client.url) or (campaign.name if campaign else None)
-    return Gathered(name, campaign, tasks, attribution, from_server=True)
-
-
-def _from_files(paths: Sequence[Path], folder: Path) -> Gathered:
-    files = [file for path in paths for file in (_exports_in(path) if path.is_dir() else [path])]
-    tasks = _distinct(task for file in files for task in read_export(file))
-    name = _one_campaign(tasks, ", ".join(map(str, paths)))
-    stamped = (read_stamp(task.stamp, str(paths[0])) for task in reversed(tasks) if task.stamp)
-    known = [load_campaign(folder), *stamped]
-    campaign = next((campaign for campaign in known if campaign and campaign.name == name), None)
-    return Gathered(name, campaign, tasks, Attribution(tasks, {}, ()), from_server=False)
-
-
-def _distinct(tasks: Iterable[Task]) -> list[Task]:
-    """A task that stands in several exports counts once, with all that any of them holds."""
-    found: dict[object, Task] = {}
-    for task in tasks:
-        identity = task.campaign, task.id, task.window, task.assignee, task.review
-        if other := found.get(identity):
-            submissions = tuple(dict.fromkeys(other.submissions + task.submissions))
-            has_draft, stamp = other.has_draft or task.has_draft, other.stamp or task.stamp
-            task = replace(task, submissions=submissions, has_draft=has_draft, stamp=stamp)
-        found[identity] = task
-    return list(found.values())
-
-
-def _exports_in(folder: Path) -> list[Path]:
-    files = sorted(path for path in folder.iterdir() if path.suffix.lower() in (".json", ".csv", ".tsv"))
-    if not files:
-        raise MiedsError(f"{folder}: holds no .json, .csv or .tsv file. Name the exports themselves.")
-    return files
-
-
-def _one_campaign(tasks: Sequence[Task], source: str) -> str | None:
-    names = sorted({task.campaign for task in tasks if task.campaign})
-    if len(names) > 1:
-        raise MiedsError(
-            f"{source}: tasks of several campaigns ({', '.join(names)}). Pull each to its own table with -o."
-        )
-    return names[0] if names else None
-
 
 STALE = "the window's text has changed since this answer"
 
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
+# A row's `source` begins with the one if a whole dialogue was answered; the other precedes `Task.origin`.
+_WHOLE, _ORIGIN = "*", "#"
 
 
 class Row(NamedTuple):
@@ -183,11 +36,31 @@ class Row(NamedTuple):
     task_id: int | None
     source: str | None
 
+    @property
+    def whole(self) -> bool:
+        return (self.source or "").startswith(_WHOLE)
+
+    @property
+    def answer(self) -> object:
+        """The same for all of a dialogue's rows that one press of Submit gave."""
+        return self.source, self.annotator, self.whole or self.window.window_index + 2
+
     def invalid(self, problem: str, labels: Sequence[Label] | None) -> "Row":
         """The row without its labels, which the problem's text goes on showing."""
         ticked = f" (ticked: {', '.join(map(str, labels))})" if labels else ""
-        window = self.window._replace(labels=None)
+        window = self.window._replace(labels=None, mentions=None)
         return self._replace(window=window, outcome=Outcome.INVALID.value, problem=problem + ticked)
+
+
+@dataclass
+class Pile:
+    """All that is known of one dialogue."""
+
+    tasks: list[Task]
+    earlier: list[Row]
+
+    def windows(self) -> list[Window]:
+        return [row.window for row in self.earlier] + [w for task in self.tasks for w in task.windows]
 
 
 @dataclass(frozen=True)
@@ -200,71 +73,135 @@ class Joined:
 
 def earlier_rows(table: Table, history: LabelHistory) -> list[Row]:
     history.allow(table.label_counts())
-    windows = (w._replace(labels=history.current(w.labels)) if w.labels else w for w in table.windows)
+    windows = table.windows
+    if history.renamed:
+        windows = [
+            w._replace(
+                labels=w.labels and history.current(w.labels),
+                mentions=w.mentions and history.current_mentions(w.mentions),
+            )
+            for w in windows
+        ]
     return list(map(Row, windows, *map(table.column, Row._fields[1:])))
 
 
-def to_table(rows: Sequence[Row], history: LabelHistory, options: Mapping[str, Any]) -> Table:
-    windows = [row.window for row in rows]
-    columns = {name: [row[i] for row in rows] for i, name in enumerate(Row._fields) if i}
-    ontology = history.ontology_for({label for window in windows for label in window.labels or ()})
-    return Table.from_windows(Kind.ANNOTATIONS, windows, ontology, options, **columns)
+def to_table(rows: Sequence[Row], ontology: Ontology) -> Table:
+    columns: dict[str, Any] = {name: [row[i] for row in rows] for i, name in enumerate(Row._fields) if i}
+    return Table.from_windows(Kind.ANNOTATIONS, [row.window for row in rows], ontology, **columns)
 
 
-def join_rows(
-    gathered: Gathered, history: LabelHistory, earlier: Sequence[Row] = (), table: Sequence[Window] = ()
-) -> Joined:
-    """One row per window and annotator. `table`, the user's windows, gives the order."""
-    met = {(row.window.key, row.source or position): row for position, row in enumerate(earlier)}
+def sort_out(tasks: Iterable[Task], earlier: Iterable[Row] = ()) -> dict[str, Pile]:
+    """Each dialogue's tasks and rows, under its id. Two that were handed out under one id are kept apart."""
+    piles: dict[str, Pile] = defaultdict(lambda: Pile([], []))
+    names: dict[str, str] = {}  # by origin
+    for row in earlier:
+        piles[row.window.dialogue_id].earlier.append(row)
+        if origin := (row.source or "").partition(_ORIGIN)[2]:
+            names[origin] = row.window.dialogue_id
+    groups: dict[tuple[str, str, bool], list[Task]] = defaultdict(list)
+    for task in tasks:
+        groups[task.window.dialogue_id, task.origin, task.review].append(task)
+    # Reviews come last, since they go by the ids that an earlier pull gave.
+    taken = set(names.values())
+    for (name, origin, _), group in sorted(groups.items(), key=lambda item: (item[0][2], bool(item[0][1]))):
+        if origin and origin not in names:
+            free = name not in piles or (
+                name not in taken and agree(Pile(group, []).windows(), piles[name].windows())
+            )
+            names[origin] = name if free else other_id(name, origin)
+            taken.add(names[origin])
+        own = names.get(origin, name)
+        piles[own].tasks += group if own == name else [renamed(task, own) for task in group]
+    return dict(piles)
+
+
+def join_rows(gathered: Gathered, pile: Pile, history: LabelHistory, table: Sequence[Window] = ()) -> Joined:
+    """One row per window and annotator. `table` holds the dialogue as the user has it, where that differs."""
+    met = {(row.window.window_index, row.source or n): row for n, row in enumerate(pile.earlier)}
     known, fresh = set(met), set()
-    for task in gathered.tasks:
+    doubts = dict(_carried_on(pile.tasks, history))
+    for task in pile.tasks:
         for submission in task.submissions:
-            row = _row(task, submission, gathered.attribution.annotator(task, submission.account), history)
-            identity = row.window.key, row.source or 0
-            met[identity] = _updated(met[identity], row, gathered.from_server) if identity in met else row
-            fresh.add(identity)
+            annotator = gathered.attribution.annotator(task, submission.account)
+            for row in _rows(task, submission, annotator, history, doubts.get(id(submission))):
+                identity = row.window.window_index, row.source or 0
+                met[identity] = _updated(met[identity], row, gathered.from_server) if identity in met else row
+                fresh.add(identity)
 
-    current = _current_texts(gathered, earlier, table)
-    best: dict[tuple[Key, str, bool], tuple[Key, str | int]] = {}
+    current = _current_texts(pile, table, ours=gathered.name is not None)
+    best: dict[tuple[int, bool, str], tuple[int, str | int]] = {}
     for identity, row in met.items():
-        window = current.get(row.window.key, row.window)
+        window = current.get(row.window.window_index, row.window)
         if window.utterances != row.window.utterances and window.turns != row.window.turns:
             row = row if row.outcome == Outcome.SKIPPED else row.invalid(STALE, row.window.labels)
-            row = met[identity] = row._replace(window=window._replace(labels=None))
-        slot = row.window.key, row.annotator, row.review
+            row = met[identity] = row._replace(window=window._replace(labels=None, mentions=None))
+        slot = row.window.window_index, row.review, row.annotator
         if slot not in best or _rank(row) >= _rank(met[best[slot]]):
             best[slot] = identity
-
-    ids = (window.dialogue_id for window in (*table, *(row.window for row in met.values())))
-    order = {dialogue: position for position, dialogue in enumerate(dict.fromkeys(ids))}
-    slots = sorted(best, key=lambda slot: (order[slot[0][0]], slot[0][1], slot[2], slot[1]))
     chosen = set(best.values())
-    return Joined(
-        [met[best[s]] for s in slots], len(chosen - known), len(chosen - fresh), len(met) - len(best)
-    )
+    rows = [met[best[slot]] for slot in sorted(best)]
+    return Joined(rows, len(chosen - known), len(chosen - fresh), len(met) - len(best))
 
 
-def _row(task: Task, submission: Submission, annotator: str, history: LabelHistory) -> Row:
-    labels = history.current(submission.answer.labels)
+def _rows(
+    task: Task, submission: Submission, annotator: str, history: LabelHistory, doubt: str | None
+) -> list[Row]:
+    """A row for each window that the answer covers. They share its time, and all or none are valid."""
     created = submission.created_at.isoformat() if submission.created_at else ""
-    row = Row(
-        task.window if submission.skipped else task.window._replace(labels=labels),
+    source = f"{task.assignee or ''}/{submission.account}/{submission.id}/{created}"
+    windows = task.windows
+    details = (
         annotator,
         (Outcome.SKIPPED if submission.skipped else Outcome.LABELLED).value,
-        submission.seconds,
+        submission.seconds and submission.seconds / len(windows),
         submission.suggestion_shown,
         submission.suggestion_changed,
         task.review,
         submission.updated_at,
-        None,
+        doubt,
         task.id,
-        f"{task.assignee or ''}/{submission.account}/{submission.id}/{created}",
+        (_WHOLE if task.cut else "") + source + (task.origin and _ORIGIN + task.origin),
     )
-    if submission.skipped:
-        return row
-    edited = "the task's text was edited in Label Studio" if task.edited else None
-    problem = edited or submission.answer.problem or history.problem_with(labels)
-    return row.invalid(problem, labels) if problem else row
+    if not submission.skipped:
+        answer = task.answer(submission, history)
+        if answer.problem:
+            return [Row(w, *details).invalid(answer.problem, answer.labels) for w in windows]
+        if answer.mentions is None:
+            windows = [task.window._replace(labels=answer.labels)]
+        else:
+            windows = [window.showing(answer.mentions, history.widest) for window in windows]
+    return [Row(window, *details) for window in windows]
+
+
+def _carried_on(tasks: Sequence[Task], history: LabelHistory) -> Iterator[tuple[int, str]]:
+    """The answers, by `id`, that were prefilled from a window which has since been corrected, and why."""
+    streams: dict[str, dict[int, list[Submission]]] = defaultdict(lambda: defaultdict(list))
+    for task in tasks:
+        for submission in () if task.cut or task.review else task.submissions:
+            if not submission.skipped:
+                streams[submission.account][task.window.window_index].append(submission)
+    for stream in streams.values():
+        last = {index: max(answers, key=_time) for index, answers in stream.items()}
+        for index, answers in stream.items():
+            first, corrected = min(a.created_at or _LONG_AGO for a in answers), last[index]
+            wrong = None
+            for later in map(last.get, count(index + 1)):
+                if corrected.edited_by_another or not later or not later.suggestion_shown:
+                    break
+                if not first < _time(later) < _time(corrected):
+                    break
+                held = set(history.current(later.answer.labels))
+                wrong = (
+                    held - set(history.current(corrected.answer.labels)) if wrong is None else wrong & held
+                )
+                if not wrong:
+                    break
+                labels = ", ".join(map(str, sorted(wrong)))
+                yield id(later), f"{labels} may be carried on from window {index}, which was corrected since"
+
+
+def _time(submission: Submission) -> datetime:
+    return submission.updated_at or _LONG_AGO
 
 
 def _updated(old: Row, new: Row, from_server: bool) -> Row:
@@ -282,20 +219,21 @@ def _rank(row: Row) -> tuple[bool, bool, datetime]:
     return not stale, row.outcome != Outcome.SKIPPED, row.updated_at or _LONG_AGO
 
 
-def _current_texts(gathered: Gathered, earlier: Sequence[Row], table: Sequence[Window]) -> dict[Key, Window]:
-    """Of a window's texts, the one in the user's table, or else the one pushed last."""
-    seen = [(task.id, task.window) for task in gathered.tasks if not task.edited]
-    seen += [(row.task_id or 0, row.window) for row in earlier if row.outcome != Outcome.INVALID]
-    wanted = {window.key: window for window in table}
-    current: dict[Key, Window] = {}
-    for _, window in sorted(seen, key=lambda pair: pair[0]):
-        rival = current.setdefault(window.key, window)
-        if rival is not window and rival.turns != window.turns:
-            if gathered.name is None:
+def _current_texts(pile: Pile, table: Sequence[Window], ours: bool) -> dict[int, Window]:
+    """Of a window's texts, the one in the user's table, or else the one pushed last to an annotator."""
+    seen = [(not t.review, t.id, window) for t in pile.tasks if not t.edited for window in t.windows]
+    seen += [(not r.review, r.task_id or 0, r.window) for r in pile.earlier if r.outcome != Outcome.INVALID]
+    wanted = {window.window_index: window for window in table}
+    current: dict[int, Window] = {}
+    for _, _, window in sorted(seen, key=lambda each: each[:2]):
+        index = window.window_index
+        rival = current.setdefault(index, window)
+        if rival[2:4] != window[2:4] and rival.turns != window.turns:
+            if not ours:
                 raise MiedsError(
                     f"The window {window_id(window)} stands twice with different text, so these exports and "
                     "earlier pulls are not of the same dialogues. Pull each into its own table with -o."
                 )
-            if window.key not in wanted or wanted[window.key].turns != rival.turns:
-                current[window.key] = window
+            if index not in wanted or wanted[index].turns != rival.turns:
+                current[index] = window
     return current

@@ -31,10 +31,12 @@ def assign(
     whole_dialogues: bool = True,
     held: Mapping[Key, Holding] | None = None,
     unfinished: Mapping[str, int] | None = None,
+    work: Mapping[Key, int] | None = None,
 ) -> dict[Key, Holding]:
     """Every window's holders: those in `held` first, then the new ones.
 
-    `unfinished` is the work that each person still has, which the new work evens out.
+    `unfinished` is the work that each person still has, which the new work evens out. `work` is that of each
+    window, where they differ: one that stands for a whole dialogue is as much work as its windows.
     """
     generator = random.Random(seed)
     people = sorted(annotators)
@@ -43,7 +45,7 @@ def assign(
     plan = {
         w.key: Holding(list(h.holders), h.shared) if (h := held.get(w.key)) else Holding() for w in windows
     }
-    loads = _Loads(people, plan, Counter(unfinished or {}))
+    loads = _Loads(people, plan, Counter(unfinished or {}), work or {})
     loads.pairs.update(frozenset(h.holders[:2]) for h in held.values() if len(h.holders) > 1)
 
     groups = group_dialogues(windows).values() if whole_dialogues else ([window] for window in windows)
@@ -60,7 +62,7 @@ def assign(
     wanted = round(overlap * len(plan)) - sum(holding.shared for holding in plan.values())
     alone = loads.share(fresh, wanted) if len(people) > 1 else fresh
     # Longest first leaves the short ones to even out the totals.
-    for unit in sorted(alone, key=len, reverse=True):
+    for unit in sorted(alone, key=loads.work_in, reverse=True):
         loads.give(unit, loads.lightest(people))
     return plan
 
@@ -70,7 +72,11 @@ class _Loads:
     people: list[str]
     plan: dict[Key, Holding]
     windows: Counter[str]
+    work: Mapping[Key, int]
     pairs: Counter[frozenset[str]] = field(default_factory=Counter)
+
+    def work_in(self, keys: Sequence[Key]) -> int:
+        return sum(self.work.get(key, 1) for key in keys)
 
     def lightest(self, people: Sequence[str]) -> str:
         return min(people, key=self.windows.__getitem__)
@@ -78,7 +84,7 @@ class _Loads:
     def give(self, keys: Sequence[Key], person: str) -> None:
         for key in keys:
             self.plan[key].holders.append(person)
-        self.windows[person] += len(keys)
+        self.windows[person] += self.work_in(keys)
 
     def complete(self, unit: Sequence[Key], owner: str | None) -> None:
         """Fill the gaps that an interrupted push, a hand-over or new windows left in a begun dialogue."""

@@ -16,7 +16,7 @@ from mieds.core.errors import MiedsError
 from mieds.core.progress import log
 from mieds.core.reading import read_json
 from mieds.core.writing import to_json, write_json
-from mieds.schemas.dialogue import Label
+from mieds.schemas.dialogue import Label, Mention
 from mieds.schemas.ontology import STANDARD_ROLES, Category, Item, Ontology
 from mieds.schemas.ontology_file import load_ontology, ontology_from_data, ontology_to_data
 from mieds.schemas.parquet import check_version, is_table, read_header
@@ -24,6 +24,7 @@ from mieds.schemas.table import Table
 
 CAMPAIGN_FILE = "campaign.json"
 FORMAT_VERSION = 1
+WINDOW, DIALOGUE = UNITS = ("window", "dialogue")
 
 _STAMP = re.compile(r"mieds:([A-Z2-7]+=*)")
 _MAX_STAMP_BYTES = 1 << 24
@@ -38,6 +39,7 @@ class Campaign:
     retired: tuple[Label, ...] = ()  # allowed by an earlier ontology, so finished work may hold them
     rules: str = ""  # the project lead's own text, shown at the top of the guidelines
     outgrown: tuple[int, ...] = ()  # checksums of earlier ontologies
+    by: str = WINDOW  # the unit of a form's tasks or, in a folder, of the latest push
 
     def with_ontology(self, ontology: Ontology) -> Self:
         earlier = dict.fromkeys((*self.retired, *self.ontology.labels))
@@ -60,12 +62,24 @@ class Campaign:
             "retired": [list(label) for label in self.retired],
             "rules": self.rules,
             "outgrown": self.outgrown,
+            "by": self.by,
         }
 
     @cached_property
     def stamp(self) -> str:
         """The campaign as one word that XML and Label Studio leave alone, for forms and tasks to carry."""
-        return "mieds:" + b32encode(zlib.compress(to_json(self.to_data()))).decode()
+        # An option in words may name a file, and a file may be named after a patient.
+        options = {
+            command: {name: value for name, value in given.items() if isinstance(value, int | float)}
+            for command, given in self.options.items()
+            if isinstance(given, Mapping)
+        }
+        return "mieds:" + b32encode(zlib.compress(to_json(self.to_data() | {"options": options}))).decode()
+
+
+def newest(campaigns: Iterable[Campaign]) -> Campaign:
+    """Of one campaign's forms, the one revised last. A push may have been cut short, or a form uploaded."""
+    return max(campaigns, key=lambda form: (len(form.outgrown), len(form.retired), len(form.ontology.labels)))
 
 
 def _checksum(ontology: Ontology) -> int:
@@ -77,9 +91,8 @@ def _from_data(data: Any, source: Path) -> Campaign:
         check_version(data["version"], FORMAT_VERSION, source)
         retired = tuple(Label(*label) for label in data["retired"])
         ontology = ontology_from_data(data["ontology"], source)
-        return Campaign(
-            data["name"], ontology, data["options"], retired, data["rules"], tuple(data["outgrown"])
-        )
+        outgrown, by = tuple(data["outgrown"]), data.get("by", WINDOW)
+        return Campaign(data["name"], ontology, data["options"], retired, data["rules"], outgrown, by)
     except (KeyError, TypeError) as error:
         raise MiedsError(
             f"{source}: does not describe a campaign. Move it away, and name the campaign with --campaign."
@@ -110,10 +123,43 @@ def campaign_name(folder: Path, given: str | None = None) -> str | None:
     return given or (campaign.name if (campaign := load_campaign(folder)) else None)
 
 
-def save_campaign(campaign: Campaign, folder: Path) -> None:
-    """Make it the folder's campaign, unless the folder has another."""
-    if campaign_name(folder) in (None, campaign.name):
-        write_json(folder / CAMPAIGN_FILE, campaign.to_data())
+def _stored(folder: Path) -> dict[str, Any]:
+    return dict(read_json(folder / CAMPAIGN_FILE)) if load_campaign(folder) else {}
+
+
+def remembered(folder: Path, name: str) -> dict[str, Any]:
+    """The options of the folder's latest push to this campaign."""
+    return dict(_stored(folder).get("choices", {}).get(name, {}))
+
+
+def original_of(folder: Path) -> Path | None:
+    """The folder that this one is a copy of. One that was moved has left no campaign behind."""
+    stored = _stored(folder)
+    home = Path(stored.get("home") or folder)
+    try:
+        return home if not home.samefile(folder) and campaign_name(home) == stored["name"] else None
+    except (OSError, MiedsError):
+        return None
+
+
+def former_names(folder: Path) -> list[str]:
+    """The campaigns of the folders that this one was copied from, whose answers its tables may hold."""
+    return list(_stored(folder).get("former", ()))
+
+
+def save_campaign(
+    campaign: Campaign, folder: Path, choices: Mapping[str, Any] | None = None, claim: bool = False
+) -> None:
+    """Make it the folder's campaign, unless the folder has another. `claim` is for a copy's first push."""
+    stored = _stored(folder)
+    if claim and stored["name"] != campaign.name:
+        stored = {"former": [*stored.get("former", ()), stored["name"]]}
+    if stored.get("name") in (None, campaign.name):
+        home = None if claim else original_of(folder)
+        stored = stored | campaign.to_data() | {"home": str(home or folder.resolve())}
+    if choices:
+        stored["choices"] = stored.get("choices", {}) | {campaign.name: dict(choices)}
+    write_json(folder / CAMPAIGN_FILE, stored)
 
 
 def folder_campaign(folder: Path, table: Table, name: str | None = None) -> Campaign:
@@ -121,6 +167,10 @@ def folder_campaign(folder: Path, table: Table, name: str | None = None) -> Camp
     campaign = load_campaign(folder)
     if campaign and name in (None, campaign.name):
         return campaign
+    return new_campaign(folder, table, name)
+
+
+def new_campaign(folder: Path, table: Table, name: str | None = None) -> Campaign:
     # Two teams' folders may well be called the same.
     words = re.sub(r"[^\w-]", "", folder.resolve().name).strip("-")[:14] or "mieds"
     return Campaign(check_name(name or f"{words}-{secrets.token_hex(3)}"), table.ontology, table.options)
@@ -172,6 +222,17 @@ class LabelHistory:
                 ]
                 renamed = len(heirs) == 1 and heirs[0] in self.ontology.label_index
                 self._successors[old] = heirs[0] if renamed else old
+        # With every label that finished work may hold.
+        self.widest = self._with(self._successors.values())
+
+    @property
+    def renamed(self) -> dict[tuple[str, str], tuple[str, str]]:
+        """Each old category and item, with its new one."""
+        return {old[:2]: new[:2] for old, new in self._successors.items() if old != new}
+
+    def current_mentions(self, mentions: Iterable[Mention]) -> tuple[Mention, ...]:
+        now = (Mention(*m[:3], *self._successors.get(m.label, m.label), *m[6:]) for m in mentions)
+        return tuple(dict.fromkeys(now))
 
     def current(self, labels: Sequence[Label]) -> tuple[Label, ...]:
         return tuple(dict.fromkeys([self._successors.get(label, label) for label in labels]))
@@ -183,13 +244,17 @@ class LabelHistory:
     def ontology_for(self, used: Collection[Label]) -> Ontology:
         """The ontology, with the retired labels among `used` put back."""
         retired = sorted(label for label in used if label not in self.ontology.label_index)
-        if not retired:
+        if retired:
+            log.warning(
+                "Finished work holds labels that the ontology has dropped (%s). This table keeps them. "
+                "To fold an old item into another, make its name a synonym of that item and push again.",
+                ", ".join(map(str, retired[:8])),
+            )
+        return self._with(retired)
+
+    def _with(self, labels: Iterable[Label]) -> Ontology:
+        if not (retired := sorted(label for label in labels if label not in self.ontology.label_index)):
             return self.ontology
-        log.warning(
-            "Finished work holds labels that the ontology has dropped (%s). This table keeps them. "
-            "To fold an old item into another, make its name a synonym of that item and push again.",
-            ", ".join(map(str, retired[:8])),
-        )
         categories = {category.name: category for category in self.ontology.categories}
         for name, item, status in retired:
             category = categories.get(name) or Category(name, (), {})

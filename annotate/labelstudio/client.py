@@ -2,11 +2,11 @@
 
 import os
 import re
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 import orjson
@@ -73,8 +73,30 @@ class Refusal(MiedsError):
         self.status = status
 
 
+class Reply(NamedTuple):
+    content: Any
+    date: str | None  # by the server's clock
+
+
 def is_loopback(host: str | None) -> bool:
     return host in ("localhost", "::1") or bool(re.fullmatch(r"127(\.\d+){3}", host or ""))
+
+
+def json_items(chunks: Iterable[bytes]) -> Iterator[Any]:
+    """The entries of a JSON list, as its UTF-8 arrives: a whole export is ten times its size in memory."""
+    import ijson
+
+    parsed = ijson.sendable_list()
+    parser = ijson.items_coro(parsed, "item", use_float=True)
+    try:
+        for chunk in filter(None, chunks):
+            parser.send(chunk)
+            yield from parsed
+            parsed.clear()
+        parser.close()
+    except ijson.JSONError as error:
+        raise ValueError("not JSON") from error
+    yield from parsed
 
 
 class Client:
@@ -84,6 +106,8 @@ class Client:
         from label_studio_sdk import LabelStudio
 
         self.url, self.timeout, self._token = url, timeout, token
+        self._session, self._credentials = session, ""
+        session.event_hooks["request"].append(self._note_credentials)
         with self._explained():
             self.sdk = LabelStudio(
                 base_url=f"{url}/", api_key=token, httpx_client=session, timeout=timeout, max_retries=0
@@ -91,11 +115,44 @@ class Client:
 
     def call(self, method: Callable[..., Any], *arguments: object, rows: int = 0, **options: object) -> Any:
         """Call a method of `sdk`. `rows` is the number of tasks involved, which lengthens the wait."""
-        settings = {"timeout_in_seconds": self.timeout * (1 + rows / 5000)}
         with self._explained():
-            reply = method(*arguments, **options, request_options=settings)
-            # A download is read here, where a failure on the way can be explained.
-            return orjson.loads(b"".join(reply)) if isinstance(reply, Generator) else reply
+            return method(*arguments, **options, request_options={"timeout_in_seconds": self.patience(rows)})
+
+    def download(self, method: Callable[..., Any], *arguments: object, rows: int = 0) -> Iterator[Any]:
+        """The entries of the JSON list that a method of `sdk` downloads."""
+        with self._explained():
+            yield from json_items(self.call(method, *arguments, rows=rows))
+
+    def send(self, method: str, path: str, body: object = None, rows: int = 0, **query: Any) -> "Reply":
+        """Plain JSON in and out, for what the SDK lacks, and for tasks, which it converts value by value."""
+        content = None if body is None else to_json(body)
+
+        def attempt() -> "httpx.Response":
+            headers = {"Authorization": self._credentials, "Content-Type": "application/json"}
+            address, timeout = f"{self.url}/api/{path}", self.patience(rows)
+            return self._session.request(
+                method, address, content=content, params=query, headers=headers, timeout=timeout
+            )
+
+        with self._explained():
+            if not self._credentials or (reply := attempt()).status_code == 401:
+                self.call(self.sdk.users.whoami)  # the SDK renews a short-lived token
+                reply = attempt()
+            if not reply.is_success:
+                raise self._failure(reply.status_code, reply.text)
+            return Reply(orjson.loads(reply.content), reply.headers.get("Date"))
+
+    def patience(self, rows: int) -> float:
+        return self.timeout * (1 + rows / 5000)
+
+    @property
+    def is_ours(self) -> bool:
+        """Whether `serve-labelstudio` runs it."""
+        local = load_local_server()
+        return local is not None and self.url.replace("//localhost:", "//127.0.0.1:") == local.url
+
+    def _note_credentials(self, request: "httpx.Request") -> None:
+        self._credentials = request.headers.get("Authorization", self._credentials)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -1,15 +1,15 @@
 """The commands that run an annotation campaign on Label Studio."""
 
-from functools import partial
 from math import ceil
 from pathlib import Path
 from typing import Any
 
 import click
 
+from mieds.annotate.labelstudio.campaign import UNITS
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT, TOKEN_VARIABLE, URL_VARIABLE
 from mieds.annotate.labelstudio.pull import Pull, pull_labelstudio
-from mieds.annotate.labelstudio.push import DEFAULT_OVERLAP, ModelSource, Push, export_labelstudio
+from mieds.annotate.labelstudio.push import DEFAULT_OVERLAP, Push, export_labelstudio
 from mieds.annotate.labelstudio.status import Status, campaign_status
 from mieds.core.console import (
     EXISTING_PATH,
@@ -32,13 +32,14 @@ def print_push(push: Push) -> None:
 
 
 def remark_on_push(push: Push) -> None:
-    say(f"Campaign {push.campaign}: {push.windows:,} windows, {push.shared:,} of them for two people.")
+    size = f"{push.dialogues:,} dialogues, {push.windows:,} windows"
+    say(f"Campaign {push.campaign}, by {push.by}: {size}; {push.shared:,} {push.by}s for two people.")
     _say_counts(
         {
-            "Windows with pre-labels": push.prelabelled,
-            "Windows handed over": push.handed_over,
+            "Forms filled in advance": push.prelabelled,
+            "Handed over": push.handed_over,
             "Not handed over, as the taker has them too (name one more annotator)": push.not_handed_over,
-            "Windows pushed anew with changed text": push.replaced,
+            "Pushed anew with changed text": push.replaced,
             "Doubles removed after an interrupted push": push.doubles_removed,
         }
     )
@@ -46,14 +47,15 @@ def remark_on_push(push: Push) -> None:
 
 def print_pull(pull: Pull) -> None:
     print_table(["annotator", "windows labelled"], pull.annotators.items())
-    if pull.problems:
-        rows = [(str(p.task), p.window, p.annotator, p.problem) for p in pull.problems[:_PROBLEMS_SHOWN]]
-        print_table(["task", "window", "annotator", "problem"], rows, text_columns=4)
+    for heading, problems in ("problem", pull.problems), ("to check", pull.to_check):
+        if rows := [(str(p.task), p.window, p.annotator, p.problem) for p in problems[:_PROBLEMS_SHOWN]]:
+            print_table(["task", "where", "annotator", heading], rows, text_columns=4)
 
 
 def remark_on_pull(pull: Pull) -> None:
     _say_counts(
         {
+            "Whole dialogues labelled": pull.dialogues,
             "Reviewers' decisions": pull.reviewed,
             "Skipped": pull.skipped,
             "Tasks with only a draft": pull.drafts,
@@ -68,6 +70,11 @@ def remark_on_pull(pull: Pull) -> None:
             f"Invalid answers, stored without labels: {pull.invalid:,}. Have them corrected in Label Studio "
             "and pull again; if the ontology is the wrong one, pass --ontology. --json lists them all."
         )
+    if pull.to_check:
+        say(
+            f"Answers that may repeat a mistake corrected in an earlier window: {len(pull.to_check):,}. "
+            "Have each opened and updated, changed or not, and pull again."
+        )
     if pull.changed_since:
         say(
             f"The text of {len(pull.changed_since):,} labelled windows, such as {pull.changed_since[0]}, "
@@ -79,25 +86,26 @@ def remark_on_pull(pull: Pull) -> None:
 def print_status(status: Status) -> None:
     header = [
         "annotator",
+        "by",
         "done",
         "skipped",
         "invalid",
         "left",
-        "s/window",
+        "s/task",
         "to finish",
         "suggestions changed",
     ]
     rows = [
         (
             p.annotator + (" (review)" if p.review else ""),
-            *(p.done, p.skipped, p.invalid, p.left),
+            *(p.by, p.done, p.skipped, p.invalid, p.left),
             "-" if p.median_seconds is None else f"{p.median_seconds:.1f}",
             _duration(p.seconds_to_finish),
             f"{p.suggestions_changed:,} of {p.suggestions_shown:,}" if p.suggestions_shown else "-",
         )
         for p in status.annotators
     ]
-    print_table(header, rows)
+    print_table(header, rows, text_columns=2)
     pairs = [
         (
             " and ".join(pair.annotators),
@@ -145,58 +153,63 @@ def server_options(command: F) -> F:
 
 def review_options(command: F) -> F:
     """Add the parameters `review`, `url` and `token`."""
-    review = click.option("--review", metavar="REVIEWER", help="Send disputed windows to this person.")
+    review = click.option("--review", metavar="REVIEWER", help="Send the disputes to this person.")
     return review(_url(_token(command)))
-
-
-def model_loader(model: str) -> ModelSource:
-    from mieds.baseline.model import load_model
-
-    return partial(load_model, model)
 
 
 @click.command("export-labelstudio")
 @click.argument("windows", type=EXISTING_PATH, required=False)
-@click.option("--annotators", required=True, metavar="A,B,C", help="Who gets the new windows.")
+@click.option("--annotators", metavar="A,B,C", help="Who gets the new work.")
 @click.option(
-    "--overlap", default=DEFAULT_OVERLAP, help="The share of windows that a second person labels too."
+    "--by",
+    type=click.Choice(UNITS, case_sensitive=False),
+    help="One task per dialogue, which is far quicker to label, or per window, as in the MIE paper.  "
+    "[default: window]",
 )
-@click.option("--random-windows", is_flag=True, help="Assign single windows, as the MIE paper did.")
 @click.option(
-    "--model", metavar="DIR", help="Fill the forms with this model's labels; lexicon needs no training."
+    "--overlap", type=float, help=f"The share that a second person labels too.  [default: {DEFAULT_OVERLAP}]"
+)
+@click.option(
+    "--random-windows/--no-random-windows", default=None, help="Assign single windows, as the MIE paper did."
+)
+@click.option(
+    "--model",
+    metavar="DIR_OR_FILE",
+    help="Fill the forms from a model, lexicon, none, or a file of another system's mentions.  "
+    "[default: lexicon by dialogue, none by window]",
 )
 @click.option(
     "--hand-over",
     default="",
     show_default=False,
     metavar="NAME",
-    help="Give this person's unfinished windows to --annotators.",
+    help="Give this person's unfinished tasks to --annotators.",
 )
-@click.option("--replace-changed", is_flag=True, help="Have windows whose text has changed labelled anew.")
+@click.option("--replace-changed", is_flag=True, help="Have tasks whose text has changed labelled anew.")
 @click.option("--ontology", metavar="NAME_OR_FILE", help="Change the form to this ontology.")
 @click.option(
     "--guidelines", type=EXISTING_PATH, help="A text file of your own rules, to add to the guidelines."
 )
 @output_option(None, "Write files to upload by hand into this folder, and contact no server.")
 @server_options
-@seed_option
+@click.option("--seed", type=click.IntRange(0, 2**31 - 1), help="Seed for everything random.  [default: 0]")
 @json_option
-def export_command(windows: Path | None, model: str | None, as_json: bool, **options: Any) -> None:
-    """Assign windows and push them to Label Studio.
+def export_command(windows: Path | None, as_json: bool, **options: Any) -> None:
+    """Assign dialogues or windows and push them to Label Studio.
 
-    WINDOWS is windows.parquet unless named. Each annotator gets a project with whole dialogues. Windows that
-    were pushed before stay where they are, so the command is safe to repeat.
+    WINDOWS is windows.parquet unless named. Each annotator gets a project. What was pushed before stays where
+    it is, so the command is safe to repeat. Options that you leave out are those of the last push.
 
     \b
-    Example: mieds export-labelstudio --annotators li,wang,zhang
+    Example: mieds export-labelstudio --by dialogue --annotators li,wang,zhang
     """
     if windows is None and not options["hand_over"]:
         windows = Path("windows.parquet")
-    result = export_labelstudio(windows, model=model_loader(model) if model else None, **options)
+    result = export_labelstudio(windows, **options)
     (print_json if as_json else print_push)(result)
     remark_on_push(result)
     if folder := options["output"]:
-        steps = f"upload each file to a project with the form {folder / 'form.xml'}"
+        steps = f"upload each file to a project with the form {result.form}"
         finish(f"{result.new:,} new tasks to {folder}", f"{steps}, then mieds pull-labelstudio EXPORT.json")
     else:
         finish(f"{result.new:,} new tasks", "mieds assist while people label, then mieds pull-labelstudio")
@@ -231,8 +244,8 @@ def status_command(as_json: bool, **options: Any) -> None:
 def pull_command(as_json: bool, **options: Any) -> None:
     """Fetch the annotations and check them.
 
-    Reads the server or, if given, EXPORTS: Label Studio's JSON, JSON_MIN or CSV files. What earlier pulls
-    wrote is kept. Skips and invalid answers are stored without labels.
+    Reads the server or, if given, EXPORTS: Label Studio's JSON, JSON_MIN or CSV files, or a storage's
+    folder. What earlier pulls wrote is kept. Skips and invalid answers are stored without labels.
 
     \b
     Example: mieds pull-labelstudio

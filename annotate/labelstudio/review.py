@@ -1,15 +1,25 @@
-"""Sending disputed windows to a reviewer, whose decisions are final once pulled."""
+"""Sending disputed windows and dialogues to a reviewer, whose decisions are final once pulled."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
-from mieds.annotate.labelstudio.campaign import Campaign, check_name, folder_campaign, save_campaign
+from mieds.annotate.labelstudio.campaign import (
+    CAMPAIGN_FILE,
+    UNITS,
+    Campaign,
+    check_name,
+    folder_campaign,
+    save_campaign,
+)
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT
-from mieds.annotate.labelstudio.dialogue_form import Dispute
-from mieds.annotate.labelstudio.projects import ServerProjects, open_destination
-from mieds.annotate.labelstudio.tasks import to_prediction, to_task
-from mieds.schemas.dialogue import Dialogue, Label, Mention, Window
+from mieds.annotate.labelstudio.destinations import ServerProjects, open_destination
+from mieds.annotate.labelstudio.dialogue_form import Dispute, review_form
+from mieds.annotate.labelstudio.matching import stand_ins, with_own_ids
+from mieds.annotate.labelstudio.tasks import Cut, as_one, to_prediction, to_task, unit_of
+from mieds.core.writing import locked
+from mieds.schemas.dialogue import Dialogue, Label, Mention, Window, group_dialogues
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.table import Table
 
@@ -41,7 +51,7 @@ class Review:
 
 def send_for_review(
     table: Table,
-    cases: Sequence[ReviewCase],
+    cases: Sequence[ReviewCase | DialogueCase],
     reviewer: str,
     url: str | None = None,
     token: str | None = None,
@@ -51,37 +61,78 @@ def send_for_review(
     """Put the cases into the reviewer's project or, with `output`, into files in that folder.
 
     `table` gives the ontology and, if it was pulled, the campaign; otherwise the campaign is `folder`'s.
-    A window that was sent before is not sent again, so this is safe to repeat.
+    What was sent before is not sent again, so this is safe to repeat.
     """
     check_name(reviewer)
+    folder, files = Path(folder), Path(output) if output else None
+    with locked(folder / CAMPAIGN_FILE):
+        campaign = _campaign(table, folder)
+        with open_destination(campaign, files, url, token, DEFAULT_TIMEOUT, review=True) as destination:
+            # Whatever became of the annotators' form, the reviewer's must offer the labels in dispute.
+            if not destination.campaign.ontology.label_index.keys() >= table.label_counts().keys():
+                destination.campaign = destination.campaign.with_ontology(table.ontology)
+            # One that another reviewer skipped is open again.
+            earlier = with_own_ids(destination.tasks, folder)
+            taken = [t for t in earlier if t.finished or not t.submissions or t.assignee == reviewer]
+            sent = {(task.window.key, task.window.turns, bool(task.cut)) for task in taken}
+            new = [
+                each
+                for each in _units(table, cases)
+                if (each[1].key, each[1].turns, bool(each[2])) not in sent
+            ]
+            shown = stand_ins((window.dialogue_id for _, window, _ in new), folder)
+            tasks: dict[str, list[dict[str, Any]]] = {}
+            for case, window, cut in new:
+                name = shown.get(window.dialogue_id, window.dialogue_id)
+                task = to_task(
+                    window._replace(dialogue_id=name), campaign.name, reviewer, review=True, cut=cut
+                )
+                _prefill(task, case, name, table.ontology)
+                tasks.setdefault(unit_of(task["data"]), []).append(task)
+            if tasks:
+                destination.update_forms()
+            for same_unit in tasks.values():
+                destination.add(reviewer, same_unit)
+            if isinstance(destination, ServerProjects):
+                destination.remove_doubles()
+            places = ", ".join(filter(None, (destination.place(reviewer, by) for by in UNITS)))
+    return Review(reviewer, len(new), len(cases) - len(new), places or None)
+
+
+def _campaign(table: Table, folder: Path) -> Campaign:
     if name := table.options.get("pull-labelstudio", {}).get("campaign"):
         options = {
             command: value for command, value in table.options.items() if command != "pull-labelstudio"
         }
-        campaign = Campaign(name, table.ontology, options)
+        return Campaign(name, table.ontology, options)
+    campaign = folder_campaign(folder, table)
+    save_campaign(campaign, folder)
+    return replace(campaign, ontology=table.ontology)
+
+
+def _units(
+    table: Table, cases: Sequence[ReviewCase | DialogueCase]
+) -> Iterator[tuple[ReviewCase | DialogueCase, Window, Cut | None]]:
+    """Each case with what its task shows. A dialogue's decision comes back as the table's windows of it."""
+    wholes = table.of_dialogues({case.dialogue.id for case in cases if isinstance(case, DialogueCase)})
+    groups = group_dialogues({window.key: window for window in wholes.windows}.values())
+    for case in cases:
+        if isinstance(case, DialogueCase):
+            yield case, *as_one(groups[case.dialogue.id])
+        else:
+            yield case, case.window, None
+
+
+def _prefill(task: dict[str, Any], case: ReviewCase | DialogueCase, name: str, ontology: Ontology) -> None:
+    if isinstance(case, DialogueCase):
+        dialogue = replace(case.dialogue, id=name)
+        data, result = review_form(dialogue, case.settled, case.disputes, case.note, ontology)
+        task["data"] |= data
+        task["predictions"] = [{"model_version": _AGREED, "result": result}]
     else:
-        campaign = folder_campaign(Path(folder), table)
-        save_campaign(campaign, Path(folder))
-        campaign = replace(campaign, ontology=table.ontology)
-    files = Path(output) if output else None
-    with open_destination(campaign, files, url, token, DEFAULT_TIMEOUT, review=True) as destination:
-        # One that another reviewer skipped is open again.
-        taken = [t for t in destination.tasks if t.finished or not t.submissions or t.assignee == reviewer]
-        sent = {(task.window.key, task.window.turns) for task in taken}
-        tasks = []
-        for case in cases:
-            if (case.window.key, case.window.turns) not in sent:
-                task = to_task(case.window, campaign.name, reviewer, review=True)
-                task["data"]["answers"] = _shown(case, table.ontology)
-                if agreed := _agreed(case):
-                    task["predictions"] = [to_prediction(agreed, _AGREED)]
-                tasks.append(task)
-        if tasks:
-            destination.update_forms()
-            destination.add(reviewer, tasks)
-        if isinstance(destination, ServerProjects):
-            destination.remove_doubles()
-        return Review(reviewer, len(tasks), len(cases) - len(tasks), destination.place(reviewer))
+        task["data"]["answers"] = _shown(case, ontology)
+        if agreed := _agreed(case):
+            task["predictions"] = [to_prediction(agreed, _AGREED)]
 
 
 def _agreed(case: ReviewCase) -> list[Label]:

@@ -1,14 +1,18 @@
 """How far each annotator has come."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
+from typing import NamedTuple
 
-from mieds.annotate.labelstudio.answers import Row, gather, join_rows, label_history, own_windows, to_table
+from mieds.annotate.labelstudio.answers import Row, join_rows, sort_out, to_table
+from mieds.annotate.labelstudio.campaign import DIALOGUE, WINDOW
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT
+from mieds.annotate.labelstudio.gathering import WINDOWS_FILE, gather, label_history
 from mieds.annotate.labelstudio.tasks import Task
+from mieds.core.progress import collector_paused
 from mieds.schemas.table import Outcome, Table
 
 
@@ -16,6 +20,7 @@ from mieds.schemas.table import Outcome, Table
 class Progress:
     annotator: str
     review: bool
+    by: str  # what the counts and seconds are of: window or dialogue
     done: int
     skipped: int
     invalid: int
@@ -42,6 +47,13 @@ class Status:
     pairs: list[PairSoFar]
 
 
+class _Answer(NamedTuple):
+    outcome: str
+    seconds: float
+    suggestion_shown: bool | None
+    suggestion_changed: bool | None
+
+
 def campaign_status(
     exports: Sequence[str | Path] | str | Path = (),
     *,
@@ -52,29 +64,45 @@ def campaign_status(
     folder: str | Path = ".",
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Status:
-    """Progress and agreement so far, from export files or, without any, from the server. Writes nothing."""
-    gathered = gather(exports, Path(folder), url, token, campaign, (), timeout)
-    history = label_history(gathered, None, None if gathered.campaign else own_windows(Path(folder)))
-    rows = join_rows(gathered, history).rows
-    answered: dict[tuple[bool, str], list[Row]] = defaultdict(list)
-    waiting: dict[tuple[bool, str], list[Task]] = defaultdict(list)
-    for row in rows:
-        answered[row.review, row.annotator].append(row)
+    """Progress and agreement so far, from export files or, without any, from the server."""
+    answered: dict[tuple[bool, str, str], list[_Answer]] = defaultdict(list)
+    waiting: dict[tuple[bool, str, str], list[Task]] = defaultdict(list)
+    shared: list[Row] = []
+    with collector_paused():
+        gathered = gather(exports, Path(folder), url, token, campaign, (), timeout)
+        history = label_history(gathered, None, Path(folder) / WINDOWS_FILE)
+        for pile in sort_out(gathered.tasks).values():
+            rows = join_rows(gathered, pile, history).rows
+            answers = defaultdict(list)
+            for row in rows:
+                answers[row.answer].append(row)
+            for own in answers.values():
+                row, seconds = own[-1], sum(each.seconds or 0 for each in own)
+                answered[row.review, DIALOGUE if row.whole else WINDOW, row.annotator].append(
+                    _Answer(row.outcome, seconds, row.suggestion_shown, row.suggestion_changed)
+                )
+            people = Counter(row.window.window_index for row in rows if not row.review)
+            shared += [row for row in rows if people[row.window.window_index] > 1]
     for task in gathered.tasks:
         if not task.submissions:
-            waiting[task.review, task.assignee or "(anybody)"].append(task)
-    pace = _median_seconds(rows)
-    people = [_progress(*who, answered[who], waiting[who], pace) for who in sorted({*answered, *waiting})]
-    return Status(gathered.name, people, _pairs(to_table(rows, history, {}), seed))
+            waiting[task.review, task.by, task.assignee or "(anybody)"].append(task)
+    pace = {
+        by: _median_seconds(answer for who, given in answered.items() if who[1] == by for answer in given)
+        for by in (WINDOW, DIALOGUE)
+    }
+    progress = [
+        _progress(*who, answered[who], waiting[who], pace[who[1]]) for who in sorted({*answered, *waiting})
+    ]
+    return Status(gathered.name, progress, _pairs(to_table(shared, history.widest), seed))
 
 
-def _median_seconds(rows: Sequence[Row]) -> float | None:
+def _median_seconds(rows: Iterable[_Answer]) -> float | None:
     seconds = [row.seconds for row in rows if row.seconds and row.outcome == Outcome.LABELLED]
     return median(seconds) if seconds else None
 
 
 def _progress(
-    review: bool, name: str, rows: Sequence[Row], left: Sequence[Task], usual: float | None
+    review: bool, by: str, name: str, rows: Sequence[_Answer], left: Sequence[Task], usual: float | None
 ) -> Progress:
     outcomes = [row.outcome for row in rows]
     own = _median_seconds(rows)
@@ -82,6 +110,7 @@ def _progress(
     return Progress(
         annotator=name,
         review=review,
+        by=by,
         done=outcomes.count(Outcome.LABELLED),
         skipped=outcomes.count(Outcome.SKIPPED),
         invalid=outcomes.count(Outcome.INVALID),
@@ -95,9 +124,9 @@ def _progress(
 
 
 def _pairs(table: Table, seed: int) -> list[PairSoFar]:
-    from mieds.annotate.agreement.measure import measure_agreement
-
     if len(set(table.labelled().column("annotator"))) < 2:
         return []
+    from mieds.annotate.agreement.measure import measure_agreement
+
     pairs = measure_agreement(table, seed=seed).pairs
     return [PairSoFar(p.annotators, p.units, p.levels["full"].kappa, p.levels["full"].ci) for p in pairs]

@@ -1,21 +1,29 @@
-"""Windows as Label Studio tasks, and the tasks that come back, from a server or in its export files."""
+"""Windows and whole dialogues as Label Studio tasks, and the tasks that come back."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+import sys
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from functools import lru_cache
 from math import isfinite, nan
-from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
-from mieds.annotate.labelstudio.forms import NOTHING, TAXONOMY, Answer, read_result, to_result
+from mieds.annotate.labelstudio.campaign import DIALOGUE, WINDOW, LabelHistory
+from mieds.annotate.labelstudio.dialogue_form import read_dialogue, read_mentions, task_data
+from mieds.annotate.labelstudio.forms import Answer, read_result, to_result
 from mieds.core.errors import MiedsError
-from mieds.core.progress import collector_paused
-from mieds.core.reading import open_text, read_json
-from mieds.core.tables import is_binary_table, read_rows
-from mieds.schemas.dialogue import CHINESE_SPEAKERS, PADDING, Label, Window, fingerprint
+from mieds.schemas.dialogue import (
+    CHINESE_SPEAKERS,
+    PADDING,
+    Dialogue,
+    Label,
+    Window,
+    fingerprint,
+    rebuild_dialogue,
+)
 
 DEFAULT_SIZE = 5
 MAX_SIZE = 10_000
@@ -24,17 +32,47 @@ _WINDOW_ID = re.compile(r"(.+)-(\d{1,9})", re.DOTALL)
 _SPEAKERS = {name: speaker for speaker, chinese in CHINESE_SPEAKERS.items() for name in (speaker, chinese)}
 
 
+class Cut(NamedTuple):
+    """How a dialogue that is one task falls into its table's windows."""
+
+    size: int
+    indexes: tuple[int, ...]
+    ends: tuple[int, ...]  # the position of each window's newest utterance
+
+    def windows(self, whole: Window) -> list[Window]:
+        speakers, texts = ((PADDING,) * (self.size - 1) + side for side in (whole.speakers, whole.utterances))
+        shown = [slice(end, end + self.size) for end in self.ends]
+        return [
+            Window(whole.dialogue_id, index, speakers[part], texts[part], position=part.start)
+            for index, part in zip(self.indexes, shown, strict=True)
+        ]
+
+
+def as_one(windows: Sequence[Window]) -> tuple[Window, Cut]:
+    """A dialogue's windows as a single one that shows all of it, so that it is assigned like any other."""
+    dialogue, ends = rebuild_dialogue(windows)
+    size = max(len(window.speakers) for window in windows)
+    return _whole(dialogue), Cut(size, tuple(window.window_index for window in windows), tuple(ends))
+
+
+def _whole(dialogue: Dialogue) -> Window:
+    speakers, texts = zip(*dialogue.utterances, strict=True)
+    return Window(dialogue.id, 0, speakers, texts, position=len(texts) - 1)
+
+
 @dataclass(frozen=True, slots=True)
 class Submission:
     """One press of Submit or Skip."""
 
     id: str
     account: str
-    answer: Answer
+    answer: Answer  # empty for a dialogue, whose marks need the ontology: see `Task.answer`
+    marks: bytes  # a dialogue's result, as JSON
     skipped: bool
     seconds: float | None
     created_at: datetime | None
     updated_at: datetime | None
+    edited_by_another: bool
     suggestion_shown: bool | None  # None where the export's format does not say
     suggestion_changed: bool | None
 
@@ -42,17 +80,32 @@ class Submission:
 @dataclass(frozen=True, slots=True)
 class Task:
     id: int
-    window: Window
+    window: Window  # with `cut`, the whole dialogue
+    cut: Cut | None
+    origin: str  # tells its dialogue from others that have had the same id; empty in older tasks
     campaign: str | None  # this and `assignee` are None for a task that mieds did not make
     assignee: str | None
     shared: bool
     review: bool
+    disputes: bytes  # what a reviewer of a dialogue was shown, as JSON
     edited: bool  # its text is not the text that was pushed
     stamp: str
     submissions: tuple[Submission, ...]
     has_draft: bool
     model_versions: frozenset[str]
     project: int | None
+
+    @property
+    def by(self) -> str:
+        return DIALOGUE if self.cut else WINDOW
+
+    @property
+    def dialogue(self) -> Dialogue:
+        return Dialogue(self.window.dialogue_id, self.window.turns)
+
+    @property
+    def windows(self) -> list[Window]:
+        return self.cut.windows(self.window) if self.cut else [self.window]
 
     @property
     def finished(self) -> bool:
@@ -62,38 +115,63 @@ class Task:
     def untouched(self) -> bool:
         return not self.submissions and not self.has_draft
 
+    def answer(self, submission: Submission, history: LabelHistory) -> Answer:
+        """What was submitted, under the items' present names, with anything that makes it invalid."""
+        answer, mentions = submission.answer, None
+        if self.cut:
+            shown = orjson.loads(self.disputes) if self.disputes else None
+            answer = read_mentions(orjson.loads(submission.marks), self.dialogue, history.widest, shown)
+            mentions = history.current_mentions(answer.mentions or ())
+        labels = history.current(answer.labels)
+        edited = "the task's text was edited in Label Studio" if self.edited else None
+        return Answer(labels, edited or answer.problem or history.problem_with(labels), mentions)
+
 
 def window_id(window: Window) -> str:
     return f"{window.dialogue_id}-{window.window_index:03d}"
 
 
+def unit_of(data: Mapping[str, Any]) -> str:
+    return DIALOGUE if (data.get("mieds") or {}).get("ends") else WINDOW
+
+
 def to_task(
-    window: Window, campaign: str, assignee: str, shared: bool = False, review: bool = False
+    window: Window,
+    campaign: str,
+    assignee: str,
+    shared: bool = False,
+    review: bool = False,
+    *,
+    origin: str = "",
+    cut: Cut | None = None,
+    progress: tuple[int, int] | None = None,
 ) -> dict[str, Any]:
     """A task to import. All that a pull needs stands in `data`, which every export format keeps."""
     turns = window.turns
-    data = {
-        "window_id": window_id(window),
-        "dialogue": [{"author": CHINESE_SPEAKERS[speaker], "text": text} for speaker, text in turns],
-        "assignee": assignee,
-        "mieds": {
-            "campaign": campaign,
-            "size": len(window.speakers),
-            "position": window.position,
-            "digest": fingerprint(turns),
-            "shared": shared,
-            "review": review,
-        },
-    }
-    return {"data": data}
+    if cut:
+        shown, shape = task_data(Dialogue(window.dialogue_id, turns), progress), cut._asdict()
+    else:
+        said = [{"author": CHINESE_SPEAKERS[speaker], "text": text} for speaker, text in turns]
+        shown = {"window_id": window_id(window), "dialogue": said}
+        shape = {"size": len(window.speakers), "position": window.position}
+    own = {"campaign": campaign, **shape, "digest": fingerprint(turns), "origin": origin}
+    return {"data": shown | {"assignee": assignee, "mieds": own | {"shared": shared, "review": review}}}
 
 
 def to_prediction(labels: Sequence[Label], version: str) -> dict[str, Any]:
     return {"model_version": version, "result": to_result(labels)}
 
 
+@lru_cache(maxsize=1 << 14, typed=True)
+def _one_copy(value: Any) -> Any:
+    """Tasks repeat their speakers and labels, and a campaign's are all in memory at once."""
+    return value
+
+
 def read_window(data: Mapping[str, Any]) -> Window:
     """The window that a task's `data` shows."""
+    if unit_of(data) == DIALOGUE:
+        return _whole(read_dialogue(data))
     match = _WINDOW_ID.fullmatch(str(data["window_id"]))
     if not match:
         raise ValueError(f"window_id {data['window_id']!r} should be a dialogue's id, - and a number")
@@ -102,11 +180,18 @@ def read_window(data: Mapping[str, Any]) -> Window:
         raise ValueError(f"the speaker {unknown[0]!r} is neither 患者 nor 医生")
     if not turns or not all(isinstance(turn["text"], str) for turn in turns):
         raise ValueError("its dialogue has no text")
-    size = min((data.get("mieds") or {}).get("size", DEFAULT_SIZE), MAX_SIZE)
-    padding = (PADDING,) * (size - len(turns))
-    speakers = padding + tuple([_SPEAKERS[turn["author"]] for turn in turns])
-    texts, position = tuple([turn["text"] for turn in turns]), (data.get("mieds") or {}).get("position")
-    return Window(match[1], int(match[2]), speakers, padding + texts, position=position and int(position))
+    own = data.get("mieds") or {}
+    padding = (PADDING,) * (min(own.get("size", DEFAULT_SIZE), MAX_SIZE) - len(turns))
+    speakers = _one_copy(padding + tuple([_SPEAKERS[turn["author"]] for turn in turns]))
+    texts, position = padding + tuple([sys.intern(turn["text"]) for turn in turns]), own.get("position")
+    return Window(sys.intern(match[1]), int(match[2]), speakers, texts, position=position and int(position))
+
+
+def _read_cut(own: Mapping[str, Any], whole: Window) -> Cut:
+    """Text that was edited may have lost utterances."""
+    pairs = [(int(index), int(end)) for index, end in zip(own["indexes"], own["ends"], strict=True)]
+    ends = tuple(min(max(end, 0), len(whole.speakers) - 1) for _, end in pairs)
+    return Cut(min(max(int(own["size"]), 1), MAX_SIZE), tuple(index for index, _ in pairs), ends)
 
 
 def read_task(record: Any, place: str, project: int | None = None) -> Task:
@@ -114,19 +199,26 @@ def read_task(record: Any, place: str, project: int | None = None) -> Task:
     try:
         data = record["data"]
         window, own = read_window(data), data.get("mieds") or {}
+        cut = _read_cut(own, window) if own.get("ends") else None
         predictions = [p for p in record.get("predictions") or () if isinstance(p, dict)]
+        annotations = record.get("annotations") or ()
         return Task(
             id=int(_plain_id(record.get("id")) or 0),
             window=window,
-            campaign=str(own["campaign"]) if own else None,
-            assignee=str(data["assignee"]) if data.get("assignee") else None,
+            cut=cut,
+            origin=sys.intern(str(own.get("origin", ""))),
+            campaign=sys.intern(str(own["campaign"])) if own else None,
+            assignee=sys.intern(str(data["assignee"])) if data.get("assignee") else None,
             shared=bool(own.get("shared")),
             review=bool(own.get("review")),
-            edited=bool(own) and own["digest"] != fingerprint(window.turns),
+            disputes=orjson.dumps({k: data[k] for k in ("text", "disputes")})
+            if data.get("disputes")
+            else b"",
+            edited=bool(own) and own["digest"] != fingerprint(_turns(window)),
             stamp=str((record.get("meta") or {}).get("mieds", "")),
-            submissions=tuple([read_submission(a, predictions) for a in record.get("annotations") or ()]),
+            submissions=tuple([read_submission(a, predictions, whole=bool(cut)) for a in annotations]),
             has_draft=bool(record.get("drafts")),
-            model_versions=frozenset(str(p.get("model_version")) for p in predictions),
+            model_versions=_one_copy(frozenset([str(p.get("model_version")) for p in predictions])),
             project=project,
         )
     except (KeyError, TypeError, AttributeError, ValueError, OverflowError) as error:
@@ -137,32 +229,91 @@ def read_task(record: Any, place: str, project: int | None = None) -> Task:
         ) from error
 
 
-def read_submission(annotation: Mapping[str, Any], predictions: Sequence[Any] = ()) -> Submission:
-    account = annotation.get("completed_by")
-    if isinstance(account, dict):
-        account = account.get("id") or account.get("email")
-    answer = read_result(annotation.get("result"))
-    # `prediction` is filled in whether or not the form showed it; only `parent_prediction` proves that.
-    parent = annotation.get("parent_prediction")
-    changed = None
-    if parent is not None:
-        shown = [p for p in (annotation.get("prediction"), *predictions) if p and p.get("id") == parent]
-        if shown:
-            changed = set(read_result(shown[0].get("result")).labels) != set(answer.labels)
-        else:
-            changed = {entry.get("origin") for entry in annotation.get("result") or ()} != {"prediction"}
+def _turns(window: Window) -> Iterator[tuple[str, str]]:
+    """As `Window.turns`, at a quarter of its cost."""
+    padding = window.speakers.count(PADDING)
+    return zip(window.speakers[padding:], window.utterances[padding:], strict=True)
+
+
+def read_submission(
+    annotation: Mapping[str, Any], predictions: Sequence[Any] = (), whole: bool = False
+) -> Submission:
+    account, editor = (_account(annotation.get(key)) for key in ("completed_by", "updated_by"))
+    result = annotation.get("result")
+    answer = Answer(()) if whole else read_result(result)
+    shown, changed = _suggestion(annotation, predictions)
     seconds = nan if annotation.get("lead_time") is None else float(annotation["lead_time"])
     return Submission(
         id=_plain_id(annotation.get("id")),
-        account=_plain_id(account),
-        answer=answer,
+        account=sys.intern(account),
+        answer=_one_copy(Answer(tuple(map(_one_copy, answer.labels)), answer.problem)),
+        # orjson's own bytes keep spare room.
+        marks=bytes(memoryview(orjson.dumps(result))) if whole else b"",
         skipped=bool(annotation.get("was_cancelled")),
         seconds=seconds if isfinite(seconds) else None,
-        created_at=_time(annotation.get("created_at")),
-        updated_at=_time(annotation.get("updated_at") or annotation.get("created_at")),
-        suggestion_shown=parent is not None if "parent_prediction" in annotation else None,
+        created_at=read_time(annotation.get("created_at")),
+        updated_at=read_time(annotation.get("updated_at") or annotation.get("created_at")),
+        edited_by_another=editor not in ("", account),
+        suggestion_shown=shown,
         suggestion_changed=changed,
     )
+
+
+def _suggestion(annotation: Mapping[str, Any], predictions: Sequence[Any]) -> tuple[bool | None, bool | None]:
+    """Whether the form was prefilled, and whether the answer differs from that."""
+    if "parent_prediction" not in annotation:
+        return None, None
+    # `prediction` is filled in whether or not the form showed it.
+    known = [p for p in (annotation.get("prediction"), *predictions) if p]
+    origins = {entry.get("origin") for entry in _entries(annotation.get("result"))}
+    if (parent := annotation["parent_prediction"]) is not None:
+        shown = [p for p in known if p.get("id") == parent]
+    else:
+        # A draft that is resumed forgets its prediction.
+        begun = read_time(annotation.get("draft_created_at"))
+        shown = [p for p in known if begun and (read_time(p.get("created_at")) or begun) < begun]
+        if not shown and not origins & {"prediction", "prediction-changed"}:
+            return False, None
+    if not shown:
+        return True, origins != {"prediction"}
+    return True, all(_choices(p.get("result")) != _choices(annotation.get("result")) for p in shown)
+
+
+def _entries(result: object) -> list[dict[str, Any]]:
+    return [e for e in result if isinstance(e, dict)] if isinstance(result, list) else []
+
+
+def _choices(result: object) -> set[str]:
+    """All that a result of either form says, whatever its order and ids."""
+    values = [value for entry in _entries(result) if isinstance(value := entry.get("value"), dict)]
+    return {
+        repr((value.get("start"), value.get("end"), choice))
+        for value in values
+        for kind in ("taxonomy", "labels")
+        if isinstance(value.get(kind), list)
+        for choice in value[kind]
+    }
+
+
+def rename_items(result: object, renamed: Mapping[tuple[str, str], tuple[str, str]]) -> bool:
+    """Give a result's items their new names, in place. Returns whether it held any."""
+    found = False
+    for value in (entry["value"] for entry in _entries(result) if isinstance(entry.get("value"), dict)):
+        paths = value.get("taxonomy")
+        if not isinstance(paths, list) or not all(isinstance(path, list) for path in paths):
+            continue
+        now = []
+        for path in (tuple(map(str, path)) for path in paths):
+            if new := renamed.get(path[:2]):  # type: ignore[arg-type]
+                # A mark's path ends in its item again, and a window's in a status.
+                found, path = True, (*new, *(new[1:] if "start" in value else path[2:]))
+            now.append(path)
+        value["taxonomy"] = list(map(list, dict.fromkeys(now)))
+    return found
+
+
+def _account(value: object) -> str:
+    return _plain_id(value.get("id") or value.get("email") if isinstance(value, dict) else value)
 
 
 def _plain_id(value: object) -> str:
@@ -170,70 +321,8 @@ def _plain_id(value: object) -> str:
     return "" if value is None else str(value).removesuffix(".0")
 
 
-def _time(text: str | None) -> datetime | None:
+def read_time(text: str | None) -> datetime | None:
     if not text:
         return None
     time = datetime.fromisoformat(text)
     return time.astimezone(UTC) if time.tzinfo else time.replace(tzinfo=UTC)
-
-
-_REQUIRED = ("window_id", "dialogue", "annotator")
-_OPTIONAL = ("id", "assignee", "mieds", "annotation_id", "created_at", "updated_at", "lead_time")
-_JSON_CELLS = ("dialogue", "mieds", TAXONOMY)
-
-
-def read_export(path: Path) -> list[Task]:
-    with collector_paused():
-        rows = _json_rows(path) if _is_json(path) else _table_rows(path)
-        return [read_task(record, place) for place, record in _whole_tasks(rows)]
-
-
-def _is_json(path: Path) -> bool:
-    if is_binary_table(path):
-        return False
-    with open_text(path) as file:
-        return file.read(4096).lstrip().startswith(("[", "{")) or path.suffix.lower() == ".json"
-
-
-def _json_rows(path: Path) -> Iterator[tuple[str, Any]]:
-    records = read_json(path)
-    for position, record in enumerate(records if isinstance(records, list) else [records], 1):
-        yield f"{path}, entry {position}", record
-
-
-def _table_rows(path: Path) -> Iterator[tuple[str, Any]]:
-    columns = dict.fromkeys((*_REQUIRED, *_OPTIONAL, TAXONOMY, NOTHING), ())
-    for line, cells in read_rows(path, columns, _REQUIRED):
-        row: dict[str, Any] = {name: cell or None for name, cell in cells.items()}
-        for name in _JSON_CELLS:
-            try:
-                row[name] = orjson.loads(cells.get(name) or "null")
-            except orjson.JSONDecodeError as error:
-                raise MiedsError(
-                    f"{path}, line {line}: the cell under {name} is not as Label Studio wrote it. "
-                    "Export the project again, as JSON."
-                ) from error
-        yield f"{path}, line {line}", row
-
-
-def _whole_tasks(rows: Iterable[tuple[str, Any]]) -> list[tuple[str, Any]]:
-    """Gather the flat formats' rows, one per annotation, into tasks shaped like those of the JSON export."""
-    tasks: dict[object, tuple[str, Any]] = {}
-    for position, (place, row) in enumerate(rows):
-        if not isinstance(row, dict) or "data" in row:
-            tasks[position] = place, row
-            continue
-        identity = repr([row.get(name) for name in ("id", "window_id", "assignee", "dialogue")])
-        _, task = tasks.setdefault(identity, (place, {"id": row.get("id"), "data": row, "annotations": []}))
-        if any(row.get(name) for name in ("annotator", "annotation_id", TAXONOMY, NOTHING)):
-            task["annotations"].append(_annotation(row))
-    return list(tasks.values())
-
-
-def _annotation(row: Mapping[str, Any]) -> dict[str, Any]:
-    values = row.get(TAXONOMY) or []
-    result = [{"from_name": TAXONOMY, "value": v} for v in (values if isinstance(values, list) else [values])]
-    if row.get(NOTHING):
-        result.append({"from_name": NOTHING, "value": {"choices": [row[NOTHING]]}})
-    times = {name: row.get(name) for name in ("created_at", "updated_at", "lead_time")}
-    return {"id": row.get("annotation_id"), "completed_by": row.get("annotator"), "result": result, **times}

@@ -16,8 +16,8 @@ import orjson
 
 from mieds.annotate.labelstudio.campaign import Campaign, LabelHistory, campaign_name
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT, Client, Refusal, connect, is_loopback
+from mieds.annotate.labelstudio.prelabels import ModelSource, VersionedScorer, model_for
 from mieds.annotate.labelstudio.projects import Project, fetch_tasks, find_campaign
-from mieds.annotate.labelstudio.push import ModelSource, VersionedScorer, model_for
 from mieds.annotate.labelstudio.tasks import Submission, Task, read_submission, read_task, to_prediction
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from mieds.annotate.labelstudio.commands import model_loader, server_options
+from mieds.annotate.labelstudio.commands import server_options
 from mieds.annotate.suggestions.assisting import ASSIST_PORT, assist
 from mieds.core.console import (
     finish,
@@ -35,7 +35,7 @@ def assist_command(model: str | None, as_json: bool, **options: Any) -> None:
     Example: mieds assist --model model
     """
     model = model or ("model" if Path("model").is_dir() else "lexicon")
-    with until_stopped(), assist(model_loader(model), **options) as assisting:
+    with until_stopped(), assist(model, **options) as assisting:
         if as_json:
             print_json({"url": assisting.url, "model": model, "projects": list(assisting.projects)})
         say(f"Assisting {len(assisting.projects)} projects with {model} at {assisting.url}; Ctrl+C stops it.")

@@ -39,12 +39,17 @@ class Studio:
         assert reply.is_success, reply.text
         return reply.json() if reply.content else None
 
+    def account(self, name):
+        return self.api("GET", "current-user/whoami", by=name)["id"]
+
     def projects(self, review=False):
-        """The projects of the current folder's campaign, by person."""
+        """The projects of the current folder's campaign, by person; of its second unit, as `a 整段`."""
         found = self.api("GET", "projects/", title=campaign_name(Path()), include="id,title,model_version")
-        titled = [(p["title"].split(" · ")[0], p) for p in found["results"]]
+        titled = [(p["title"].split(" · "), p) for p in found["results"]]
         chosen = [
-            (title.removesuffix(" 审核"), p) for title, p in titled if title.endswith(" 审核") == review
+            (" ".join([name.removesuffix(" 审核"), *unit]), p)
+            for (name, _, *unit), p in titled
+            if name.endswith(" 审核") == review
         ]
         assert len(dict(chosen)) == len(chosen), "somebody has two projects"
         return dict(chosen)
@@ -64,7 +69,7 @@ class Studio:
 
     def next_task(self, name):
         """What the labelling stream shows this person."""
-        return self.api("GET", f"projects/{self.projects()[name]['id']}/next", by=name)
+        return self.api("GET", f"projects/{self.projects()[name]['id']}/next", by=name.split()[0])
 
     def submit(self, task, labels=(), by=LEAD, **fields):
         annotation = {"result": to_result(labels), "lead_time": 4.0} | fields
@@ -82,7 +87,7 @@ class Studio:
         ]
         everything = {"selectedItems": {"all": True, "excluded": []}}
         self.api("POST", "dm/actions", everything, id="delete_tasks", project=project)
-        self.api("POST", f"projects/{project}/import", answered, by=name)
+        self.api("POST", f"projects/{project}/import", answered)
 
 
 @pytest.fixture(scope="session")

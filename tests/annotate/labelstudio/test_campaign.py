@@ -125,7 +125,7 @@ def test_an_answer_in_the_wrong_project_counts_for_who_gave_it(studio, run, wind
     windows(3)
     run(*PUSH, "a,b", "--overlap", 1)
     for name in "ab":
-        studio.submit(studio.tasks(name)[0], [DIZZY], by="b")
+        studio.submit(studio.tasks(name)[0], [DIZZY], completed_by=studio.account("b"))
     studio.submit(studio.tasks("a")[1], [DIZZY])  # the lead enters it for a
     result = run("pull-labelstudio")
     assert (result["annotators"], result["by_others"]) == ({"a": 1, "b": 1}, 1)
