@@ -93,7 +93,7 @@ def import_spans(
     if ontology:
         scheme = load_ontology(ontology)
         dialogues = _in_terms_of(scheme, dialogues, notes)
-    elif not (scheme := _extended(Ontology("spans", (), {}), _labels(dialogues))).categories:
+    elif not (scheme := extend_ontology(Ontology("spans", (), {}), _labels(dialogues))).categories:
         raise MiedsError(
             f"{source}: no span has both an item and a status. Name an ontology with --ontology."
         )
@@ -119,7 +119,7 @@ def _labels(dialogues: Iterable[Dialogue]) -> list[Label]:
     return [mention.label for dialogue in dialogues for mention in dialogue.mentions or ()]
 
 
-def _extended(ontology: Ontology, labels: Iterable[Label]) -> Ontology:
+def extend_ontology(ontology: Ontology, labels: Iterable[Label]) -> Ontology:
     """With whatever else the labels name."""
     categories = {category.name: category for category in ontology.categories}
     new = [label for label in dict.fromkeys(labels) if label.item and label.status not in NO_STATUS]
@@ -245,7 +245,7 @@ def read_system_output(path: str | Path, table: Source) -> SystemOutput:
             f"{path}: none of its dialogues is in {name_of(table)}. Check that it is the right file."
         )
     given = [label for own, labels in matched if own for label in labels]
-    ontology = _extended(ours.ontology, given)
+    ontology = extend_ontology(ours.ontology, given)
     mentions = {name: _answered(own, ontology).mentions or () for name, own in found.items()}
     windows = [w.showing(mentions[w.dialogue_id], ontology) for w in ours.of_dialogues(found).windows]
     return SystemOutput(
@@ -271,7 +271,7 @@ def _spans(path: Path, ours: Table, dialogues: Mapping[str, Dialogue]) -> Iterat
         if fuzz.ratio(_whole(dialogues[name]), _whole(theirs[name])) >= _SAME_TEXT_PERCENT:
             names[name] = name
     for ours_name, name in names.items():
-        yield _moved(theirs[name], dialogues[ours_name]), _labels([theirs[name]])
+        yield move_mentions(theirs[name], dialogues[ours_name]), _labels([theirs[name]])
     yield from [(None, [])] * len(theirs.keys() - names.values())
 
 
@@ -279,7 +279,7 @@ def _whole(dialogue: Dialogue) -> str:
     return "\n".join(text for _, text in dialogue.utterances)
 
 
-def _moved(theirs: Dialogue, ours: Dialogue) -> Dialogue:
+def move_mentions(theirs: Dialogue, ours: Dialogue) -> Dialogue:
     """Their mentions on our text, which may be cleaned, masked or joined otherwise."""
     if theirs.utterances == ours.utterances:
         return replace(ours, mentions=theirs.mentions or ())
