@@ -24,7 +24,7 @@ from mieds.notes.corpus import read_examples
 from mieds.notes.drafts import Example
 from mieds.notes.evaluation import score_notes
 from mieds.notes.rouge import joined, rouge, rouge_l
-from mieds.notes.training import load_writer, train_notes
+from mieds.notes.training import open_writer, train_notes
 
 KEPT = Path(__file__).resolve().parents[1] / "build/benchmarks/notes"
 CORPORA = {"imcs": ("jsonl", 8), "mts": ("csv", 12)}  # the files' suffix, and the pointer-generator's epochs
@@ -89,7 +89,7 @@ def run(row, dev, retrain):
     timings = ["", ""]
     if name in WRITERS:
         folder, seconds = trained(corpus, name, retrain)
-        writer, started = load_writer(folder)[0], time.process_time()
+        writer, started = open_writer(folder).writer, time.process_time()
         notes, examples = [draft.note for draft in writer.write([e.dialogue for e in dev])], dev
         timings = [f"{seconds:.0f}", f"{len(dev) / (time.process_time() - started):.0f}"]
     else:

@@ -1,6 +1,7 @@
 """The commands for drafting notes."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -18,6 +19,9 @@ from mieds.core.console import (
 )
 from mieds.core.pages import is_page
 from mieds.notes.drafts import DEFAULT_WRITER, OPTIMISERS, SPEECH_MODEL, WRITERS
+
+if TYPE_CHECKING:
+    from mieds.baseline.evaluation.evaluate import Seen
 
 
 @click.command("train-notes")
@@ -116,10 +120,16 @@ def write_notes_command(
 @click.argument("notes", type=EXISTING_PATH)
 @click.argument("references", type=EXISTING_PATH)
 @click.option("--ontology", metavar="NAME_OR_FILE", help="Also check this ontology's items for support.")
+@click.option(
+    "--seen",
+    type=click.Choice(["refuse", "skip", "include"]),
+    default="refuse",
+    help="What to do when REFERENCES holds training dialogues.",
+)
 @seed_option
 @json_option
 def evaluate_notes_command(
-    notes: Path, references: Path, ontology: Path | None, seed: int, as_json: bool
+    notes: Path, references: Path, ontology: Path | None, seen: "Seen", seed: int, as_json: bool
 ) -> None:
     """Score notes against references.
 
@@ -131,7 +141,7 @@ def evaluate_notes_command(
     """
     from mieds.notes.evaluation import evaluate_notes
 
-    result = evaluate_notes(notes, references, ontology=ontology, seed=seed)
+    result = evaluate_notes(notes, references, ontology=ontology, seen=seen, seed=seed)
     if as_json:
         print_json(result)
     else:
@@ -142,16 +152,15 @@ def evaluate_notes_command(
         print_table(["F1 (95% interval)", "dialogues", "ROUGE-1", "ROUGE-2", "ROUGE-L"], rows)
         found = result.unsupported
         click.echo(
-            f"Clinical terms and numbers that the dialogue lacks: {found.count:,} of {found.checked:,}"
+            f"Terms and numbers that the dialogue does not support: {found.count:,} of {found.checked:,}"
             + (f", or {_with_interval(found.share, found.ci)} per cent." if found.checked else ".")
         )
         if found.commonest:
+            click.echo("By fault: " + ", ".join(f"{fault} {n:,}" for fault, n in found.by_fault.items()))
             click.echo("Commonest: " + ", ".join(f"{term} ({count:,})" for term, count in found.commonest))
         click.echo(result.signature)
-    if result.missing_notes:
-        say(f"Dialogues with no note, scored as empty: {result.missing_notes:,}.")
-    if result.unmatched_notes:
-        say(f"Notes with no reference, left out: {result.unmatched_notes:,}.")
+    for caveat in result.caveats():
+        say(caveat)
     finish(
         None,
         f"read the drafts: mieds write-notes MODEL {references} -o notes.html",

@@ -1,7 +1,7 @@
 """Reading files of notes, with or without their dialogues. Both come out masked."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -9,11 +9,12 @@ from mieds.core.errors import MiedsError
 from mieds.core.reading import open_text
 from mieds.core.tables import is_binary_table, plain_name, read_rows
 from mieds.dataset.clean.mask import mask_texts
+from mieds.dataset.identity import identities
 from mieds.dataset.readers.json_files import is_json
 from mieds.dataset.readers.json_records import JsonShapes, read_document
-from mieds.dataset.readers.records import DEFAULTS, FIELD_NAMES, Run, default_id
+from mieds.dataset.readers.records import DEFAULTS, FIELD_NAMES, Run
 from mieds.dataset.segmenting import prepare_dialogues
-from mieds.notes.drafts import Example, Note
+from mieds.notes.drafts import DRAFT_NOTICE, Example, Note
 
 MAX_SECTIONS = 100
 ONLY_SECTION = "note"  # the name of the section in notes that have no headings
@@ -32,12 +33,34 @@ class _Entry:
     line: int
     notes: list[dict[str, str]]
     dialogue: Mapping[str, Any]  # as `prepare_dialogues` takes it
+    record: Mapping[str, Any] = field(default_factory=dict)
 
 
-def read_notes(path: str | Path) -> dict[str, tuple[Note, ...]]:
-    """Each dialogue's notes, by its id."""
+@dataclass(frozen=True)
+class Written:
+    """A note to score, with what is known of the dialogue that it was written for."""
+
+    id: str
+    note: Note
+    digest: str = ""
+    seen: str = ""
+    quotes: Sequence[str] = ()  # all that files of mieds 0.1 hold of the text
+
+
+def read_written(path: str | Path) -> list[Written]:
     entries = _read_entries(Path(path))
-    return dict(zip(entries, _masked(list(entries.values())), strict=True))
+    if several := next((name for name, entry in entries.items() if len(entry.notes) > 1), None):
+        raise MiedsError(
+            f"{path}: has several notes for {several}. Give the drafts first, then the references."
+        )
+    examples, written = _examples(entries, Path(path)), []
+    digests = identities([example.dialogue for example in examples])
+    for (name, entry), example, digest in zip(entries.items(), examples, digests, strict=True):
+        ours = entry.record if entry.record.get("draft") == DRAFT_NOTICE else {}
+        quotes = [q for section in ours.get("evidence", {}).values() for s in section for q in s["quotes"]]
+        digest = digest if example.dialogue.utterances else ours.get("digest", "")
+        written.append(Written(name, example.notes[0], digest, ours.get("seen", ""), quotes))
+    return written
 
 
 def read_examples(path: str | Path) -> list[Example]:
@@ -45,8 +68,10 @@ def read_examples(path: str | Path) -> list[Example]:
 
     A note that comes without its dialogue gets one with no utterances.
     """
-    path = Path(path)
-    entries = _read_entries(path)
+    return _examples(_read_entries(Path(path)), Path(path))
+
+
+def _examples(entries: Mapping[str, _Entry], path: Path) -> list[Example]:
     records = ((entry.line, {**entry.dialogue, "id": name}) for name, entry in entries.items())
     try:
         dialogues = prepare_dialogues(records, path)
@@ -121,14 +146,21 @@ def _json_entries(path: Path) -> dict[str, _Entry]:
                 raise ValueError(
                     'this record has no note. Add "note": {section: text}, or "notes" for several'
                 )
-            name = shapes.id_of(value) or default_id(path, len(entries))
+            name = shapes.id_of(value) or _unnamed(entries)
             if name in entries:
                 raise ValueError(f"the id {name} is also on line {entries[name].line}. Keep one of them")
             notes = list(map(_json_note, value[key] if isinstance(value[key], list) else [value[key]]))
         except ValueError as error:
             raise MiedsError(f"{path}, line {line}: {error}.") from error
-        entries[name] = _Entry(line, notes, value if "messages" in shapes.keys(value) else {"transcript": ""})
+        entries[name] = _Entry(
+            line, notes, value if "messages" in shapes.keys(value) else {"transcript": ""}, value
+        )
     return entries
+
+
+def _unnamed(earlier: Mapping[str, _Entry]) -> str:
+    """The file's name may be a patient's, so it is no part of an id."""
+    return f"note-{len(earlier) + 1}"
 
 
 def _json_note(note: object) -> dict[str, str]:
@@ -144,7 +176,7 @@ def _table_entries(path: Path) -> dict[str, _Entry]:
     for line, row in read_rows(path, _COLUMNS, ["note"]):
         if blank := next((column for column in ("id", "section") if row.get(column) == ""), None):
             raise MiedsError(f"{path}, line {line}: the {blank} is empty. Fill it in.")
-        name, transcript = row.get("id") or default_id(path, len(entries)), row.get("transcript", "")
+        name, transcript = row.get("id") or _unnamed(entries), row.get("transcript", "")
         entry = entries.setdefault(name, _Entry(line, [], {"transcript": transcript}))
         if transcript not in ("", entry.dialogue["transcript"]):
             raise MiedsError(

@@ -2,24 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain, count, islice, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mieds.baseline.model import MANIFEST as EXTRACTOR_MANIFEST
 from mieds.baseline.model import Model, ModelSource, predict_table
-from mieds.baseline.prediction import Input, dialogue_records, is_raw, open_inputs, table_parts
+from mieds.baseline.prediction import Input, is_raw, open_inputs, table_parts
 from mieds.core.errors import MiedsError
 from mieds.core.pages import is_page, write_page
 from mieds.core.progress import track
 from mieds.core.writing import check_own_lines, to_frame, write_json_lines
+from mieds.dataset.identity import identities
 from mieds.dataset.segmenting import read_dialogues
-from mieds.notes.drafts import DRAFT_NOTICE, Draft, Span, Statement, Writer, in_chinese
-from mieds.notes.training import NoteTraining, load_writer
+from mieds.notes.drafts import DRAFT_NOTICE, TRAIN, Draft, Example, Span, Statement, in_chinese
+from mieds.notes.training import NoteModel, NoteTraining, open_writer
 from mieds.schemas.dialogue import Dialogue, Finding
 from mieds.schemas.ontology import Category
-from mieds.schemas.parquet import Usual, destination, is_path, name_of
+from mieds.schemas.parquet import Usual, destination, name_of
 from mieds.schemas.table import Table
 from mieds.text.clauses import is_chinese
 
@@ -27,10 +28,12 @@ from mieds.text.clauses import is_chinese
 def record_drafts(model: Model, tables: Iterable[Table]) -> Iterator[Draft]:
     """A section per category, and in it a line per finding, in the words that annotators see."""
     for table in tables:
-        records = dialogue_records(predict_table(model, table))
-        for dialogue, record in zip(table.dialogues(), records, strict=True):
-            categories = model.ontology.categories
-            yield Draft(dialogue, {c.name: _lines(c, record.findings, dialogue) for c in categories})
+        predicted, dialogues = predict_table(model, table), table.dialogues()
+        seen = set(predicted.rows["dialogue_id"].filter(predicted.rows["trained_on"]).to_pylist())
+        found = predicted.findings()
+        for dialogue, digest in zip(dialogues, identities(dialogues), strict=True):
+            sections = {c.name: _lines(c, found[dialogue.id], dialogue) for c in model.ontology.categories}
+            yield Draft(dialogue, sections, TRAIN if dialogue.id in seen else "", digest)
 
 
 def _lines(category: Category, findings: Sequence[Finding], dialogue: Dialogue) -> list[Statement]:
@@ -86,7 +89,7 @@ def _pieces(text: str, cited: Mapping[Span, Sequence[int]]) -> Iterator[_Piece]:
         yield _Piece(text[start:end], sorted({number for numbers in covering for number in numbers}))
 
 
-_DIALOGUES_AT_ONCE = 120
+_DIALOGUES_AT_ONCE = 4000
 
 
 @dataclass(frozen=True)
@@ -110,43 +113,46 @@ class Drafting:
 
 def stream_dialogues(source: Any) -> Iterator[Dialogue]:
     """The dialogues of a windows table, or of raw consultations, cleaned and masked as `segment` does."""
+    if isinstance(source, list | tuple) and source and isinstance(source[0], Dialogue | Example):
+        return (each.dialogue if isinstance(each, Example) else each for each in source)
     if is_raw(source):
         return read_dialogues(source)
     return chain.from_iterable(table.dialogues() for table in table_parts(source)[1])
 
 
 def draft_notes(
-    model: ModelSource | NoteTraining, source: Input, ontology: str | Path | None = None
+    model: ModelSource | NoteModel | NoteTraining, source: Input, ontology: str | Path | None = None
 ) -> tuple[str, Iterator[Draft]]:
     """The writer's name, and a draft for each dialogue in turn. Nothing is saved."""
-    if isinstance(model, NoteTraining):
-        writer, name, chinese = model.writer, model.model, model.chinese
-    else:
-        if str(model) in ("lexicon", "record") and not Path(str(model)).exists():
-            model = "lexicon"
-        if not is_path(model) or model == "lexicon" or (Path(model) / EXTRACTOR_MANIFEST).is_file():
-            extractor, _, tables = open_inputs(model, source, ontology)
-            return "record", record_drafts(extractor, tables)
-        writer, manifest = load_writer(model)
-        name, chinese = manifest["model"], manifest["chinese"]
-    if ontology:
-        raise MiedsError(f"{name}: a note writer uses no ontology. Leave out --ontology.")
-    return name, _drafts(writer, source, chinese)
+    if isinstance(model, str | Path) and str(model) in ("lexicon", "record") and not Path(model).exists():
+        model = "lexicon"
+    if isinstance(model, NoteModel | NoteTraining) or (
+        isinstance(model, str | Path)
+        and model != "lexicon"
+        and not (Path(model) / EXTRACTOR_MANIFEST).is_file()
+    ):
+        trained = open_writer(model)
+        if ontology:
+            raise MiedsError(f"{trained.name}: a note writer uses no ontology. Leave out --ontology.")
+        return trained.name, trained_drafts(trained, stream_dialogues(source), name_of(source))
+    extractor, _, tables = open_inputs(model, source, ontology)
+    return "record", record_drafts(extractor, tables)
 
 
-def _drafts(writer: Writer, source: Input, chinese: bool) -> Iterator[Draft]:
-    dialogues, understood = stream_dialogues(source), False
+def trained_drafts(model: NoteModel, dialogues: Iterator[Dialogue], place: str) -> Iterator[Draft]:
+    understood = False
     while batch := list(islice(dialogues, _DIALOGUES_AT_ONCE)):
-        if not (understood := understood or chinese in map(in_chinese, batch)):
+        if not (understood := understood or model.chinese in map(in_chinese, batch)):
             raise MiedsError(
-                f"{name_of(source)}: is {'not ' * chinese}in Chinese, unlike the notes that this writer "
+                f"{place}: is {'not ' * model.chinese}in Chinese, unlike the notes that this writer "
                 "learned from. Train one on notes in the same language."
             )
-        yield from writer.write(batch)
+        for draft, digest in zip(model.writer.write(batch), identities(batch), strict=True):
+            yield replace(draft, seen=model.seen.get(digest, ""), digest=digest)
 
 
 def write_notes(
-    model: ModelSource | NoteTraining,
+    model: ModelSource | NoteModel | NoteTraining,
     source: Input,
     output: str | Path | None = Usual("notes.jsonl"),
     *,
@@ -201,4 +207,6 @@ def _line(draft: Draft, writer: str) -> dict[str, object]:
         "draft": DRAFT_NOTICE,
         "writer": writer,
         "evidence": evidence,
+        "digest": draft.digest,
+        "seen": draft.seen,
     }

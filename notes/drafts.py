@@ -12,6 +12,7 @@ from mieds.text.clauses import is_chinese, join_clauses
 WRITERS = {"faithful": "faithful.writer", "rules": "rules", "pointer-generator": "pointer.writer"}
 DEFAULT_WRITER = "faithful"
 OPTIMISERS = ("adam", "adadelta")
+TRAIN, DEV = "train", "dev"
 
 SPEECH_MODEL = "openai/whisper-small"
 
@@ -46,6 +47,8 @@ class Statement:
 class Draft:
     dialogue: Dialogue
     sections: Mapping[str, Sequence[Statement]]
+    seen: str = ""  # TRAIN or DEV, if the writer learned from this dialogue or was tuned on it
+    digest: str = ""  # of the dialogue's text: see `mieds.dataset.identity`
 
     @property
     def note(self) -> dict[str, str]:

@@ -1,81 +1,32 @@
 """Scoring notes against people's notes, and against their dialogues."""
 
-import re
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from mieds import __version__
+from mieds.baseline.evaluation.evaluate import Seen, dialogues_to_leave_out
 from mieds.core.bootstrap import RESAMPLES, interval, resampled_sums
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log, track
 from mieds.core.writing import to_frame
-from mieds.notes.corpus import read_examples, read_notes
-from mieds.notes.drafts import Example, Note, section_names
+from mieds.dataset.identity import identities
+from mieds.notes.corpus import Written, read_examples, read_written
+from mieds.notes.drafting import Drafting, trained_drafts
+from mieds.notes.drafts import DEV, TRAIN, Draft, Example, Note, section_names
 from mieds.notes.rouge import MEASURES, joined, rouge
-from mieds.notes.training import load_writer
-from mieds.schemas.dialogue import Dialogue
+from mieds.notes.support import FAULTS, SupportCheck
+from mieds.notes.training import NoteModel, NoteTraining, open_writer
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import load_ontology
-from mieds.text.clauses import HAN
-from mieds.text.quantities import find_numbers
-from mieds.text.terms import TermFinder, listed_terms, lower, outermost
+from mieds.schemas.parquet import is_path
 
-# Names that no list holds, known by their endings. Before a dosage form, it is the drug's name that counts.
-_BY_ENDING = re.compile(
-    rf"[{HAN}]{{2}}(?=颗粒|口服液|口服溶液|混悬液|注射液|胶囊|糖浆|合剂|冲剂|软膏|滴剂)"
-    rf"|(?![消发抗有])[{HAN}](?:炎(?!症)|癌|瘤|综合征|霉素|西林|沙星|他汀|地平|沙坦|普利|洛尔|拉唑)"
-    r"|\b(?!diagnosis|prognosis)[a-z]{3,}"
-    r"(?:itis|osis|oma|emia|algia|pathy|ectomy|otomy|plasty|scopy|cillin|mycin|pril|sartan|olol|statin|azole|pam)\b"
-)
-
-
-class Claim(NamedTuple):
-    text: str
-    supported: bool
-    verbatim: bool  # the dialogue has these very words, not only a synonym or another way to write the number
-
-
-class SupportCheck:
-    """Reads only the note and the dialogue: no writer's evidence, and nothing that a writer has learned."""
-
-    def __init__(self, ontology: Ontology | None = None) -> None:
-        """`ontology` adds its items to the built-in terms, each supported by any of its synonyms."""
-        self._synonyms: dict[str, set[str]] = {}
-        groups: dict[str, set[str]] = {}
-        for term, concept in listed_terms().items():
-            groups.setdefault(concept, set()).add(term)
-        items = (
-            [{lower(name) for name in (item.name, *item.synonyms)} for item in ontology.items.values()]
-            if ontology
-            else []
-        )
-        for group in (*groups.values(), *items):
-            for term in group:
-                self._synonyms.setdefault(term, set()).update(group)
-        self._finder = TermFinder(self._synonyms)
-
-    def claims(self, text: str, dialogue: Dialogue) -> Iterator[Claim]:
-        """Every term and number in a note's text, each time that it stands there."""
-        text, said = lower(text), lower("\n".join(text for _, text in dialogue.utterances))
-        heard, listed = (
-            {term for _, _, term in self._finder.find_all(said)},
-            outermost(self._finder.find_all(text)),
-        )
-        for _, _, term in listed:
-            yield Claim(term, bool(self._synonyms[term] & heard), term in heard)
-        for match in _BY_ENDING.finditer(text):
-            if not any(start < match.end() and match.start() < end for start, end, _ in listed):
-                yield Claim(match[0], match[0] in said, match[0] in said)
-        given = list(find_numbers(said))
-        for number in find_numbers(text):
-            if number.certain:
-                supported = any(map(number.agrees_with, given))
-                yield Claim(number.text, supported, any(number.text == other.text for other in given))
+# A file of notes or a writer's folder; a writer; drafts; or notes by id, also as a DataFrame with `id`.
+Notes: TypeAlias = str | Path | NoteTraining | NoteModel | Drafting | Sequence[Draft] | Mapping[str, Note]
 
 
 @dataclass(frozen=True)
@@ -94,7 +45,7 @@ class Rouge:
 
 @dataclass(frozen=True)
 class Unsupported:
-    """Of the notes' clinical terms and numbers, those that their dialogues lack."""
+    """Of the notes' clinical terms and numbers, those that their dialogues do not support."""
 
     checked: int
     count: int
@@ -102,6 +53,7 @@ class Unsupported:
     ci: tuple[float, float] | None
     share_not_verbatim: float | None  # counting synonyms and other ways to write a number as unsupported
     commonest: list[tuple[str, int]]
+    by_fault: dict[str, int]  # absent from the dialogue, or there with another negation, person or route
 
 
 @dataclass(frozen=True)
@@ -112,6 +64,19 @@ class NoteEvaluation:
     missing_notes: int  # dialogues with no note, which are scored as empty
     unmatched_notes: int  # notes with no reference, which are left out
     signature: str
+    training_dialogues_left_out: int = 0
+    training_dialogues_scored: int = 0
+    dev_dialogues_scored: int = 0
+
+    def caveats(self) -> list[str]:
+        counts = {
+            "dialogues have no note, and were scored as empty": self.missing_notes,
+            "notes have no reference and were left out": self.unmatched_notes,
+            "dialogues repeat training dialogues and were left out": self.training_dialogues_left_out,
+            "dialogues were trained on, so this is no test": self.training_dialogues_scored,
+            "dialogues are from the writer's dev set, which flatters it": self.dev_dialogues_scored,
+        }
+        return [f"{count:,} {caveat}." for caveat, count in counts.items() if count]
 
     def to_pandas(self) -> Any:
         """A row for the whole note, and one per section."""
@@ -119,36 +84,94 @@ class NoteEvaluation:
 
 
 def evaluate_notes(
-    notes: str | Path,
-    references: str | Path,
+    notes: Notes,
+    references: str | Path | Sequence[Example],
     *,
-    ontology: str | Path | None = None,
+    ontology: str | Path | Ontology | None = None,
+    seen: Seen = "refuse",
     resamples: int = RESAMPLES,
     seed: int = 0,
 ) -> NoteEvaluation:
-    """Score a file of notes, or a writer's folder, against a file of dialogues with reference notes.
+    """Score notes, or a writer, against dialogues with reference notes. They are matched by their text.
 
-    `ontology` adds its items and synonyms to the terms that are checked for support.
+    `ontology` adds its items and synonyms to the terms that are checked for support. A few training dialogues
+    are left out and counted. More are refused, unless `seen` is "skip" or "include".
     """
-    examples = read_examples(references)
-    if Path(notes).is_dir():
-        writer, _ = load_writer(notes)
-        written: dict[str, Note] = {
-            d.dialogue.id: d.note for d in writer.write([e.dialogue for e in examples])
-        }
-    else:
-        found = read_notes(notes)
-        if several := next((name for name, own in found.items() if len(own) > 1), None):
-            raise MiedsError(
-                f"{notes}: has several notes for {several}. Give the drafts first, then the references."
+    examples = read_examples(references) if isinstance(references, str | Path) else list(references)
+    place = str(references) if is_path(references) else "The references"
+    written = _written(notes, examples, place)
+    matched = _matched(written, examples, str(notes) if is_path(notes) else "The notes", place)
+    trained_on = {str(at) for at, note in matched.items() if note.seen == TRAIN}
+    left_out = dialogues_to_leave_out(trained_on, len(examples), seen, place)
+    # Ids need not be unique in memory, so each example goes by its place.
+    kept = [
+        replace(example, dialogue=replace(example.dialogue, id=str(at)))
+        for at, example in enumerate(examples)
+        if str(at) not in left_out
+    ]
+    by_place = {str(at): found.note for at, found in matched.items()}
+    result = score_notes(by_place, kept, load_ontology(ontology) if ontology else None, resamples, seed)
+    return replace(
+        result,
+        unmatched_notes=len(written) - len(set(map(id, matched.values()))),
+        signature=result.signature + "|seen:included" * bool(trained_on - left_out),
+        training_dialogues_left_out=len(left_out),
+        training_dialogues_scored=len(trained_on - left_out),
+        dev_dialogues_scored=sum(note.seen == DEV for note in matched.values()),
+    )
+
+
+def _written(notes: Any, examples: Sequence[Example], place: str) -> list[Written]:
+    if is_path(notes) and not Path(notes).is_dir():
+        return read_written(notes)
+    if is_path(notes) or isinstance(notes, NoteTraining | NoteModel):
+        model = open_writer(notes)
+        if not model.seen:
+            log.info(
+                "This writer is from mieds 0.1, and cannot tell whether it learned from these dialogues."
             )
-        written = {name: own[0] for name, own in found.items()}
-    if not any(example.dialogue.id in written for example in examples):
+        if not any(example.dialogue.utterances for example in examples):
+            raise MiedsError(f"{place}: holds no dialogues to draft notes for. Add them, or give the notes.")
+        notes = list(trained_drafts(model, (example.dialogue for example in examples), place))
+    if hasattr(notes, "columns") and "id" in notes.columns:
+        notes = {str(row.pop("id")): row for row in notes.fillna("").to_dict("records")}
+    if isinstance(notes, Mapping):
+        return [Written(str(name), note) for name, note in notes.items()]
+    drafts = notes.drafts if isinstance(notes, Drafting) else notes
+    if not (isinstance(drafts, Sequence) and drafts and all(isinstance(draft, Draft) for draft in drafts)):
+        raise MiedsError("There are no drafts to score. Give a writer, drafts, or the file that holds them.")
+    texts = identities([draft.dialogue for draft in drafts])
+    return [Written(d.dialogue.id, d.note, text, d.seen) for d, text in zip(drafts, texts, strict=True)]
+
+
+def _matched(
+    written: Sequence[Written], examples: Sequence[Example], source: str, place: str
+) -> dict[int, Written]:
+    """Each example's note, by the example's place. An id counts only where either side lacks the text."""
+    by_id, by_text = {note.id: note for note in written}, {note.digest: note for note in reversed(written)}
+    texts = identities([example.dialogue for example in examples])
+    known, matched = set(texts), {}
+    for at, (example, text) in enumerate(zip(examples, texts, strict=True)):
+        dialogue, namesake = example.dialogue, by_id.get(example.dialogue.id)
+        if namesake and (namesake.digest == text or not dialogue.utterances):
+            matched[at] = namesake
+        elif dialogue.utterances and text in by_text:
+            matched[at] = by_text[text]
+        elif namesake and namesake.digest not in known:
+            said = "\n".join(utterance.text for utterance in dialogue.utterances)
+            if namesake.digest or 2 * sum(quote not in said for quote in namesake.quotes) > len(
+                namesake.quotes
+            ):
+                raise MiedsError(
+                    f"{source}: the note for {namesake.id} was drafted from other text than "
+                    f"it has in {place}. Run `mieds write-notes` on the references."
+                )
+            matched[at] = namesake
+    if not matched:
         raise MiedsError(
-            f"{notes}: none of its ids, such as {next(iter(written))}, is in {references}. "
-            "Run write-notes on that file."
+            f"{source}: none of its ids or dialogues is in {place}. Run `mieds write-notes` on that."
         )
-    return score_notes(written, examples, load_ontology(ontology) if ontology else None, resamples, seed)
+    return matched
 
 
 def score_notes(
@@ -161,6 +184,7 @@ def score_notes(
     """Score notes, given by dialogue id. Intervals come from resampling dialogues."""
     order, check = section_names(examples), SupportCheck(ontology)
     whole, counts, unsupported = [], [], Counter[str]()
+    faults = Counter[str]()
     by_section: dict[str, list[tuple[float, float, float]]] = {name: [] for name in order}
     for example in track(examples, "Scoring"):
         note = notes.get(example.dialogue.id, {})
@@ -171,8 +195,13 @@ def score_notes(
             theirs = [r.get(name, "") for r in example.notes if r.get(name) or note.get(name)]
             if theirs:
                 scores.append(rouge(note.get(name, ""), theirs))
-        claims = list(check.claims(text, example.dialogue)) if example.dialogue.utterances else []
+        claims = (
+            list(check.claims(joined(note, order, "\n"), example.dialogue))
+            if example.dialogue.utterances
+            else []
+        )
         unsupported.update(claim.text for claim in claims if not claim.supported)
+        faults.update(claim.fault for claim in claims)
         counts.append(
             (len(claims), sum(not c.supported for c in claims), sum(not c.verbatim for c in claims))
         )
@@ -189,7 +218,9 @@ def score_notes(
     return NoteEvaluation(
         _summary(whole, resamples, seed),
         {name: _summary(scores, resamples, seed) for name, scores in by_section.items() if scores},
-        Unsupported(checked, count, share, ci, literal, unsupported.most_common(10)),
+        Unsupported(
+            checked, count, share, ci, literal, unsupported.most_common(10), {f: faults[f] for f in FAULTS}
+        ),
         len(ids - notes.keys()),
         len(notes.keys() - ids),
         f"mieds:{__version__}|headings:no|chinese:characters|english:words|references:mean|resamples:{resamples}|seed:{seed}",

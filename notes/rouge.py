@@ -45,9 +45,9 @@ def rouge(written: str, references: Sequence[str]) -> tuple[float, float, float]
     return one / len(references), two / len(references), longest / len(references)
 
 
-def joined(note: Note, order: Sequence[str] = ()) -> str:
+def joined(note: Note, order: Sequence[str] = (), gap: str = " ") -> str:
     """The sections' text without headings, which any note would get right. Those in `order` come first."""
-    return " ".join(note[name] for name in dict.fromkeys((*order, *note)) if note.get(name))
+    return gap.join(note[name] for name in dict.fromkeys((*order, *note)) if note.get(name))
 
 
 def mean_rouge(drafts: Sequence[Draft], examples: Sequence[Example]) -> dict[str, float]:
@@ -59,3 +59,13 @@ def mean_rouge(drafts: Sequence[Draft], examples: Sequence[Example]) -> dict[str
 
 def units_of(text: str) -> Sequence[str]:
     return units(text, is_chinese(text))
+
+
+def mean_rouge_l(drafts: Sequence[Draft], examples: Sequence[Example]) -> float:
+    total = 0.0
+    for draft, example in zip(drafts, examples, strict=True):
+        texts = [joined(note) for note in (draft.note, *example.notes)]
+        chinese = any(map(is_chinese, texts))
+        ours, *theirs = (units(text, chinese) for text in texts)
+        total += sum(rouge_l(ours, reference) for reference in theirs) / len(theirs)
+    return total / len(drafts)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mieds.core.reading import read_json
 from mieds.core.writing import to_json
 from mieds.notes.drafts import Draft, Example, NoteJob, Span, Statement, section_names
-from mieds.notes.rouge import mean_rouge
+from mieds.notes.rouge import mean_rouge_l
 from mieds.schemas.dialogue import Dialogue
 from mieds.text.clauses import sentences, words
 
@@ -91,7 +91,7 @@ def train(job: NoteJob) -> RulesWriter:
         return writer
     dialogues = [example.dialogue for example in job.dev]
     candidates = (replace(writer, least_rate=rate) for rate in _LEAST_RATES)
-    return max(candidates, key=lambda candidate: mean_rouge(candidate.write(dialogues), job.dev)["rougeL"])
+    return max(candidates, key=lambda candidate: mean_rouge_l(candidate.write(dialogues), job.dev))
 
 
 def load(folder: Path) -> RulesWriter:

@@ -2,22 +2,25 @@
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol, cast
+from typing import Protocol, cast
 
 from mieds import __version__
 from mieds.baseline.model_folder import FolderFormat, checkpoint_folder
 from mieds.core.errors import MiedsError, require_extra
 from mieds.core.progress import log
+from mieds.core.reading import read_json
 from mieds.core.writing import to_json
 from mieds.dataset.identity import identities
 from mieds.notes.corpus import read_examples
 from mieds.notes.drafts import (
     DEFAULT_WRITER,
+    DEV,
+    TRAIN,
     WRITERS,
     Example,
     NoteJob,
@@ -30,16 +33,31 @@ from mieds.schemas.parquet import Usual, destination
 
 NOTE_MODEL = FolderFormat(
     "mieds note writer",
-    1,
+    2,
     "note-model.json",
     "`mieds train-notes` makes one; an extractor's folder or `lexicon` will also do.",
 )
+_DIGESTS = "digests.json"
 
 
 class WriterModule(Protocol):
     def train(self, job: NoteJob) -> TrainedWriter: ...
 
     def load(self, folder: Path) -> TrainedWriter: ...
+
+
+@dataclass(frozen=True)
+class NoteModel:
+    """A trained writer, and what it learned from."""
+
+    name: str
+    writer: TrainedWriter
+    chinese: bool
+    seen: Mapping[str, str]  # TRAIN or DEV, by the digest of a dialogue's text
+
+    def save(self, folder: Path) -> None:
+        self.writer.save(folder)
+        (folder / _DIGESTS).write_bytes(to_json(self.seen))
 
 
 @dataclass(frozen=True)
@@ -52,11 +70,15 @@ class NoteTraining:
     dev_dialogues: int
     seconds: float
     dev_rouge: dict[str, float] | None  # a little hopeful, since dev also stops training or sets the length
-    _writer: TrainedWriter = field(repr=False, compare=False)
+    _trained: NoteModel = field(repr=False, compare=False)
+
+    @property
+    def trained(self) -> NoteModel:
+        return self._trained
 
     @property
     def writer(self) -> TrainedWriter:
-        return self._writer
+        return self._trained.writer
 
 
 def writer_module(name: str) -> WriterModule:
@@ -67,10 +89,16 @@ def writer_module(name: str) -> WriterModule:
     return cast(WriterModule, import_module(f"mieds.notes.{WRITERS[name]}"))
 
 
-def load_writer(folder: str | Path) -> tuple[TrainedWriter, dict[str, Any]]:
-    """The writer in a folder from `train_notes`, and its manifest."""
-    manifest = NOTE_MODEL.open(Path(folder))
-    return writer_module(manifest["model"]).load(Path(folder)), manifest
+def open_writer(source: str | Path | NoteModel | NoteTraining) -> NoteModel:
+    """Open a folder from `train_notes`. What that function returned is taken as it is."""
+    if not isinstance(source, str | Path):
+        return source.trained if isinstance(source, NoteTraining) else source
+    folder = Path(source)
+    manifest = NOTE_MODEL.open(folder)
+    seen = read_json(folder / _DIGESTS) if _DIGESTS in manifest["files"] else {}
+    return NoteModel(
+        manifest["model"], writer_module(manifest["model"]).load(folder), manifest["chinese"], seen
+    )
 
 
 def train_notes(
@@ -114,11 +142,14 @@ def train_notes(
         chinese = 2 * sum(in_chinese(example.dialogue) for example in job.train) > len(job.train)
         sizes = len(job.train), len(job.dev)
         scores = mean_rouge(writer.write([e.dialogue for e in job.dev]), job.dev) if job.dev else None
-        training = NoteTraining(model, seed, sections, chinese, *sizes, seconds, scores, writer)
+        trained = NoteModel(
+            model, writer, chinese, dict.fromkeys(dev_texts, DEV) | dict.fromkeys(seen, TRAIN)
+        )
+        training = NoteTraining(model, seed, sections, chinese, *sizes, seconds, scores, trained)
         options = {"epochs": epochs, "keep_fillers": keep_fillers, "optimiser": optimiser}
         if output:
-            figures = {key: value for key, value in vars(training).items() if key != "_writer"}
-            NOTE_MODEL.save(output, figures | options, writer.save)
+            figures = {key: value for key, value in vars(training).items() if key != "_trained"}
+            NOTE_MODEL.save(output, figures | options, trained.save)
     return training
 
 

@@ -79,7 +79,7 @@ def transcribe(
         texts = whisper.hear([line.samples for line in lines])
         heard = [(line, text) for line, text in zip(lines, texts, strict=True) if any(map(str.isalnum, text))]
         if heard:
-            write_bytes(target, _as_text(target.stem, heard).encode())
+            write_bytes(target, _as_text(heard).encode())
             transcripts.append(Transcript(target, len(heard), heard[0][0].speaker == UNKNOWN_SPEAKER))
         else:
             silent.append(source)
@@ -151,9 +151,10 @@ def _clip_lines(folder: Path) -> list[_Line]:
     return lines
 
 
-def _as_text(name: str, heard: Sequence[tuple[_Line, str]]) -> str:
+def _as_text(heard: Sequence[tuple[_Line, str]]) -> str:
+    """It gets no id, since a recording is often named after its patient."""
     chinese = any(is_chinese(text) for _, text in heard)
-    rows = ["id: " + (re.sub(r"[^\w.-]+", "-", name).strip(".-") or "recording")]
+    rows = []
     for line, text in heard:
         speaker = (
             f"{CHINESE_SPEAKERS.get(line.speaker, line.speaker)}："

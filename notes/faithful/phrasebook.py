@@ -2,19 +2,22 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from enum import Enum, IntEnum, auto
+from functools import cache, cached_property, lru_cache
+from itertools import chain
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from mieds.notes.drafts import Example, section_names
 from mieds.schemas.dialogue import DOCTOR, PATIENT
+from mieds.schemas.ontology_file import general
 from mieds.text import quantities
 from mieds.text.clauses import clauses, is_chinese
 from mieds.text.cues import Flag, scan
-from mieds.text.terms import TermFinder, fold, listed_terms, lower
+from mieds.text.terms import DOSAGE_FORM, TermFinder, fold, listed_terms, lower, outermost
 
 DURATION, ONSET = "{duration}", "{onset}"
 DENIED, SUSPECTED = "{denied}", "{suspected}"
@@ -40,8 +43,51 @@ _NOT_A_TERM = re.compile(
     r"[\d\[]|[一二两三四五六七八九十半][岁天周月个次]|的$|^[没无]有?$|^没有"
     r"|\b(?:no|not|yes|none|he|she|it|they|but|however|well|so|lives?)\b"
 )
+_ENDS_AS_DRUG = re.compile(rf"(?:{DOSAGE_FORM.pattern}|药物|[液剂散丸栓膏])$")
 _LONGEST_CLAUSE = 200
 _FRAMES_PER_PLACE = 16
+_LEAST_SWAPS = 3
+_ENOUGH_TO_COMPARE = 1200  # dialogues, to tell whose words a section reports and in which terms
+_SIDES = PATIENT, DOCTOR
+_Find = Callable[[str], list[tuple[int, int, str]]]
+_PAST_HEADING = re.compile("既往|过去")
+
+
+class Kind(IntEnum):
+    """What a term names."""
+
+    SYMPTOM = auto()
+    DISEASE = auto()
+    TREATMENT = auto()
+    TEST = auto()
+    OTHER = auto()
+
+
+class Purpose(Enum):
+    """What a reader takes a bare term for, when it stands in a section."""
+
+    HISTORY = auto()
+    PAST = auto()
+    TESTS = auto()
+    ASSESSMENT = auto()
+    PLAN = auto()
+    MIXED = auto()
+
+
+_KINDS = {"症状": Kind.SYMPTOM, "疾病": Kind.DISEASE, "证候": Kind.DISEASE, "检查": Kind.TEST}
+_KINDS |= dict.fromkeys(("药物", "手术"), Kind.TREATMENT)
+
+
+@cache
+def _listed_kinds() -> dict[str, Kind]:
+    items = [*general().items.items(), *general(english=True).items.items()]
+    return {
+        lower(term): _KINDS.get(category, Kind.OTHER)
+        for (category, _), item in items
+        for term in (item.name, *item.synonyms)
+        # Other single characters are mostly parts of words.
+        if len(term) > 1 or term in "烧咳吐喘"
+    }
 
 
 class Frame(NamedTuple):
@@ -55,6 +101,7 @@ class Frame(NamedTuple):
         return self.before + self.after
 
 
+@cache
 def joints(before: str, after: str) -> list[str]:
     """The words that touch a term on either side, with _ in the term's place."""
     left, right = _FRAME_WORD.findall(before)[-1:], _FRAME_WORD.findall(after)[:1]
@@ -82,17 +129,54 @@ class Phrasebook:
     terms: Mapping[str, int]  # how many dialogues' notes let each stand alone
     styles: Mapping[str, SectionStyle]
 
+    renamed: Mapping[str, str] = field(default_factory=dict)  # the notes' word for a patient's: 发热 for 发烧
+
     @cached_property
     def finder(self) -> TermFinder:
         return TermFinder(self.terms)
 
     @cached_property
-    def drugs(self) -> set[str]:
+    def kinds(self) -> dict[str, Kind]:
+        """A phrase that was learned is of the kind of the listed term that it ends in, as 普通感冒 is."""
+        listed = _listed_kinds()
         used = (pair for style in self.styles.values() for pair in style.usage.items())
-        return {term for term, usage in used if 10 * _taken(usage) > usage.times}
+        taken = {term for term, usage in used if 10 * _taken(usage) > usage.times}
+
+        def learned(term: str) -> Kind:
+            inside = [(end, listed[t]) for _, end, t in self.finder.find_all(term) if t in listed]
+            if term in taken or _ENDS_AS_DRUG.search(term) or Kind.TREATMENT in (kind for _, kind in inside):
+                return Kind.TREATMENT
+            ending = next((kind for end, kind in inside if end == len(term)), Kind.OTHER)
+            return Kind.OTHER if ending == Kind.DISEASE and scan(fold(term)).flags else ending
+
+        return {term: listed.get(term) or learned(term) for term in self.terms}
+
+    @cached_property
+    def purposes(self) -> dict[str, Purpose]:
+        return {name: self._purpose(name, style) for name, style in self.styles.items()}
+
+    def _purpose(self, name: str, style: SectionStyle) -> Purpose:
+        uses = Counter[Kind]()
+        for term, usage in style.usage.items():
+            uses[self.kinds[term]] += usage.times
+        if _PAST_HEADING.search(name):
+            return Purpose.PAST
+        if PATIENT not in style.speakers:
+            ills = uses[Kind.SYMPTOM] + uses[Kind.DISEASE]
+            if ills > 0.6 * uses.total():
+                return Purpose.ASSESSMENT
+            if uses[Kind.TEST] <= 0.6 * uses.total():
+                return Purpose.PLAN
+        if uses[Kind.TEST] > 0.4 * uses.total():
+            return Purpose.TESTS
+        return Purpose.MIXED if DOCTOR in style.speakers else Purpose.HISTORY
+
+    @cached_property
+    def is_paediatric(self) -> bool:
+        return any("child" in scan(f.pattern).people for style in self.styles.values() for f in style.frames)
 
     def to_data(self) -> dict[str, Any]:
-        return {"terms": self.terms, "styles": self.styles}
+        return {"terms": self.terms, "styles": self.styles, "renamed": self.renamed}
 
     @classmethod
     def from_data(cls, data: Mapping[str, Any]) -> Self:
@@ -101,70 +185,76 @@ class Phrasebook:
             usage = {term: Usage(**used) for term, used in fields["usage"].items()}
             return SectionStyle(frames, usage, fields["most_statements"], fields["speakers"])
 
-        return cls(data["terms"], {name: style(fields) for name, fields in data["styles"].items()})
+        styles = {name: style(fields) for name, fields in data["styles"].items()}
+        return cls(data["terms"], styles, data.get("renamed", {}))
 
 
 def _taken(usage: Usage) -> int:
     return sum(count for joint, count in usage.company.items() if TREATED.search(joint))
 
 
-def _note_clauses(text: str) -> Iterator[re.Match[str]]:
+def _note_clauses(text: str) -> list[tuple[str, ...]]:
+    """Each clause's marker, the words before its core, the core and the words after it."""
     text = quantities.ONSET.sub(ONSET, quantities.DURATION.sub(DURATION, lower(text)))
-    for start, end, _ in clauses(text):
-        if match := _FRAMED.fullmatch(text[start:end][:_LONGEST_CLAUSE]):
-            yield match
+    return [parts for start, end, _ in clauses(text) if (parts := _framed(text[start:end][:_LONGEST_CLAUSE]))]
+
+
+@lru_cache(maxsize=1 << 14)
+def _framed(clause: str) -> tuple[str, ...]:
+    return match.groups() if (match := _FRAMED.fullmatch(clause)) else ()
 
 
 def _listed_in(core: str) -> list[str]:
     """In "avoid spicy or oily food", the later items do not stand alone."""
     pieces = _LIST_JOINT.split(core)
-    return pieces[:1] if scan(fold(pieces[0])).flags & (Flag.DENIED | Flag.SUPPOSED) else pieces
+    led = len(pieces) > 1 and scan(fold(pieces[0])).flags & (Flag.DENIED | Flag.SUPPOSED)
+    return [piece.strip() for piece in (pieces[:1] if led else pieces)]
 
 
-def _learn_terms(examples: Sequence[Example]) -> dict[str, int]:
+class _Text(NamedTuple):
+    """A section of one training note."""
+
+    section: str
+    text: str
+    clauses: list[tuple[str, ...]]
+
+
+def _learn_terms(notes: Sequence[Sequence[_Text]], said: Sequence[Sequence[str]]) -> dict[str, int]:
     """Phrases that several notes take from their dialogues and let stand alone, with the listed terms."""
     alone: Counter[str] = Counter()
     copied: Counter[str] = Counter()
-    for example in examples:
-        cores = (m["core"] for note in example.notes for text in note.values() for m in _note_clauses(text))
-        pieces = {piece.strip() for core in cores for piece in _listed_in(core)}
-        said = lower("\n".join(text for _, text in example.dialogue.utterances))
+    listed_in = cache(_listed_in)
+    for texts, (patient, doctor) in zip(notes, said, strict=True):
+        pieces = {piece for text in texts for parts in text.clauses for piece in listed_in(parts[2])}
         alone.update(pieces)
-        copied.update(piece for piece in pieces if len(piece) > 1 and piece in said)
+        copied.update([piece for piece in pieces if len(piece) > 1 and (piece in patient or piece in doctor)])
     found = [
         piece
         for piece, count in copied.items()
         if count >= 2 and not _NOT_A_TERM.search(piece) and set(scan(fold(piece)).people) <= {"child", "self"}
     ]
-    finder, used = TermFinder([*found, *listed_terms()]), Counter[str]()
-    for example in examples:
-        used.update({m[2] for note in example.notes for text in note.values() for m in finder.find_all(text)})
+    finder, used = TermFinder(found), Counter[str]()
+    for texts in notes:
+        used.update({match[2] for match in finder.find_all("\n".join(text.text for text in texts))})
     kept = [term for term in found if alone[term] >= (0.2 if is_chinese(term) else 0.5) * used[term]]
-    return {term: alone[term] for term in sorted({*kept, *listed_terms()})}
+    return {term: alone[term] for term in sorted({*kept, *_listed_kinds()})}
 
 
-def _learn_style(texts: Sequence[str], finder: TermFinder, everywhere: Counter[str]) -> SectionStyle:
+def _learn_style(texts: Sequence[_Text], find: _Find, everywhere: Counter[str]) -> SectionStyle:
     frames = {opens: Counter[tuple[str, str]]() for opens in (True, False)}
     company: defaultdict[str, Counter[str]] = defaultdict(Counter)
     times: Counter[str] = Counter()
-    lengths = [1]
-    for text in texts:
-        matches = list(_note_clauses(text))
-        lengths.append(len(matches) + len(_LIST_JOINT.findall(text)))
-        for position, match in enumerate(matches):
-            marker, before, core, after = match.groups()
-            stances = [DENIED] * (Flag.DENIED in scan(marker).flags) + [SUSPECTED] * ("考虑" in marker)
-            for start, end, term in finder.find_all(core):
-                company[term].update(stances + joints(before * (start == 0), after * (end == len(core))))
-                times[term] += 1
-            # "Children's" is part of many a drug's name, and so only a frame where it stands first.
-            if (
-                core
-                and DENIED not in stances
-                and "小儿" not in before[1:]
-                and not before.endswith("patient ")
-            ):
-                frames[position == 0][before, after] += 1
+    lengths = [1] + [len(text.clauses) + len(_LIST_JOINT.findall(text.text)) for text in texts]
+    written = Counter((at == 0, *parts) for text in texts for at, parts in enumerate(text.clauses))
+    for (opens, marker, before, core, after), count in written.items():
+        stances = [DENIED] * _denies(marker) + [SUSPECTED] * ("考虑" in marker)
+        for start, end, term in find(core):
+            times[term] += count
+            for word in stances + joints(before * (start == 0), after * (end == len(core))):
+                company[term][word] += count
+        # "Children's" is part of many a drug's name, and so only a frame where it stands first.
+        if core and DENIED not in stances and "小儿" not in before[1:] and not before.endswith("patient "):
+            frames[opens][before, after] += count
     kept = []
     for opens, counts in frames.items():
         common = [frame for frame, count in counts.most_common(_FRAMES_PER_PLACE) if count >= 2]
@@ -178,9 +268,70 @@ def _learn_style(texts: Sequence[str], finder: TermFinder, everywhere: Counter[s
     return SectionStyle(kept, usage, int(np.percentile(lengths, 90, method="higher")))
 
 
+@cache
+def _denies(marker: str) -> bool:
+    return Flag.DENIED in scan(marker).flags
+
+
 def learn_phrasebook(examples: Sequence[Example]) -> Phrasebook:
-    terms = _learn_terms(examples)
-    finder, notes = TermFinder(terms), [note for example in examples for note in example.notes]
-    texts = {name: [note[name] for note in notes if note.get(name)] for name in section_names(examples)}
-    everywhere = Counter(m[2] for found in texts.values() for text in found for m in finder.find_all(text))
-    return Phrasebook(terms, {name: _learn_style(found, finder, everywhere) for name, found in texts.items()})
+    read = cache(_note_clauses)
+    notes = [[_Text(s, t, read(t)) for note in e.notes for s, t in note.items() if t] for e in examples]
+    said = [
+        [lower("\n".join(text for who, text in e.dialogue.utterances if who == side)) for side in _SIDES]
+        for e in examples
+    ]
+    terms = _learn_terms(notes, said)
+    finder = TermFinder(terms)
+    find = cache(finder.find_all)
+    by_section: dict[str, list[_Text]] = {name: [] for name in section_names(examples)}
+    for text in chain.from_iterable(notes):
+        by_section[text.section].append(text)
+    everywhere = Counter(
+        m[2] for text in chain.from_iterable(notes) for c in text.clauses for m in find(c[2])
+    )
+    every = -(-len(notes) // _ENOUGH_TO_COMPARE)
+    stated = [
+        {
+            (t.section, m[2])
+            for t in texts
+            for c in t.clauses
+            if not _denies(c[0])
+            for m in outermost(find(c[2]))
+        }
+        for texts in notes[::every]
+    ]
+    heard = [[{m[2] for m in outermost(finder.find_all(text))} for text in sides] for sides in said[::every]]
+    speakers = _speakers(stated, heard)
+    styles = {
+        name: replace(_learn_style(texts, find, everywhere), speakers=speakers.get(name, _SIDES))
+        for name, texts in by_section.items()
+    }
+    return Phrasebook(terms, styles, _renamed(stated, heard))
+
+
+# Per dialogue: the terms that its notes state, with their sections; and those that each side says.
+_Stated = Sequence[set[tuple[str, str]]]
+_Heard = Sequence[Sequence[set[str]]]
+
+
+def _speakers(stated: _Stated, heard: _Heard) -> dict[str, list[str]]:
+    """A section is one speaker's if, of its terms that only one speaker brought up, most were theirs."""
+    concepts, credit = listed_terms(), defaultdict[str, Counter[str]](Counter)
+    for written, sides in zip(stated, heard, strict=True):
+        patient, doctor = ({concepts.get(term, term) for term in side} for side in sides)
+        for section, concept in {(section, concepts.get(term, term)) for section, term in written}:
+            if (concept in patient) != (concept in doctor):
+                credit[section][PATIENT if concept in patient else DOCTOR] += 1
+    return {name: [s for s in _SIDES if own[s] >= 0.6 * max(own.values())] for name, own in credit.items()}
+
+
+def _renamed(stated: _Stated, heard: _Heard) -> dict[str, str]:
+    """A symptom goes by its listed name if notes often write that where the patient said another word."""
+    concepts, kinds, said, swapped = listed_terms(), _listed_kinds(), Counter[str](), Counter[str]()
+    for written, (patient, _) in zip(stated, heard, strict=True):
+        terms = {term for _, term in written}
+        for term in patient:
+            if kinds.get(term) is Kind.SYMPTOM and concepts[term] not in patient:
+                said[term] += 1
+                swapped[term] += (concepts[term] in terms) - (term in terms)
+    return {t: concepts[t] for t in sorted(said) if swapped[t] >= max(_LEAST_SWAPS, 0.1 * said[t])}

@@ -1,109 +1,170 @@
-"""What is worth saying where: a linear model places each fact, and trees rank its wordings."""
+"""What the trees know of each wording, and how much of it people's notes repeat.
+
+Work on single facts is done once, in `list_options`. What depends on their relevance is done on whole arrays.
+"""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import pairwise
+from functools import cache
+from itertools import chain, pairwise, repeat
 from typing import Any, NamedTuple
 
-import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import LCSseq
-from sklearn.feature_extraction import FeatureHasher
-from sklearn.linear_model import Ridge
 
-from mieds.notes.drafts import Note
-from mieds.notes.faithful.facts import Fact, is_about_child
-from mieds.notes.faithful.phrasebook import DURATION, ONSET, Phrasebook
-from mieds.notes.faithful.wording import Wording, wordings
-from mieds.notes.rouge import units_of
-from mieds.schemas.dialogue import DOCTOR, Dialogue
-from mieds.text.clauses import is_chinese
-from mieds.text.terms import listed_terms, lower
+from mieds.core.trees import Trees
+from mieds.notes.drafts import Note, in_chinese
+from mieds.notes.faithful.claims import Role
+from mieds.notes.faithful.facts import Case, Fact
+from mieds.notes.faithful.phrasebook import Phrasebook
+from mieds.notes.faithful.relevance import Floats, fact_rows
+from mieds.notes.faithful.wording import Ways, Wording
+from mieds.notes.rouge import units, units_of
+from mieds.schemas.dialogue import DOCTOR, PATIENT
+from mieds.text.terms import listed_terms
 
-Floats = NDArray[np.float32]
-
-FEATURES = 1 << 17
-_FOLDS = 4
-_MOST_MENTIONS = 6
-
-
-def _grams(tag: str, text: str) -> list[str]:
-    parts = units_of(text)
-    return [tag + part for part in parts] + [f"{tag}{a} {b}" for a, b in pairwise(["", *parts, ""])]
-
-
-def _fact_words(fact: Fact, topic: str) -> Iterator[str]:
-    voice = fact.speaker[0]
-    if not fact.mentions:
-        yield f"quote {voice}"
-        yield f"quote {voice} {min(fact.clause.span.utterance, 3)}"
-        yield f"quote {voice} length {len(fact.text).bit_length()}"
-        yield from _grams(voice, fact.text)
-        yield from _grams(f"lead {voice}", fact.clause.text.partition(fact.text)[0][-6:])
-        return
-    kind, (concept,) = f"{voice}{fact.stance}", fact.concepts
-    opening = fact.clause.span.utterance == 0
-    # Each is given twice, which weakens its penalty: the term says more than any word around it.
-    yield from 2 * [kind, f"{kind} {opening}", concept + "?", f"{kind} {concept}", f"{opening} {concept}"]
-    yield from 2 * [f"{topic} {voice} {concept}"]
-    yield f"{kind} times {len(fact.mentions).bit_length()}"
-    around = set()
-    for mention in fact.mentions[:_MOST_MENTIONS]:
-        text = mention.clause.text
-        reach = 5 if is_chinese(text) else 20
-        around.update(_grams(f"before {voice}", text[: mention.start][-reach:]))
-        around.update(_grams(f"after {voice}", text[mention.end :][: reach - 2]))
-    yield from sorted(around)
-
-
-def _hashed(rows: Iterable[Iterable[str]]) -> Any:
-    return FeatureHasher(FEATURES, input_type="string", dtype=np.float32).transform(rows)
-
-
-def fact_rows(facts: Sequence[Sequence[Fact]]) -> Any:
-    """A row per fact of each dialogue. The first term to come up stands for what the dialogue is about."""
-    return _hashed(_fact_words(fact, min(found[0].concepts, default="")) for found in facts for fact in found)
-
-
-def dialogue_rows(dialogues: Sequence[Dialogue]) -> Any:
-    """A row of about unit length per dialogue, for telling which sections its note has."""
-    grams = [sorted({g for _, text in d.utterances for g in _grams("", text)} | {"any"}) for d in dialogues]
-    return _hashed(grams).multiply(np.array([len(row) ** -0.5 for row in grams])[:, None]).tocsr()
-
-
-def fit_weights(rows: Any, targets: Floats, penalty: float) -> Floats:
-    """Ridge regression: a column of weights per target."""
-    ridge = Ridge(penalty, fit_intercept=False, solver="lsqr", tol=1e-3, max_iter=40).fit(rows, targets)
-    return np.ascontiguousarray(ridge.coef_.reshape(-1, FEATURES).T, dtype=np.float32)
-
-
-def fit_out_of_fold(rows: Any, targets: Floats, dialogue: NDArray[np.intp]) -> tuple[Floats, Floats]:
-    """The weights, and each row's scores from models that have not seen its dialogue."""
-    scores, weights = np.zeros_like(targets), []
-    for fold in range(_FOLDS):
-        held = dialogue % _FOLDS == fold
-        if not held.all():
-            weights.append(fit_weights(rows[~held], targets[~held], 60))
-            scores[held] = rows[held] @ weights[-1]
-    return np.mean(weights, axis=0), scores
-
+Indices = NDArray[np.int32]
 
 # Per section, the trees see this many of the most relevant terms, and as many quotes.
-_SHORTLIST = 12
+_SHORTLIST = 8
+_LEAST_RELEVANCE = 0.01
+_SIDES = PATIENT, DOCTOR
+_MENTIONS, _LENGTH = 3, 2  # columns of a fact's features
 
 
 @dataclass(frozen=True)
 class Options:
-    """A dialogue's shortlisted wordings, and a row of features for each."""
+    """The facts of some dialogues, the places where each can go, and its wordings there."""
 
-    sections: list[str]
-    wordings: list[Wording]
-    features: Floats
+    words: Any  # per fact: a sparse row for the linear model
+    facts: Floats  # per fact: features
+    dialogue: Indices  # per fact
+    links: Indices  # pairs of a quote and a term in it
+    places: Indices  # pairs of a fact and a section
+    place: Indices  # per wording
+    shapes: Floats  # per wording: its frame's features, and its length
 
 
-class Reference(NamedTuple):
+def list_options(
+    cases: Sequence[Case], sections: Sequence[Sequence[bool]], book: Phrasebook
+) -> tuple[Options, list[Wording]]:
+    """`sections` tells, per dialogue, which of the phrasebook's sections its note has."""
+    ways, facts, links, places, place, wordings = Ways(book), [], [], [], [], []
+    lengths = []
+    for case, present in zip(cases, sections, strict=True):
+        chinese, first = in_chinese(case.dialogue), len(facts)
+        terms: dict[str, list[int]] = {}
+        for row, fact in enumerate(case.facts, first):
+            for concept in fact.concepts:  # terms come before quotes
+                if fact.mentions:
+                    terms.setdefault(concept, []).append(row)
+                else:
+                    links += [(row, term) for term in terms.get(concept, ())]
+        facts += _fact_features(case, chinese)
+        for row, fact in enumerate(case.facts, first):
+            for section, found in ways.of(fact, case, chinese):
+                if present[section]:
+                    own = [Wording(fact, way) for way in found]
+                    wordings += own
+                    place += [len(places)] * len(own)
+                    places.append((row, section))
+                    size = facts[row][_LENGTH]
+                    lengths += [
+                        len(units(w.text, chinese)) if w.way.before or fact.mentions else size for w in own
+                    ]
+    shapes = np.column_stack([_matrix([w.way.shape for w in wordings], 6, np.float32), np.float32(lengths)])
+    dialogue = np.repeat(np.arange(len(cases), dtype=np.int32), [len(case.facts) for case in cases])
+    pairs = _matrix(links, 2, np.int32), _matrix(places, 2, np.int32)
+    features = _matrix(facts, _FACT_FEATURES, np.float32)
+    return Options(fact_rows(cases), features, dialogue, *pairs, np.array(place, np.int32), shapes), wordings
+
+
+def _matrix(rows: Sequence[Sequence[float]], width: int, kind: type) -> NDArray[Any]:
+    return np.fromiter(chain.from_iterable(rows), kind, len(rows) * width).reshape(-1, width)
+
+
+_FACT_FEATURES = 25
+
+
+def _fact_features(case: Case, chinese: bool) -> Iterator[tuple[float, ...]]:
+    """Stored writers know these by their places, so new ones go last."""
+    turns, listed = case.dialogue.utterances, listed_terms()
+    heard = [Counter(pairwise(units(" ".join(t for who, t in turns if who == s), chinese))) for s in _SIDES]
+    complaints = [fact.concepts for fact in case.facts if fact.mentions and fact.mentions[0].is_complaint]
+    verdicts = sum(fact.role is Role.VERDICT and bool(fact.mentions) for fact in case.facts)
+    for fact in case.facts:
+        own, mentions, (turn, start, _) = units(fact.text, chinese), fact.mentions, fact.clause.span
+        pairs = list(pairwise(own)) or [("", "")]
+        last = mentions[-1].clause.span.utterance if mentions else turn
+        yield (
+            fact.speaker == DOCTOR,
+            fact.stance,
+            len(own),
+            len(mentions),
+            len(fact.concepts),
+            fact.text.lower() in listed,
+            not mentions or all(mention.nested for mention in mentions),
+            bool(mentions) and any(mention.answer for mention in mentions),
+            fact.retraction is not None,
+            len(fact.times),
+            turn,
+            start + (mentions[0].start if mentions else 0),
+            last / len(turns),
+            len(fact.clause.text),
+            len(turns),
+            any(map(str.isdigit, fact.text)),
+            sum(map(heard[0].get, pairs, repeat(0))) / len(pairs),
+            sum(map(heard[1].get, pairs, repeat(0))) / len(pairs),
+            fact.role,
+            fact.kind,
+            complaints.index(fact.concepts) if fact.concepts in complaints else -1,
+            len(complaints),
+            verdicts,
+            len(case.facts),
+            fact.clause.conditional,
+        )
+
+
+def shortlist(options: Options, relevance: Floats) -> tuple[NDArray[np.intp], Floats]:
+    """The wordings worth ranking, and a row of features for each.
+
+    `relevance` has a row per fact, and a column per section and one for any section.
+    """
+    fact, section = options.places.T
+    score, is_term = relevance[fact, section], options.facts[fact, _MENTIONS] > 0
+    group = (options.dialogue[fact].astype(np.intp) * relevance.shape[1] + section) * 2 + is_term
+    order = np.lexsort((-score, group))
+    leader, rank = np.empty_like(order), np.empty_like(order)
+    opening = np.searchsorted(group[order], group[order])
+    leader[order], rank[order] = order[opening], np.arange(len(order)) - opening + 1
+    quote, term = options.links.T
+    best_term, all_terms, best_quote = (np.zeros_like(relevance) for _ in range(3))
+    np.maximum.at(best_term, quote, relevance[term])
+    np.add.at(all_terms, quote, relevance[term])
+    np.maximum.at(best_quote, term, relevance[quote])
+    best = np.maximum(score[leader], _LEAST_RELEVANCE)
+    context = [
+        section,
+        score,
+        relevance[fact, -1],
+        relevance[fact, :-1].max(axis=1),
+        rank,
+        best,
+        score / best,
+    ]
+    context += [np.where(is_term, score, some[fact, section]) for some in (best_term, all_terms)]
+    context.append(best_quote[fact, section])
+    kept = np.flatnonzero(((rank <= _SHORTLIST) & (score >= _LEAST_RELEVANCE))[options.place])
+    place, shapes = options.place[kept], options.shapes[kept]
+    facts, length = options.facts[fact[place]], shapes[:, -1]
+    own_share = facts[:, _LENGTH] / np.maximum(length, 1)
+    columns = [np.column_stack(context)[place], shapes[:, :3], length, own_share, shapes[:, 3:6], facts]
+    return kept, np.column_stack(columns).astype(np.float32)
+
+
+class _Reference(NamedTuple):
     """One section of a person's note."""
 
     units: Sequence[str]
@@ -111,124 +172,63 @@ class Reference(NamedTuple):
     concepts: set[str]
 
 
-def read_references(notes: Sequence[Note], section: str, book: Phrasebook) -> list[Reference]:
-    found = []
-    for text in (note.get(section, "") for note in notes):
-        concepts = {listed_terms().get(term, term) for _, _, term in book.finder.find_all(text)}
-        found.append(Reference(units_of(text), set(pairwise(units_of(text))), concepts))
-    return found
+def targets(
+    cases: Sequence[Case],
+    notes: Sequence[Sequence[Note]],
+    options: Options,
+    wordings: Sequence[Wording],
+    book: Phrasebook,
+) -> tuple[Floats, Floats]:
+    """How much people's notes repeat of each fact, per section and in any, and of each wording."""
+    names, listed, facts = list(book.styles), listed_terms(), [f for case in cases for f in case.facts]
+
+    @cache
+    def references(dialogue: int, section: int) -> list[_Reference]:
+        texts = [note.get(names[section], "") for note in notes[dialogue]]
+        concepts = ({listed.get(term, term) for _, _, term in book.finder.find_all(text)} for text in texts)
+        return [
+            _Reference(u, set(pairwise(u)), c) for u, c in zip(map(units_of, texts), concepts, strict=True)
+        ]
+
+    rows, sections = options.places.T.tolist()
+    theirs = list(map(references, options.dialogue[rows].tolist(), sections))
+    plain = [_repeated(facts[row].text, facts[row], found) for row, found in zip(rows, theirs, strict=True)]
+    by_fact = np.zeros((len(facts), len(names) + 1), np.float32)
+    by_fact[rows, sections] = plain
+    by_fact[:, -1] = by_fact.max(axis=1)
+    shares = [
+        _repeated(w.text, w.fact, theirs[place]) if w.way.before or w.way.frame.after else plain[place]
+        for w, place in zip(wordings, options.place.tolist(), strict=True)
+    ]
+    return by_fact, np.array(shares, np.float32)
 
 
-def repeated_share(text: str, fact: Fact, references: Sequence[Reference]) -> float:
-    """How much of a fact's wording the references repeat.
-
-    Single characters match by luck, so pairs count too; and a term earns little by resembling another.
-    """
+def _repeated(text: str, fact: Fact, references: Sequence[_Reference]) -> float:
+    """Single characters match by luck, so pairs count too; and a term earns little by resembling another."""
     own = units_of(text)
     pairs, total = list(pairwise(own)), 0.0
     for reference in references:
-        share = LCSseq.similarity(own, reference.units) / max(len(own), 1)
-        if share and pairs:
-            share = (share + sum(pair in reference.pairs for pair in pairs) / len(pairs)) / 2
-        total += share / 2 if fact.mentions and not fact.concepts <= reference.concepts else share
+        if share := LCSseq.similarity(own, reference.units) / max(len(own), 1):
+            if pairs:
+                share = (share + sum(map(reference.pairs.__contains__, pairs)) / len(pairs)) / 2
+            total += share / 2 if fact.mentions and not fact.concepts <= reference.concepts else share
     return total / len(references)
 
 
-def _fact_features(dialogue: Dialogue, facts: Sequence[Fact]) -> list[list[float]]:
-    heard = [Counter[tuple[str, str]](), Counter[tuple[str, str]]()]
-    for speaker, text in dialogue.utterances:
-        heard[speaker == DOCTOR].update(pairwise(units_of(text)))
-    rows = []
-    for fact in facts:
-        own, doctor = units_of(fact.text), fact.speaker == DOCTOR
-        pairs = list(pairwise(own)) or [("", "")]
-        last = fact.mentions[-1].clause if fact.mentions else fact.clause
-        rows.append(
-            [
-                doctor,
-                fact.stance,
-                len(own),
-                len(fact.mentions),
-                len(fact.concepts),
-                lower(fact.text) in listed_terms(),
-                all(mention.nested for mention in fact.mentions),
-                any(mention.answer for mention in fact.mentions),
-                fact.retraction is not None,
-                len(fact.times),
-                fact.clause.span.utterance,
-                fact.clause.span.start + (fact.mentions[0].start if fact.mentions else 0),
-                last.span.utterance / len(dialogue.utterances),
-                len(fact.clause.text),
-                len(dialogue.utterances),
-                any(map(str.isdigit, fact.text)),
-                *(sum(counts[pair] for pair in pairs) / len(pairs) for counts in heard),
-            ]
-        )
-    return rows
+def fit_trees(features: Floats, shares: Floats, seed: int) -> Trees:
+    from sklearn.ensemble import HistGradientBoostingRegressor
+    from threadpoolctl import threadpool_limits
 
-
-def shortlist(
-    dialogue: Dialogue, facts: Sequence[Fact], relevance: Floats, sections: Sequence[str], book: Phrasebook
-) -> Options:
-    """`relevance` has a row per fact, and a column per section of the phrasebook and one for any section."""
-    about_child = is_about_child(dialogue)
-    general, names = _fact_features(dialogue, facts), list(book.styles)
-    chosen: list[tuple[str, Wording]] = []
-    rows = []
-    for section in sections:
-        column = names.index(section)
-        scores: list[float] = relevance[:, column].tolist()
-        ranked = sorted(range(len(facts)), key=lambda row: -scores[row])
-        by_concept: dict[str, float] = {}
-        by_clause: dict[object, float] = {}
-        for row in reversed(ranked):
-            if facts[row].mentions:
-                by_concept.update(dict.fromkeys(facts[row].concepts, scores[row]))
-            else:
-                by_clause[facts[row].clause.span] = scores[row]
-        for quotes in (False, True):
-            rank, best = 0, None
-            for row in ranked:
-                fact = facts[row]
-                if bool(fact.mentions) == quotes or rank == _SHORTLIST or scores[row] < 0.005:
-                    continue
-                ways = list(wordings(fact, book.styles[section], about_child))
-                if not ways:
-                    continue
-                rank, best = rank + 1, best or scores[row]
-                terms = [by_concept.get(concept, 0.0) for concept in sorted(fact.concepts)]
-                clauses = [by_clause.get(mention.clause.span, 0.0) for mention in fact.mentions]
-                context = [column, scores[row], relevance[row, -1], relevance[row, :-1].max(), rank, best]
-                context += [scores[row] / best, max(terms, default=0), sum(terms), max(clauses, default=0)]
-                for way in ways:
-                    frame = way.frame.pattern
-                    length = len(units_of(way.text))
-                    shape = [way.frame.opens, way.frame.share, way.fit, length, general[row][2] / length]
-                    shape += [DURATION in frame, ONSET in frame, book.styles[section].frames.index(way.frame)]
-                    chosen.append((section, way))
-                    rows.append([*context, *shape, *general[row]])
-    return Options([section for section, _ in chosen], [way for _, way in chosen], np.array(rows, np.float32))
-
-
-def targets(options: Options, references: Mapping[str, Sequence[Reference]]) -> list[float]:
-    return [
-        repeated_share(w.text, w.fact, references[s])
-        for s, w in zip(options.sections, options.wordings, strict=True)
-    ]
-
-
-def fit_trees(features: Floats, shares: Sequence[float], seed: int) -> lightgbm.Booster:
-    settings = {
-        "objective": "cross_entropy",
-        "learning_rate": 0.08,
-        "num_leaves": 48,
-        "min_data_in_leaf": int(np.clip(len(shares) / 1000, 5, 200)),
-        "lambda_l2": 10,
-        "feature_fraction": 0.6,
-        "max_bin": 63,
-        "deterministic": True,
-        "force_col_wise": True,
-        "seed": seed,
-        "verbose": -1,
-    }
-    return lightgbm.train(settings, lightgbm.Dataset(features, np.array(shares)), 200)
+    model = HistGradientBoostingRegressor(
+        learning_rate=0.12,
+        max_iter=80,
+        max_leaf_nodes=32,
+        min_samples_leaf=int(np.clip(len(shares) / 1000, 5, 200)),
+        l2_regularization=10,
+        max_features=0.6,
+        max_bins=63,
+        early_stopping=False,
+        random_state=seed,
+    )
+    with threadpool_limits(1):  # its sums would depend on the number of threads
+        return Trees.from_sklearn(model.fit(features, shares))

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from mieds.notes.drafts import Statement
-from mieds.notes.faithful.facts import Fact, Stance, Time
+from mieds.notes.faithful.claims import Role, Stance
+from mieds.notes.faithful.facts import Case, Fact, Time
 from mieds.notes.faithful.phrasebook import (
     DENIED,
     DURATION,
@@ -13,13 +14,17 @@ from mieds.notes.faithful.phrasebook import (
     SUSPECTED,
     UNEXPLAINED,
     Frame,
+    Kind,
+    Phrasebook,
+    Purpose,
     SectionStyle,
     Usage,
     joints,
 )
 from mieds.notes.faithful.quoting import quoted
 from mieds.notes.rouge import units_of
-from mieds.schemas.dialogue import DOCTOR, PATIENT
+from mieds.notes.routes import Route, routes_in
+from mieds.schemas.dialogue import DOCTOR
 from mieds.text.clauses import is_chinese
 from mieds.text.cues import scan
 from mieds.text.terms import DOSAGE_FORM, lower
@@ -35,19 +40,46 @@ _MARKERS = {
 # These markers suit only some terms: "no fever" is a phrase, "no drinks milk" is not.
 _MUST_BE_SEEN = {Stance.DENIED: DENIED, Stance.SUSPECTED: SUSPECTED}
 _SUBJECT = re.compile(r"患[儿者]|\b\w+ ")
+_OF_ANY_SYMPTOM = re.compile(r"(?:患[儿者])?(?:\{duration\}前)?(?:出现)?(?:\{duration\})?")
+_UNUSED = Usage()
+_GIVES = re.compile("服|予|治疗")
+_ADVISES = re.compile("建议|注意")
 _LEAST_FIT = 0.02
 _LEAST_SHARE = 0.07  # a term that notes nearly always put elsewhere does not belong here
 
 
+# The purposes of the sections in which a claim is read as it was meant.
+_HOMES = {
+    Role.HAS: {Purpose.HISTORY, Purpose.PAST, Purpose.ASSESSMENT, Purpose.MIXED},
+    Role.DONE: {Purpose.HISTORY, Purpose.TESTS, Purpose.MIXED},
+    Role.VERDICT: {Purpose.ASSESSMENT, Purpose.MIXED},
+    Role.ADVICE: {Purpose.PLAN, Purpose.MIXED},
+    Role.REMARK: {Purpose.PLAN, Purpose.MIXED},
+}
+
+
+class Way(NamedTuple):
+    """One way to word a fact in a section."""
+
+    frame: Frame
+    before: str  # the frame's words, with those that keep the claim as it was made
+    shape: tuple[float, ...]  # what the trees know of it
+
+
 class Wording(NamedTuple):
     fact: Fact
-    frame: Frame
-    text: str
-    fit: float  # the share of the term's uses in this section in which the frame's words touch it
+    way: Way
+
+    @property
+    def text(self) -> str:
+        before, after = self.way.before, self.way.frame.after
+        for slot, time in self.fact.times.items():
+            before, after = before.replace(slot, time.text), after.replace(slot, time.text)
+        return before + self.fact.text + after
 
     @property
     def times(self) -> list[Time]:
-        return [time for slot, time in self.fact.times.items() if slot in self.frame.pattern]
+        return [time for slot, time in self.fact.times.items() if slot in self.way.frame.pattern]
 
     @property
     def statement(self) -> Statement:
@@ -55,54 +87,102 @@ class Wording(NamedTuple):
         return Statement(self.text, tuple(sorted(spans)))
 
 
-def wordings(fact: Fact, style: SectionStyle, about_child: bool) -> Iterator[Wording]:
-    """A frame takes a term only if training notes have put the two side by side. A quote takes none."""
-    if fact.speaker not in style.speakers and not fact.is_history:
-        return
-    if fact.speaker == DOCTOR and PATIENT in style.speakers and fact.is_advice:
-        return  # a test that the doctor advises has not been done
-    usage = style.usage.get(lower(fact.text), Usage()) if fact.mentions else Usage()
-    if usage.share < _LEAST_SHARE:
-        return
-    if fact.stance in _MUST_BE_SEEN and _MUST_BE_SEEN[fact.stance] not in usage.company:
-        return
-    marker = _MARKERS[fact.stance][not is_chinese(fact.clause.text)]
-    for frame in style.frames:
-        if (frame.pattern and not usage.times) or not _allows(frame, fact, style, about_child):
-            continue
-        touching = joints(frame.before, frame.after)
-        fit = min((usage.company.get(joint, 0) / usage.times for joint in touching), default=1.0)
-        if fit >= _LEAST_FIT:
-            before, after = frame.before, frame.after
-            for slot, time in fact.times.items():
-                before, after = before.replace(slot, time.text), after.replace(slot, time.text)
-            yield Wording(fact, frame, marker + before + fact.text + after, fit)
+class _Claim(NamedTuple):
+    """All that a fact's ways depend on. A quote has no term."""
+
+    term: str
+    role: Role
+    stance: Stance
+    kind: Kind
+    route: Route | None
+    slots: tuple[str, ...]
+    speaker: str
+    chinese: bool
+    about_child: bool
+    past: bool
+    agreed: bool
 
 
-def _allows(frame: Frame, fact: Fact, style: SectionStyle, about_child: bool) -> bool:
-    pattern = frame.pattern
-    # In a section that gives the doctor's view, the opening complaint can stand only as "cause to be found".
-    if (
-        fact.speaker == PATIENT
-        and PATIENT not in style.speakers
-        and not (UNEXPLAINED in pattern and fact.clause.span.utterance < 2)
-    ):
+class Ways:
+    """The ways to word a fact, each with its section's number. Most claims recur, so they are kept."""
+
+    def __init__(self, book: Phrasebook) -> None:
+        self._book, self._known = book, dict[tuple[object, ...], list[tuple[int, list[Way]]]]()
+
+    def of(self, fact: Fact, case: Case, chinese: bool) -> list[tuple[int, list[Way]]]:
+        term = lower(fact.text) if fact.mentions else ""
+        past = fact.stance is Stance.PAST or (not term and fact.clause.cued.past)
+        key = term, fact.role, fact.stance, fact.kind, fact.route, tuple(fact.times), fact.speaker
+        key = *key, chinese, case.about_child, past or any(m.lasting for m in fact.mentions), fact.agreed
+        if key not in self._known:
+            sections = zip(self._book.styles.values(), self._book.purposes.values(), strict=True)
+            found = (list(_ways(_Claim(*key), *section)) for section in sections)
+            self._known[key] = [(number, ways) for number, ways in enumerate(found) if ways]
+        return self._known[key]
+
+
+def _belongs(claim: _Claim, style: SectionStyle, purpose: Purpose) -> bool:
+    if not claim.chinese and not claim.term:  # a whole sentence says for itself what it is
+        return claim.speaker in style.speakers or (claim.speaker == DOCTOR and claim.role is Role.HAS)
+    if purpose not in _HOMES[claim.role]:
         return False
-    if not pattern:
-        return True
-    if any(slot in pattern and slot not in fact.times for slot in (DURATION, ONSET)):
+    if purpose is Purpose.ASSESSMENT and claim.role is Role.HAS:
+        return bool(claim.term) and claim.stance is Stance.STATED and claim.agreed
+    if purpose is Purpose.PAST:
+        return claim.past
+    return purpose is not Purpose.TESTS or claim.kind is Kind.TEST
+
+
+def _ways(claim: _Claim, style: SectionStyle, purpose: Purpose) -> Iterator[Way]:
+    """A frame takes a term only if training notes have put the two side by side. A quote takes none."""
+    usage = style.usage.get(claim.term, _UNUSED)
+    if not _belongs(claim, style, purpose) or usage.share < _LEAST_SHARE:
+        return
+    if claim.stance in _MUST_BE_SEEN and _MUST_BE_SEEN[claim.stance] not in usage.company:
+        return
+    marker = _MARKERS[claim.stance][not claim.chinese]
+    if claim.role is Role.ADVICE and purpose is Purpose.MIXED and (claim.term or claim.chinese):
+        marker = ("建议" if claim.chinese else "advised: ") + marker
+    for number, frame in enumerate(style.frames):
+        pattern = frame.pattern
+        fit = min((usage.company.get(j, 0) / (usage.times or 1) for j in joints(*frame[:2])), default=1.0)
+        seen = usage.times and fit >= _LEAST_FIT
+        if not pattern or ((seen or _suits_any(pattern, claim)) and _allows(pattern, claim)):
+            # A drug's bare name does not say that it was taken.
+            bare = claim.role is Role.DONE and claim.route and claim.chinese and not _GIVES.search(pattern)
+            verb = "用" if bare and claim.stance is not Stance.DENIED and not routes_in(claim.term) else ""
+            shape = frame.opens, frame.share, fit, DURATION in pattern, ONSET in pattern, number
+            yield Way(frame, marker + frame.before + verb, shape)
+
+
+def _suits_any(pattern: str, claim: _Claim) -> bool:
+    """Any symptom can appear, and any account of one can start with its subject."""
+    if claim.role is not Role.HAS or claim.kind is not Kind.SYMPTOM:
+        return False
+    return bool(_OF_ANY_SYMPTOM.fullmatch(pattern)) if claim.term else pattern in ("患儿", "患者")
+
+
+def _allows(pattern: str, claim: _Claim) -> bool:
+    if any(slot in pattern and slot not in claim.slots for slot in (DURATION, ONSET)):
         return False
     # A marker goes in front, where it cannot stand before a subject.
-    if fact.stance != Stance.STATED and (
-        fact.stance in (Stance.DENIED, Stance.PAST) or _SUBJECT.search(pattern)
+    if claim.stance in (Stance.DENIED, Stance.PAST) or (claim.stance and _SUBJECT.search(pattern)):
+        return False
+    if Route.ORAL in routes_in(pattern) and claim.route is not Route.ORAL:
+        return False
+    if (_ADVISES.search(pattern) and claim.role is not Role.ADVICE) or (
+        UNEXPLAINED in pattern and (claim.kind is not Kind.SYMPTOM or claim.stance)
     ):
         return False
     if "child" in scan(pattern).people:
-        return about_child and not ("小儿" in pattern and DOSAGE_FORM.search(fact.text))
+        drug = claim.kind is Kind.TREATMENT or DOSAGE_FORM.search(claim.term)
+        return claim.about_child and not ("小儿" in pattern and drug)
     return True
 
 
-Ranked = list[tuple[Wording, float]]  # each with the share of it that a note is expected to repeat
+Ranked = list[
+    tuple[Wording, float, int]
+]  # each with the share of it that a note should repeat, and its length
 
 # Gains beyond a wording's own characters, in characters matched: most notes have something in each section,
 # a further statement brings a comma, and since when is worth knowing.
@@ -110,40 +190,45 @@ _FIRST, _LATER, _DATED = 0.6, -0.1, 0.3
 _LEAST_OF_THRESHOLD = 0.65  # of the threshold; a term that is strange to the section must reach all of it
 
 
-def compose(ranked: Ranked, style: SectionStyle, threshold: float) -> list[Wording]:
+def least_share(threshold: float) -> float:
+    return threshold * _LEAST_OF_THRESHOLD
+
+
+def compose(ranked: Ranked, style: SectionStyle, purpose: Purpose, threshold: float) -> list[Wording]:
     """Take the best wordings in turn. A character raises F1 if its chance of a match passes `threshold`."""
     worthwhile = []
-    for wording, share in ranked:
-        gain = (share - threshold) * len(units_of(wording.text))
-        gain += _FIRST if wording.frame.opens else _LATER
-        gain += _DATED * (wording.frame.opens and bool(wording.times))
-        usage = style.usage.get(lower(wording.fact.text))
-        strange = wording.fact.mentions and not (usage and usage.times > 1)
-        if gain > 0 and share >= threshold * (1 if strange else _LEAST_OF_THRESHOLD):
+    for wording, share, length in ranked:
+        opens, fact = wording.way.frame.opens, wording.fact
+        gain = (share - threshold) * length + (_FIRST + _DATED * bool(wording.times) if opens else _LATER)
+        known = not fact.mentions or style.usage.get(lower(fact.text), _UNUSED).times > 1
+        if gain > 0 and share >= (least_share(threshold) if known else threshold):
             worthwhile.append((gain, wording))
     best_first = [wording for _, wording in sorted(worthwhile, key=lambda pair: -pair[0])]
-    if PATIENT not in style.speakers and any(w.fact.stance == Stance.SUSPECTED for w in best_first):
-        # A complaint "to be looked into" must not displace what the doctor thinks it is.
-        best_first = [wording for wording in best_first if wording.fact.speaker != PATIENT]
-    chosen = [wording for wording in best_first if wording.frame.opens][:1]
+    verdicts = [w for w in best_first if w.fact.role is Role.VERDICT and w.fact.kind is Kind.DISEASE]
+    if purpose is Purpose.ASSESSMENT and verdicts:
+        # A complaint must not displace what the doctor thinks it is.
+        best_first = [wording for wording in best_first if wording.fact.role is Role.VERDICT]
+    chosen = [wording for wording in best_first if wording.way.frame.opens][:1]
     for wording in best_first:
-        room = len(chosen) < style.most_statements
-        if room and not wording.frame.opens and not any(_repeats(wording, other) for other in chosen):
+        if len(chosen) == style.most_statements:
+            break
+        if not wording.way.frame.opens and not any(_repeats(wording, other) for other in chosen):
             chosen.append(wording)
     return sorted(chosen, key=_order)
 
 
 def _order(wording: Wording) -> tuple[object, ...]:
-    """As in the dialogue, except that an opening such as "the patient has" stays in front."""
-    fact = wording.fact
-    leads = wording.frame.opens and wording.frame.before
-    return not leads, fact.clause.span, fact.mentions[0].start if fact.mentions else 0
+    """An opening such as "the patient has"; then complaints, denials and what was done, each as said."""
+    fact, frame = wording.fact, wording.way.frame
+    group = 2 if fact.role is Role.DONE else 1 if fact.stance is Stance.DENIED else 0
+    place = fact.clause.span, fact.mentions[0].start if fact.mentions else 0
+    return not (frame.opens and frame.before), group if is_chinese(fact.text) else 0, place
 
 
 def _repeats(one: Wording, other: Wording) -> bool:
     if one.fact.concepts & other.fact.concepts:
         return True
-    if set(joints(*one.frame[:2])) & set(joints(*other.frame[:2])):
+    if set(joints(*one.way.frame[:2])) & set(joints(*other.way.frame[:2])):
         return True
     ours, theirs = set(units_of(one.fact.text)), set(units_of(other.fact.text))
     return len(ours & theirs) > 0.6 * min(len(ours), len(theirs))

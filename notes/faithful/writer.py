@@ -1,93 +1,104 @@
 """The faithful writer.
 
-Rules find what a note may say (`facts`), the training notes show how to word it (`phrasebook`), and two
-learned models decide what is worth saying where (`relevance`, `ranking`).
+Rules find what a note may say (`claims`, `facts`), the training notes show how to word it (`phrasebook`,
+`wording`), and two learned models decide what is worth saying where (`relevance`, `ranking`).
 """
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain, pairwise
 from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
 
-import lightgbm
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
 from mieds.core.errors import MiedsError
-from mieds.core.progress import collector_paused, log, track
+from mieds.core.parallel import in_parallel
+from mieds.core.progress import collector_paused, log
 from mieds.core.reading import read_json
+from mieds.core.trees import Trees
 from mieds.core.writing import to_json
-from mieds.notes.drafts import Draft, Example, NoteJob
-from mieds.notes.faithful.facts import Fact, find_facts
+from mieds.notes.drafts import Draft, Example, NoteJob, Statement
+from mieds.notes.faithful.facts import read_case
 from mieds.notes.faithful.phrasebook import Phrasebook, learn_phrasebook
-from mieds.notes.faithful.ranking import (
-    FEATURES,
-    Floats,
-    Reference,
-    dialogue_rows,
-    fact_rows,
-    fit_out_of_fold,
-    fit_trees,
-    fit_weights,
-    read_references,
-    repeated_share,
-    shortlist,
-    targets,
-)
-from mieds.notes.faithful.wording import Ranked, compose, statements
-from mieds.notes.rouge import mean_rouge
-from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue
+from mieds.notes.faithful.ranking import Options, fit_trees, list_options, shortlist, targets
+from mieds.notes.faithful.relevance import FEATURES, Floats, dialogue_rows, fit_out_of_fold, fit_weights
+from mieds.notes.faithful.wording import Ranked, compose, least_share, statements
+from mieds.notes.rouge import mean_rouge_l
+from mieds.schemas.dialogue import Dialogue
+
+T = TypeVar("T")
+Sections = dict[str, list[Statement]]
 
 # The first stands if there is no dev set.
-_THRESHOLDS = (0.2, 0.02, 0.05, 0.08, 0.11, 0.14, 0.17, 0.23, 0.27, 0.32)
-_DIALOGUES_AT_ONCE = 256
+_THRESHOLDS = (0.2, 0.02, 0.05, 0.08, 0.11, 0.14, 0.17, 0.23, 0.27)
+_DIALOGUES_AT_ONCE = 300
+_WORTH_PROCESSES = 10_000  # utterances
+_MOST_WORDINGS = 250_000  # the trees gain nothing from more
 
 
 @dataclass(frozen=True)
 class FaithfulWriter:
     book: Phrasebook
-    presence: Floats  # weights that tell which sections a dialogue's note has
+    presence: Floats | None  # weights that tell which sections a dialogue's note has; None if all have all
     relevance: Floats
-    trees: lightgbm.Booster
+    trees: Trees
+    logistic: bool = False  # the trees of mieds 0.1 give log odds
     threshold: float = _THRESHOLDS[0]
 
-    def rank(self, dialogues: Sequence[Dialogue]) -> Iterator[dict[str, Ranked]]:
-        names, shortlists = list(self.book.styles), []
-        for dialogue, chances in zip(dialogues, dialogue_rows(dialogues) @ self.presence, strict=True):
-            sections = [
-                name for name, chance in zip(names, chances, strict=True) if chance >= min(chances.max(), 0.5)
-            ]
-            facts = find_facts(dialogue, self.book)
-            relevance = fact_rows([facts]) @ self.relevance if facts else self.relevance[:0]
-            shortlists.append(shortlist(dialogue, facts, relevance, sections, self.book))
-        rows = [options.features for options in shortlists if options.wordings]
-        shares = iter(np.asarray(self.trees.predict(np.concatenate(rows))).tolist() if rows else ())
-        for options in shortlists:
-            ranked: dict[str, Ranked] = {name: [] for name in names}
-            for section, wording in zip(options.sections, options.wordings, strict=True):
-                ranked[section].append((wording, next(shares)))
-            yield ranked
-
-    def draft(self, dialogue: Dialogue, ranked: Mapping[str, Ranked]) -> Draft:
-        chosen = {
-            name: compose(ranked[name], style, self.threshold) for name, style in self.book.styles.items()
-        }
-        return Draft(dialogue, statements(chosen))
-
     def write(self, dialogues: Sequence[Dialogue]) -> list[Draft]:
-        drafts: list[Draft] = []
-        for start in range(0, len(dialogues), _DIALOGUES_AT_ONCE):
-            batch = dialogues[start : start + _DIALOGUES_AT_ONCE]
-            drafts += map(self.draft, batch, self.rank(batch))
-        return drafts
+        parts = _in_parts(self._sections, dialogues, dialogues, "Drafting")
+        return list(map(Draft, dialogues, chain.from_iterable(parts)))
+
+    def _sections(self, dialogues: Sequence[Dialogue]) -> list[Sections]:
+        with collector_paused():
+            return [self._composed(found, self.threshold) for found in self._rank(dialogues, self.threshold)]
+
+    def _rank(self, dialogues: Sequence[Dialogue], threshold: float) -> list[list[Ranked]]:
+        """Per dialogue and section, the wordings that could be worth their length."""
+        present = np.ones((len(dialogues), len(self.book.styles)), bool)
+        if self.presence is not None:
+            chances = dialogue_rows(dialogues) @ self.presence
+            present = chances >= np.minimum(chances.max(axis=1, keepdims=True), 0.5)
+        cases = [read_case(dialogue, self.book) for dialogue in dialogues]
+        options, wordings = list_options(cases, present.tolist(), self.book)
+        rows, features = shortlist(options, options.words @ self.relevance)
+        shares = self.trees.raw_scores(features)[:, 0]
+        shares = 1 / (1 + np.exp(-shares)) if self.logistic else shares
+        rows, shares = (column[shares >= least_share(threshold)] for column in (rows, shares))
+        fact, section = options.places[options.place[rows]].T
+        columns = options.dialogue[fact], section, rows, shares, options.shapes[rows, -1]
+        ranked: list[list[Ranked]] = [[[] for _ in self.book.styles] for _ in dialogues]
+        for dialogue, number, row, share, length in zip(
+            *(column.tolist() for column in columns), strict=True
+        ):
+            ranked[dialogue][number].append((wordings[row], share, length))
+        return ranked
+
+    def _composed(self, ranked: Sequence[Ranked], threshold: float) -> Sections:
+        sections = zip(self.book.styles.items(), ranked, strict=True)
+        return statements(
+            {s: compose(found, style, self.book.purposes[s], threshold) for (s, style), found in sections}
+        )
+
+    def _scores(self, dev: Sequence[Example]) -> NDArray[np.float64]:
+        """The sum of ROUGE-L at each threshold."""
+        dialogues = [example.dialogue for example in dev]
+        with collector_paused():
+            ranked = list(zip(dialogues, self._rank(dialogues, min(_THRESHOLDS)), strict=True))
+            drafts = ([Draft(d, self._composed(found, at)) for d, found in ranked] for at in _THRESHOLDS)
+            return np.array([len(dev) * mean_rouge_l(some, dev) for some in drafts])
 
     def save(self, folder: Path) -> None:
         weights: dict[str, NDArray[np.generic]] = {}
         for name, matrix in ("presence", self.presence), ("relevance", self.relevance):
-            used = np.flatnonzero(matrix.any(axis=1)).astype(np.int32)
-            weights |= {name: matrix[used], f"{name} rows": used}
+            if matrix is not None:
+                used = np.flatnonzero(matrix.any(axis=1)).astype(np.int32)
+                weights |= {name: matrix[used], f"{name} rows": used}
         (folder / "weights.safetensors").write_bytes(safetensors.numpy.save(weights))
-        settings = {"threshold": self.threshold, "trees": self.trees.model_to_string()}
+        settings = {"threshold": self.threshold, "trees": self.trees.to_data()}
         (folder / "writer.json").write_bytes(to_json(settings | self.book.to_data()))
 
 
@@ -95,88 +106,81 @@ def load(folder: Path) -> FaithfulWriter:
     data = read_json(folder / "writer.json")
     stored = safetensors.numpy.load((folder / "weights.safetensors").read_bytes())
     weights: dict[str, Floats] = {}
-    for name in "presence", "relevance":
+    for name in stored.keys() & {"presence", "relevance"}:
         weights[name] = np.zeros((FEATURES, stored[name].shape[1]), np.float32)
         weights[name][stored[f"{name} rows"]] = stored[name]
-    trees = lightgbm.Booster(model_str=data["trees"])
-    return FaithfulWriter(
-        Phrasebook.from_data(data), weights["presence"], weights["relevance"], trees, data["threshold"]
-    )
+    trees = Trees.from_data(data["trees"]), isinstance(data["trees"], str)
+    book = Phrasebook.from_data(data)
+    return FaithfulWriter(book, weights.get("presence"), weights["relevance"], *trees, data["threshold"])
+
+
+def _in_parts(
+    work: Callable[..., T],
+    items: Sequence[Any],
+    dialogues: Sequence[Dialogue],
+    description: str,
+    *more: object,
+) -> Iterator[T]:
+    """The parts are even in number and size, and the same on every machine."""
+    count = 2 * -(-len(items) // (2 * _DIALOGUES_AT_ONCE)) if len(items) > _DIALOGUES_AT_ONCE else 1
+    bounds = np.linspace(0, len(items), count + 1).astype(int).tolist()
+    jobs = [(items[start:stop], *more) for start, stop in pairwise(bounds) if start < stop]
+    return in_parallel(work, jobs, description, sum(len(d.utterances) for d in dialogues) > _WORTH_PROCESSES)
+
+
+class _Lesson(NamedTuple):
+    options: Options
+    by_fact: Floats
+    by_wording: Floats
+
+
+def _present(examples: Sequence[Example], book: Phrasebook) -> list[list[bool]]:
+    """Per dialogue, the sections that its notes have, empty or not."""
+    return [[any(name in note for note in example.notes) for name in book.styles] for example in examples]
+
+
+def _lesson(examples: Sequence[Example], book: Phrasebook) -> _Lesson:
+    with collector_paused():
+        cases = [read_case(example.dialogue, book) for example in examples]
+        options, wordings = list_options(cases, _present(examples, book), book)
+        return _Lesson(
+            options, *targets(cases, [example.notes for example in examples], options, wordings, book)
+        )
 
 
 def train(job: NoteJob) -> FaithfulWriter:
     with collector_paused():
         book, dialogues = learn_phrasebook(job.train), [example.dialogue for example in job.train]
-        facts = [find_facts(dialogue, book) for dialogue in track(dialogues, "Reading")]
-        _check_enough(sum(map(bool, facts)))
-        # Per dialogue, the sections that its notes have, empty or not.
-        references = [
-            {s: read_references(e.notes, s, book) for s in book.styles if any(s in note for note in e.notes)}
-            for e in job.train
-        ]
-        log.info("Learning where facts belong.")
-        repeated = [_repeated_by_section(*pair, book) for pair in zip(facts, references, strict=True)]
-        book, counts = _with_speakers(book, facts, repeated), list(map(len, facts))
-        dialogue_of_row = np.repeat(np.arange(len(facts)), counts)
-        weights, relevance = fit_out_of_fold(fact_rows(facts), np.concatenate(repeated), dialogue_of_row)
+    lessons = list(_in_parts(_lesson, job.train, dialogues, "Reading", book))
+    _check_enough(sum(len(np.unique(lesson.options.dialogue)) for lesson in lessons))
+    log.info("Learning what is worth saying where.")
+    owners, repeated = (
+        [lesson.options.dialogue for lesson in lessons],
+        [lesson.by_fact for lesson in lessons],
+    )
+    words = [lesson.options.words for lesson in lessons]
+    weights, relevance = fit_out_of_fold(words, np.concatenate(repeated), np.concatenate(owners))
+    features, shares = [], []
+    for lesson, scores in zip(lessons, np.split(relevance, np.cumsum([*map(len, owners)])[:-1]), strict=True):
+        rows, found = shortlist(lesson.options, scores)
+        every = -(-len(rows) * len(lessons) // _MOST_WORDINGS) or 1
+        features.append(found[::every].copy())
+        shares.append(lesson.by_wording[rows[::every]])
+    del lessons, words
+    _check_enough(sum(map(len, shares)))
+    trees = fit_trees(np.concatenate(features), np.concatenate(shares), job.seed)
+    present = np.array(_present(job.train, book), np.float32)
+    presence = None if present.all() else fit_weights([dialogue_rows(dialogues)], present, 0.3)
+    writer = FaithfulWriter(book, presence, weights, trees)
+    if not job.dev:
+        return writer
+    scores = sum(_in_parts(writer._scores, job.dev, [example.dialogue for example in job.dev], "Tuning"))
+    return replace(writer, threshold=_THRESHOLDS[int(np.argmax(scores))])
 
-        features, shares = [], []
-        lessons = zip(dialogues, facts, np.split(relevance, np.cumsum(counts)[:-1]), references, strict=True)
-        for dialogue, found, scores, sections in track(lessons, "Wording", len(facts)):
-            options = shortlist(dialogue, found, scores, list(sections), book)
-            if options.wordings:
-                features.append(options.features)
-                shares += targets(options, sections)
-        _check_enough(len(features))
-        trees = fit_trees(np.concatenate(features), shares, job.seed)
-        present = np.array([[name in found for name in book.styles] for found in references], np.float32)
-        writer = FaithfulWriter(book, fit_weights(dialogue_rows(dialogues), present, 0.3), weights, trees)
-        return _with_best_threshold(writer, job.dev) if job.dev else writer
 
-
-def _check_enough(dialogues: int) -> None:
-    if dialogues < 2:
+def _check_enough(count: int) -> None:
+    if count < 2:
         raise MiedsError(
             "Too few of the training notes repeat anything from their dialogues to learn from. "
             "Give more examples, or draft notes from an extractor: mieds write-notes lexicon INPUT"
         )
-
-
-def _repeated_by_section(
-    facts: Sequence[Fact], references: Mapping[str, Sequence[Reference]], book: Phrasebook
-) -> Floats:
-    """A row per fact, and a column per section and one for any section."""
-    shares = np.zeros((len(facts), len(book.styles) + 1), np.float32)
-    for column, name in enumerate(book.styles):
-        if name in references:
-            shares[:, column] = [repeated_share(fact.text, fact, references[name]) for fact in facts]
-    shares[:, -1] = shares.max(axis=1)
-    return shares
-
-
-def _with_speakers(
-    book: Phrasebook, facts: Sequence[Sequence[Fact]], repeated: Sequence[Floats]
-) -> Phrasebook:
-    """Give a section to one speaker if, of its terms that only one speaker brought up, most were theirs."""
-    credit = {speaker: np.zeros(len(book.styles) + 1) for speaker in (PATIENT, DOCTOR)}
-    for found, rows in zip(facts, repeated, strict=True):
-        stated = {(fact.concepts, fact.speaker) for fact in found if fact.mentions}
-        for fact, row in zip(found, rows, strict=True):
-            if fact.mentions and not all((fact.concepts, speaker) in stated for speaker in credit):
-                credit[fact.speaker] += row * (row >= 0.5)
-    styles = {}
-    for column, (name, style) in enumerate(book.styles.items()):
-        most = max(counts[column] for counts in credit.values())
-        styles[name] = replace(style, speakers=[s for s in credit if credit[s][column] >= most / 2])
-    return replace(book, styles=styles)
-
-
-def _with_best_threshold(writer: FaithfulWriter, dev: Sequence[Example]) -> FaithfulWriter:
-    ranked = list(zip(dev, writer.rank([example.dialogue for example in dev]), strict=True))
-
-    def rouge_l(candidate: FaithfulWriter) -> float:
-        return mean_rouge([candidate.draft(example.dialogue, found) for example, found in ranked], dev)[
-            "rougeL"
-        ]
-
-    return max((replace(writer, threshold=threshold) for threshold in _THRESHOLDS), key=rouge_l)

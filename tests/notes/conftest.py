@@ -6,7 +6,7 @@ import random
 
 import pytest
 
-from mieds.notes.training import load_writer, train_notes
+from mieds.notes.training import open_writer, train_notes
 from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Utterance
 
 CASES = [
@@ -41,10 +41,13 @@ def chinese_record(number, draw):
 def english_row(number, draw):
     if number % 2:
         drug = draw.choice(["penicillin", "codeine", "aspirin"])
-        dialogue = f"Doctor: Do you have allergies?\nPatient: Um, I am allergic to {drug}."
+        dialogue = (
+            f"Doctor: Do you have allergies?\nPatient: Um, I am allergic to {drug}.\nDoctor: Room {number}."
+        )
         return [number, "ALLERGY", f"Allergic to {drug}.", dialogue]
     present, absent = draw.sample(["headache", "cough", "fever", "nausea"], 2)
     dialogue = f"Doctor: What is wrong?\nPatient: I have a {present}.\nDoctor: Any {absent}?\nPatient: No."
+    dialogue += f"\nDoctor: Room {number}."
     return [number, "HISTORY", f"The patient has a {present}. No {absent}.", dialogue]
 
 
@@ -68,7 +71,7 @@ def note_model(corpora):
 
 @pytest.fixture(scope="session")
 def faithful(note_model):
-    return load_writer(note_model)[0]
+    return open_writer(note_model).writer
 
 
 @pytest.fixture(scope="session")

@@ -4,6 +4,8 @@ from pathlib import Path
 
 import pytest
 
+from mieds.core.errors import MiedsError
+from mieds.notes import evaluate_notes, train_notes, write_notes
 from mieds.notes.corpus import read_examples
 from mieds.schemas.parquet import write_table
 
@@ -33,6 +35,57 @@ def test_train_write_and_evaluate(cli, corpora, model, suffix):
     assert result["unsupported"]["share"] == 0
     assert json.loads(cli("evaluate-notes", "note-model", dev, "--json").stdout) == result
     assert "whole note" in cli("evaluate-notes", "notes.jsonl", dev).stdout
+
+
+def write_lines(path, records):
+    return write(path, "".join(json.dumps(record) + "\n" for record in records))
+
+
+def test_training_dialogues_are_no_test_whatever_their_ids(cli, corpora, note_model):
+    trained, tuned = lines(corpora / "train.jsonl"), lines(corpora / "dev.jsonl")
+    write_lines("mixed.jsonl", (record | {"id": n} for n, record in enumerate(trained[:4] + tuned)))
+    cli("write-notes", note_model, "mixed.jsonl")
+    for notes in note_model, "notes.jsonl":
+        assert "trained on 4 of its 16" in cli("evaluate-notes", notes, "mixed.jsonl", fails=True).stderr
+        said = cli("evaluate-notes", notes, "mixed.jsonl", "--seen", "include").stderr
+        assert "4 dialogues were trained on" in said
+        assert "12 dialogues are from the writer's dev set" in said
+        skipped = evaluate_notes(notes, "mixed.jsonl", seen="skip")
+        assert (skipped.whole.dialogues, skipped.training_dialogues_left_out) == (12, 4)
+        assert skipped.unmatched_notes == 0
+
+
+def test_notes_are_matched_by_their_text(cli, corpora, note_model):
+    records = lines(corpora / "dev.jsonl")
+    cli("write-notes", note_model, corpora / "dev.jsonl")
+    whole = evaluate_notes("notes.jsonl", corpora / "dev.jsonl").whole
+    write_lines("swapped.jsonl", (a | {"id": b["id"]} for a, b in zip(records, records[::-1], strict=True)))
+    assert evaluate_notes("notes.jsonl", "swapped.jsonl").whole == whole
+    other = [{"speaker": "patient", "text": "我头晕"}]
+    write_lines("other.jsonl", (record | {"messages": other} for record in records))
+    write_lines("0.1.jsonl", ({k: v for k, v in line.items() if k != "digest"} for line in lines()))
+    assert evaluate_notes("0.1.jsonl", corpora / "dev.jsonl").whole == whole
+    for notes in "notes.jsonl", "0.1.jsonl":
+        assert "other text" in cli("evaluate-notes", notes, "other.jsonl", fails=True).stderr
+
+
+def test_a_files_name_is_no_part_of_an_id(corpora, tmp_path):
+    records = [{"messages": r["messages"], "notes": r["notes"]} for r in lines(corpora / "dev.jsonl")[:2]]
+    examples = read_examples(write_lines(tmp_path / "周雨桐_13912345670.jsonl", records))
+    assert [example.dialogue.id for example in examples] == ["note-1", "note-2"]
+
+
+def test_everything_can_stay_in_memory(corpora, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    dev = read_examples(corpora / "dev.jsonl")
+    training = train_notes(read_examples(corpora / "train.jsonl"), model="rules")
+    drafting = write_notes(training, [example.dialogue for example in dev])
+    by_id = {draft.dialogue.id: draft.note for draft in drafting.drafts}
+    forms = drafting, drafting.drafts, drafting.to_pandas(), by_id
+    assert [evaluate_notes(form, dev) for form in forms] == [evaluate_notes(training, dev)] * 4
+    assert not list(tmp_path.iterdir())
+    with pytest.raises(MiedsError, match="no drafts"):
+        evaluate_notes([], dev)
 
 
 def test_references_need_no_dialogues_for_rouge(cli):

@@ -4,12 +4,17 @@ from hypothesis import strategies as st
 
 from mieds.notes.corpus import read_examples
 from mieds.notes.drafts import NoteJob
-from mieds.notes.evaluation import SupportCheck
 from mieds.notes.faithful import writer
-from mieds.notes.faithful.facts import Stance, find_facts
+from mieds.notes.faithful.claims import Role, Stance
+from mieds.notes.faithful.facts import read_case
 from mieds.notes.rouge import joined
+from mieds.notes.support import SupportCheck
 
 STATED, DENIED, SUSPECTED, CONDITIONAL, PAST, _ = Stance
+
+
+def find_facts(dialogue, book):
+    return read_case(dialogue, book).facts
 
 
 def test_a_note_follows_the_training_notes_but_not_their_boilerplate(faithful, talk):
@@ -99,7 +104,7 @@ def test_a_doctors_explanation_is_not_the_patients_history(faithful, talk):
 @pytest.mark.parametrize(("said", "is_advice"), [("建议查个血常规", True), ("血常规提示病毒感染", False)])
 def test_an_advised_test_is_told_from_one_that_was_done(faithful, talk, said, is_advice):
     facts = find_facts(talk("你好", said), faithful.book)
-    assert {fact.is_advice for fact in facts if "血常规" in fact.text} == {is_advice}
+    assert {fact.role is Role.ADVICE for fact in facts if "血常规" in fact.text} == {is_advice}
 
 
 @pytest.mark.parametrize(
@@ -131,6 +136,7 @@ def test_nothing_is_invented_for_a_dialogue_without_content(faithful, talk, turn
     assert joined(faithful.write([talk(*turns)])[0].note) == ""
 
 
+CHECK = SupportCheck()
 PIECES = [
     "宝宝",
     "咳嗽",
@@ -153,11 +159,11 @@ PIECES = [
 
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=10).map("".join), max_size=5))
 def test_every_statement_is_supported_by_its_evidence_alone(faithful, talk, turns):
-    (draft,), check = faithful.write([talk(*turns)]), SupportCheck()
+    (draft,) = faithful.write([talk(*turns)])
     for statement in (statement for section in draft.sections.values() for statement in section):
         evidence = talk(*(span.quote(draft.dialogue) for span in statement.evidence))
         assert evidence.utterances
-        assert all(claim.supported for claim in check.claims(statement.text, evidence))
+        assert not {claim.fault for claim in CHECK.claims(statement.text, evidence)} & {"absent", "route"}
 
 
 def test_english_notes_get_only_the_section_that_the_dialogue_is_about(corpora, talk):

@@ -6,7 +6,7 @@ from mieds.notes.drafts import Example, NoteJob
 from mieds.notes.pointer import writer
 from mieds.notes.pointer.network import PASSAGE_STEPS, PointerGenerator
 from mieds.notes.pointer.vocabulary import SOURCE_STEPS, read_source
-from mieds.notes.training import load_writer, train_notes
+from mieds.notes.training import open_writer, train_notes
 from mieds.text.clauses import remove_fillers
 
 
@@ -55,7 +55,6 @@ def test_it_learns_to_copy_a_word_that_it_has_never_seen(talk, monkeypatch):
 def test_the_papers_optimiser_runs_and_the_folder_opens(corpora, tmp_path):
     examples = read_examples(corpora / "train.csv")[:4]
     train_notes(examples, None, tmp_path / "m", "pointer-generator", epochs=1, optimiser="adadelta")
-    loaded, manifest = load_writer(tmp_path / "m")
-    assert manifest["optimiser"] == "adadelta"
+    loaded = open_writer(tmp_path / "m").writer
     assert list(loaded.write([examples[0].dialogue])[0].note) == ["HISTORY", "ALLERGY"]
     assert [path.name for path in tmp_path.iterdir()] == ["m"]

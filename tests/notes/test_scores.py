@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mieds.notes.drafts import Example
-from mieds.notes.evaluation import SupportCheck, score_notes
+from mieds.notes.evaluation import score_notes
 from mieds.notes.rouge import rouge
+from mieds.notes.support import SupportCheck
 from mieds.schemas.ontology_file import cardiology
 from mieds.text.quantities import find_numbers
 
@@ -69,7 +70,7 @@ def test_any_run_of_number_words_can_be_read(parts):
         ("发热3天，腹泻", "发烧，一天吐3次", ["腹泻", "3天"]),
         ("体温39.5度", "体温38.5", ["39.5度"]),
         ("上呼吸道感染", "有点感染", ["上呼吸道感染"]),
-        ("口服清宣颗粒，考虑胆囊炎", "吃点别的颗粒", ["清宣", "囊炎"]),
+        ("口服清宣颗粒，考虑某某炎", "吃点别的颗粒", ["清宣", "某炎"]),
         ("1. A 76-year-old with hypertension.", "I'm seventy six and have high blood pressure.", []),
         ("Flu and sinusitis, on lisinopril.", "Drink fluids.", ["flu", "sinusitis", "lisinopril"]),
     ],
@@ -78,9 +79,31 @@ def test_planted_errors_are_found(talk, note, said, unsupported):
     assert [c.text for c in SupportCheck().claims(note, talk(said)) if not c.supported] == unsupported
 
 
+@pytest.mark.parametrize(
+    ("note", "turns", "fault"),
+    [
+        ("口服红霉素", ["家里有红霉素眼膏"], "route"),
+        ("口服阿奇霉素", ["在输阿奇霉素"], "route"),
+        ("静滴头孢", ["吃了头孢"], "route"),
+        ("口服头孢", ["吃了蒲地蓝，头孢"], ""),
+        ("口服头孢", ["你好", "吃的什么药？", "头孢"], ""),
+        ("患儿发热", ["宝宝咳嗽。他爸爸发烧了"], "person"),
+        ("父亲有冠心病", ["我胸闷，我爸有冠心病"], ""),
+        ("高血压", ["高血压，糖尿病，我都没有"], "negation"),
+        ("无咳嗽", ["一直咳嗽"], "negation"),
+        ("咳嗽", ["你好", "咳嗽吗？", "没有"], "negation"),
+        ("无咳嗽", ["你好", "咳嗽吗？", "没有"], ""),
+        ("建议益生菌", ["你好", "不要吃益生菌"], "negation"),
+        ("He has a fever.", ["I have no fever."], "negation"),
+    ],
+)
+def test_negation_person_and_route_are_checked(talk, note, turns, fault):
+    assert [claim.fault for claim in SupportCheck().claims(note, talk(*turns))] == [fault]
+
+
 def test_an_ontology_adds_terms_and_synonyms(talk):
     claims = SupportCheck(cardiology()).claims("行动不便", talk("走不动"))
-    assert [tuple(claim) for claim in claims] == [("行动不便", True, False)]
+    assert [tuple(claim) for claim in claims] == [("行动不便", "", False)]
 
 
 def test_headings_earn_nothing_and_missing_notes_count_as_empty(talk):

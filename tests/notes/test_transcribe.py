@@ -37,7 +37,8 @@ def test_a_stereo_recording_goes_through_to_a_note(cli, speech, corpora):
     soundfile.write("visit 1.wav", apart + 0.2 * apart[:, ::-1], rate)  # each microphone hears both
     cli("transcribe", "visit 1.wav", *ENGLISH)
     (dialogue,) = read_dialogues("transcripts")
-    assert (dialogue.id, [turn.speaker for turn in dialogue.utterances]) == ("visit-1", ["doctor", "patient"])
+    assert [turn.speaker for turn in dialogue.utterances] == ["doctor", "patient"]
+    assert "visit" not in Path("transcripts/visit 1.txt").read_text(encoding="utf-8")
     cli("segment", "transcripts")
     train_notes(corpora / "train.csv")
     cli("write-notes", "note-model", "transcripts")
