@@ -1,27 +1,55 @@
 """The commands that train, run and score extractors."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
+from mieds.baseline.endpoint import llm_server
 from mieds.baseline.extractor import MODULES
 from mieds.baseline.prediction import predict
+from mieds.baseline.serving import MAX_KILOBYTES, TOKEN_VARIABLE, serve_model
 from mieds.baseline.training import Training, train_baseline
 from mieds.core.console import (
     ANY_PATH,
     EXISTING_PATH,
+    F,
     finish,
     json_option,
+    language_option,
     output_option,
     percent,
     print_json,
     print_table,
     say,
     seed_option,
+    until_stopped,
 )
 
 MODEL_NAME = click.Choice(list(MODULES), case_sensitive=False)
 epochs_option = click.option("--epochs", type=click.IntRange(1), help="The most epochs a neural model runs.")
+model_ontology_option = click.option(
+    "--ontology",
+    metavar="NAME_OR_FILE",
+    help="What lexicon and llm look for: cardiology, general or a file.  "
+    "[default: a table's own, or cardiology]",
+)
+
+
+def llm_options(command: F) -> F:
+    """For a command that loads a model by name. They hold for as long as it runs."""
+    helps = {
+        "model": "The model on that server, if it has several.",
+        "url": "llm's OpenAI-compatible server.",
+    }
+    for name, text in helps.items():
+        command = click.option(
+            f"--llm-{name}",
+            expose_value=False,
+            callback=lambda context, _, value, name=name: context.with_resource(llm_server(**{name: value})),
+            help=text,
+        )(command)
+    return command
 
 
 @click.command("train-baseline")
@@ -31,20 +59,12 @@ epochs_option = click.option("--epochs", type=click.IntRange(1), help="The most 
 @click.option("--embeddings", type=EXISTING_PATH, help="A word2vec file, for the five published models.")
 @click.option("--encoder", help="A Hugging Face name or folder, for bert.")
 @click.option("--as-published", is_flag=True, help="The paper's own network, in place of the adapted one.")
+@click.option("--llm-url", help="An OpenAI-compatible server, for llm.")
+@click.option("--llm-model", help="The model on that server, if it has several.")
 @output_option("model")
 @seed_option
 @json_option
-def train_command(
-    splits: Path,
-    model: str,
-    epochs: int | None,
-    embeddings: Path | None,
-    encoder: str | None,
-    as_published: bool,
-    output: Path,
-    seed: int,
-    as_json: bool,
-) -> None:
+def train_command(splits: Path, output: Path, as_json: bool, **given: Any) -> None:
     """Train an extractor.
 
     Reads train and dev from SPLITS. After an interrupt, the same command resumes. With less than a few
@@ -53,16 +73,7 @@ def train_command(
     \b
     Example: mieds train-baseline splits --model quick
     """
-    result = train_baseline(
-        splits,
-        output,
-        model,
-        epochs=epochs,
-        seed=seed,
-        embeddings=embeddings,
-        encoder=encoder,
-        as_published=as_published,
-    )
+    result = train_baseline(splits, output, **given)
     (print_json if as_json else print_training)(result)
     finish(
         f"{output}, trained in {result.seconds:,.0f} s", f"mieds evaluate {output} {splits / 'test.parquet'}"
@@ -72,27 +83,57 @@ def train_command(
 @click.command("predict")
 @click.argument("model")
 @click.argument("source", metavar="INPUT", type=EXISTING_PATH)
-@click.option(
-    "--records", type=ANY_PATH, help="Also write each dialogue's merged labels here, as JSON Lines."
-)
-@click.option("--ontology", metavar="NAME_OR_FILE", help="The ontology that lexicon looks up in raw INPUT.")
+@click.option("--records", type=ANY_PATH, help="Also write each dialogue's findings: .xlsx, .csv or .jsonl.")
+@model_ontology_option
+@language_option
+@llm_options
 @output_option("predictions.parquet")
 @json_option
-def predict_command(
-    model: str, source: Path, records: Path | None, ontology: Path | None, output: Path, as_json: bool
-) -> None:
+def predict_command(model: str, source: Path, as_json: bool, **given: Any) -> None:
     """Label dialogues with an extractor.
 
-    MODEL is a model's folder, or lexicon. INPUT is a table of windows, or raw consultations.
+    MODEL is a model's folder, or lexicon or llm, which need no labels. INPUT is a table of windows, or raw
+    consultations.
 
     \b
-    Example: mieds predict model consultations.jsonl --records records.jsonl
+    Example: mieds predict lexicon consultations.jsonl --ontology general --records findings.xlsx
     """
-    result = predict(model, source, output, records=records, ontology=ontology)
+    result = predict(model, source, **given)
     if as_json:
         print_json(result)
-    counts = f"{result.labels:,} labels in {result.windows:,} windows of {result.dialogues:,} dialogues"
-    finish(f"{output}{f' and {records}' if records else ''}: {counts}", f"mieds explain {model} {source}")
+    counts = f"{result.labels:,} labels in {result.windows:,} windows"
+    if result.findings is not None:
+        counts = f"{result.findings:,} findings"
+    if result.left_out:
+        reasons = ", ".join(f"{reason} {count:,}" for reason, count in result.left_out.items())
+        say(f"Left out mentions that are no findings: {reasons}.")
+    files = " and ".join(map(str, result.files))
+    following = (
+        "check a sample against the quotations" if result.findings else f"mieds explain {model} {source}"
+    )
+    finish(f"{files}: {counts} of {result.dialogues:,} dialogues", following)
+
+
+@click.command("serve-model")
+@click.argument("model")
+@click.option("--port", type=click.IntRange(0, 65535), default=8000, help="0 takes any free one.")
+@click.option(
+    "--host", default="127.0.0.1", help=f"The address. Any but loopback needs {TOKEN_VARIABLE} set."
+)
+@click.option("--max-kilobytes", type=click.IntRange(1), default=MAX_KILOBYTES, help="The largest request.")
+@model_ontology_option
+@llm_options
+def serve_command(model: str, **given: Any) -> None:
+    """Answer requests with an extractor, over HTTP.
+
+    MODEL is a model's folder, lexicon or llm. POST {"messages": [{"speaker", "text"}]} to /extract, or try it
+    in a browser at /docs.
+
+    \b
+    Example: mieds serve-model model --port 8000
+    """
+    with until_stopped():
+        serve_model(model, **given)
 
 
 def print_training(training: Training) -> None:

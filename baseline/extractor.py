@@ -18,7 +18,9 @@ MODULES = {
     "quick": "quick.model",
     "bert": "bert.model",
     **dict.fromkeys(PUBLISHED, "mie.model"),
+    "llm": "llm",
 }
+WITHOUT_LABELS = ("lexicon", "llm")  # these need no training, and so no folder
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,8 @@ def extractor_module(name: str) -> ExtractorModule:
         raise MiedsError(f"There is no model called {name}. Choose from {', '.join(MODULES)}.")
     if name == "bert":
         require_extra("bert", "torch", "transformers")
+    elif name == "llm":
+        require_extra("llm", "openai")
     elif name in PUBLISHED:
         require_extra("torch", "torch", "gensim")
     return cast(ExtractorModule, import_module(f"mieds.baseline.{MODULES[name]}"))

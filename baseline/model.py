@@ -13,18 +13,28 @@ from numpy.typing import NDArray
 
 from mieds import __version__
 from mieds.baseline.evaluation.metrics import Matrix
-from mieds.baseline.extractor import Extractor, TrainingJob, extractor_module
+from mieds.baseline.extractor import WITHOUT_LABELS, Extractor, TrainingJob, extractor_module
 from mieds.baseline.model_folder import FolderFormat
 from mieds.core.errors import MiedsError
 from mieds.core.reading import file_digest, read_json
 from mieds.core.writing import to_frame, to_json
 from mieds.dataset.readers.records import RawOptions
 from mieds.dataset.repeats import exchange_digests, seen_dialogues
-from mieds.schemas.dialogue import PATIENT, Dialogue, Finding, Mention, Window
+from mieds.schemas.dialogue import (
+    PADDING,
+    PATIENT,
+    Dialogue,
+    Finding,
+    Mention,
+    Support,
+    Window,
+    dialogue_findings,
+    rebuild_dialogue,
+)
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import cardiology, ontology_from_data, ontology_to_data
 from mieds.schemas.parquet import WINDOW_KINDS, Source, read_table
-from mieds.schemas.scores import WINDOWS_SCORED_AT_ONCE, Scores
+from mieds.schemas.scores import Scores, windows_at_once
 from mieds.schemas.table import LABEL, MENTION, SCHEMAS, Kind, Table, struct_lists
 
 # Nearly all candidates are hopeless. They would swamp the fit, and rescaling them changes nothing of use.
@@ -77,7 +87,7 @@ def _logit(probabilities: NDArray[np.float32]) -> NDArray[np.float64]:
 
 MANIFEST = "model.json"
 EXTRACTOR_FOLDER = FolderFormat(
-    "mieds extractor", 1, MANIFEST, "`mieds train-baseline` makes one; `lexicon` needs none."
+    "mieds extractor", 1, MANIFEST, "`mieds train-baseline` makes one; `lexicon` and `llm` need none."
 )
 _DIGESTS = "digests.json"
 
@@ -127,6 +137,9 @@ class Model:
 
     def __call__(self, messages: Messages) -> Extraction:
         """Read one dialogue, cleaned, masked and joined as in training, with speakers as in `segment`."""
+        return self.read(self.prepare(messages))
+
+    def prepare(self, messages: Messages) -> Dialogue:
         from mieds.dataset.segmenting import prepare_dialogues
 
         name = messages.id if isinstance(messages, Dialogue) else "dialogue"
@@ -141,10 +154,25 @@ class Model:
         )
         record = {"id": name, "messages": list(pairs)}
         (dialogue,) = prepare_dialogues([(1, record)], Path("The dialogue"), self.raw_options)
+        return dialogue
+
+    def read(self, dialogue: Dialogue) -> Extraction:
+        """What `predict` finds in a prepared dialogue, without the fixed cost of building tables."""
         if not dialogue.utterances:
             return Extraction(replace(dialogue, mentions=()), (), [])
-        predicted = predict_table(self, Table.from_dialogues([dialogue], self.ontology, self.window_size))
-        return Extraction(predicted.dialogues()[0], predicted.findings()[dialogue.id], predicted.windows)
+        padded = [(PADDING, PADDING)] * (self.window_size - 1) + list(dialogue.utterances)
+        shown = (zip(*padded[n : n + self.window_size], strict=True) for n in range(len(dialogue.utterances)))
+        bare = [Window(dialogue.id, n, speakers, texts, None, n) for n, (speakers, texts) in enumerate(shown)]
+        scores = self.score(bare)
+        mentions = scores.mentions() if scores.mentions else [None] * len(bare)
+        windows, support = [], dict[int, Support]()
+        for row, columns in enumerate(map(np.flatnonzero, scores.chosen)):
+            labels = tuple(self.ontology.labels[column] for column in columns)
+            windows.append(bare[row]._replace(labels=labels, mentions=mentions[row]))
+            support[row] = scores.probabilities[row, columns].tolist(), scores.evidence[row, columns].tolist()
+        return Extraction(
+            rebuild_dialogue(windows)[0], dialogue_findings(windows, self.ontology, support), windows
+        )
 
     def save(self, folder: str | Path) -> None:
         save_model(self, folder)
@@ -170,12 +198,19 @@ def job_digest(job: TrainingJob) -> str:
     return hashlib.sha256(orjson.dumps(settings + data, default=list)).hexdigest()[:12]
 
 
+def _version(digest: str, extractor: Extractor) -> str:
+    """An `llm` is another model whenever another one answers for it."""
+    server = getattr(extractor, "server", None)
+    return hashlib.sha256(to_json([digest, server.model])).hexdigest()[:12] if server else digest
+
+
 def fit(job: TrainingJob) -> Model:
     """Train in memory, without calibration."""
+    extractor = extractor_module(job.name).train(job)
     return Model(
         job.name,
-        extractor_module(job.name).train(job),
-        job_digest(job),
+        extractor,
+        _version(job_digest(job), extractor),
         window_size=len(job.train[0].utterances) if job.train else Model.window_size,
         train_digests=exchange_digests(job.train),
         dev_digests=exchange_digests(job.dev),
@@ -199,7 +234,7 @@ def save_model(model: Model, folder: str | Path) -> None:
 
 
 def load_model(source: ModelSource, ontology: Ontology | None = None) -> Model:
-    """Open a model's folder. The name `lexicon` needs none: it looks up the synonyms of `ontology`.
+    """Open a model's folder. The names `lexicon` and `llm` need none: they look for the items of `ontology`.
 
     A model, or what `train_baseline` returned, is taken as it is.
     """
@@ -210,15 +245,18 @@ def load_model(source: ModelSource, ontology: Ontology | None = None) -> Model:
             )
         return model
     folder = Path(source)
-    if str(source) == "lexicon" and not folder.exists():
-        return fit(TrainingJob("lexicon", ontology or cardiology(), []))
+    if str(source) in WITHOUT_LABELS and not folder.exists():
+        return fit(TrainingJob(str(source), ontology or cardiology(), []))
     manifest = EXTRACTOR_FOLDER.open(folder)
     own_ontology = ontology_from_data(manifest["ontology"], folder / MANIFEST)
     digests = read_json(folder / _DIGESTS)
+    extractor = extractor_module(manifest["model"]).load(folder, own_ontology)
     return Model(
         manifest["model"],
-        extractor_module(manifest["model"]).load(folder, own_ontology),
-        hashlib.sha256(to_json([manifest["files"], manifest["ontology"]])).hexdigest()[:12],
+        extractor,
+        _version(
+            hashlib.sha256(to_json([manifest["files"], manifest["ontology"]])).hexdigest()[:12], extractor
+        ),
         manifest["window_size"],
         Calibration(**manifest["calibration"]),
         frozenset(digests["train"]),
@@ -246,7 +284,7 @@ def predict_table(model: ModelSource, table: Source) -> Table:
     model = load_model(model, table.ontology)
     order: list[NDArray[np.intp]] = [np.zeros(0, np.intp)]
     parts = [SCHEMAS[Kind.PREDICTIONS].empty_table()]
-    for rows in table.parts(WINDOWS_SCORED_AT_ONCE):
+    for rows in table.parts(windows_at_once(model.ontology)):
         part = table.take(rows)
         seen = seen_dialogues(part.windows, model.train_digests)
         trained_on = [window.dialogue_id in seen for window in part.windows]

@@ -1,16 +1,19 @@
 """Labelling dialogues with a model, in parts, so that a table of any size fits in memory."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
 import pyarrow as pa
 
 from mieds.baseline.model import Model, ModelSource, load_model, predict_table, shared_ontology
+from mieds.baseline.workbook import SUFFIXES, Workbook, check_overwrite
+from mieds.core.errors import MiedsError
 from mieds.core.progress import log, track
 from mieds.core.writing import atomic_file, check_own_lines, to_json
+from mieds.dataset.readers.records import DEFAULTS, RawOptions
 from mieds.dataset.segmenting import Paths, stream_windows
 from mieds.dataset.split_folder import CROISSANT, Corpus, one_split
 from mieds.schemas.dialogue import Finding
@@ -30,8 +33,7 @@ from mieds.schemas.parquet import (
     stream_table,
     table_writer,
 )
-from mieds.schemas.scores import WINDOWS_SCORED_AT_ONCE
-from mieds.schemas.table import Kind, Table
+from mieds.schemas.table import PART_WINDOWS, Kind, Table
 
 # A table, splits (whose test split is used) or raw consultations.
 Input: TypeAlias = "Corpus | Paths"
@@ -54,6 +56,10 @@ class Prediction(TableResult):
     dialogues: int
     windows: int
     labels: int
+    findings: int | None = None  # the rows of a workbook
+    left_out: Mapping[str, int] = field(default_factory=dict)  # mentions that are no findings, by reason
+    dropped: Mapping[str, int] = field(default_factory=dict)  # of an llm's answers, by reason
+    files: Sequence[Path] = ()
 
 
 def predict(
@@ -63,17 +69,22 @@ def predict(
     *,
     records: str | Path | None = None,
     ontology: str | Path | Ontology | None = None,
+    options: RawOptions = DEFAULTS,
 ) -> Prediction:
     """Label a table of windows, or raw consultations, which are cleaned and masked as `segment` does.
 
-    `model` is a folder or `lexicon`, which looks up the synonyms of `ontology`, by default the table's.
-    `records` names a JSON Lines file for each dialogue's merged labels.
+    `model` is a folder; or `lexicon` or `llm`, which look for `ontology`'s items, by default the table's.
+    `records` names a file for each dialogue's findings: .xlsx or .csv for people, or else JSON Lines.
     """
+    path, records = destination(output, source), Path(records) if records else None
+    for_people = records is not None and records.suffix.lower() in SUFFIXES
     if records:
-        check_own_lines(Path(records), b'"findings":', "records")
-    loaded, header, parts = open_inputs(model, source, ontology)
+        _check_records(records, path)
+    if getattr(options, "carry", ()) and not for_people:
+        raise MiedsError("--carry adds columns to a workbook. Name one, as in --records findings.xlsx")
+    loaded, header, parts = open_inputs(model, source, ontology, options)
     dialogues = windows = labels = 0
-    path, kept = destination(output, source), list[pa.Table]()
+    kept, book = list[pa.Table](), Workbook(records, loaded) if records and for_people else None
     with ExitStack() as stack:
         empty = predict_table(loaded, header)
         write = (
@@ -81,21 +92,54 @@ def predict(
             if path
             else kept.append
         )
-        lines = records and stack.enter_context(stack.enter_context(atomic_file(Path(records))).open("wb"))
+        lines = (
+            records and not book and stack.enter_context(stack.enter_context(atomic_file(records)).open("wb"))
+        )
         for part in track(parts, "Predicting"):
             predicted = predict_table(loaded, part)
             write(predicted.rows)
             if lines:
                 lines.writelines(to_json(record) + b"\n" for record in dialogue_records(predicted))
+            if book:
+                book.add(predicted, _carried(part, source))
             dialogues += len(predicted.rows["dialogue_id"].unique())
             windows += len(predicted)
             labels += predicted.label_counts().total()
-    made = path or replace(empty, rows=pa.concat_tables([empty.rows, *kept]))
-    return Prediction(loaded.name, dialogues, windows, labels, _made=made)
+        if book:
+            book.write()
+    return Prediction(
+        loaded.name,
+        dialogues,
+        windows,
+        labels,
+        book.findings if book else None,
+        dict(book.chart.left_out) if book else {},
+        dict(getattr(loaded.extractor, "dropped", {})),
+        [file for file in (path, *(book.paths if book else [records])) if file],
+        _made=path or replace(empty, rows=pa.concat_tables([empty.rows, *kept])),
+    )
+
+
+def _check_records(path: Path, table: Path | None) -> None:
+    if table and table.resolve() == path.resolve():
+        raise MiedsError(f"{path}: -o and --records name the same file. Choose another for one of them.")
+    if path.suffix.lower() in (".xls", ".xlsm", ".ods", ".et", ".tsv", ".parquet", ".html", ".sav", ".gz"):
+        raise MiedsError(f"{path}: give --records a name that ends in .xlsx, .csv or .jsonl.")
+    if path.suffix.lower() in SUFFIXES:
+        check_overwrite(path)
+    else:
+        check_own_lines(path, b'"findings":', "records")
+
+
+def _carried(part: Table, source: Input) -> Mapping[str, Mapping[str, str]]:
+    return dict(part.options.get("carried", {}))
 
 
 def open_inputs(
-    model: ModelSource, source: Input, ontology: str | Path | Ontology | None = None
+    model: ModelSource,
+    source: Input,
+    ontology: str | Path | Ontology | None = None,
+    options: RawOptions = DEFAULTS,
 ) -> tuple[Model, Table, Iterable[Table]]:
     """The model, the source as a table without rows, and its windows in parts of whole dialogues."""
     chosen = load_ontology(ontology) if ontology else None
@@ -105,11 +149,9 @@ def open_inputs(
     if is_raw(given):
         loaded = load_model(model, chosen)
         header = Table.from_windows(Kind.WINDOWS, [], loaded.ontology)
-        return (
-            loaded,
-            header,
-            stream_windows(given, loaded.ontology, loaded.window_size, 1, loaded.raw_options),
-        )
+        trained = loaded.raw_options
+        options = replace(options, join=options.join and trained.join, clean=options.clean and trained.clean)
+        return loaded, header, stream_windows(given, loaded.ontology, loaded.window_size, 1, options)
     header, parts = table_parts(given)
     loaded = load_model(model, chosen or header.ontology)
     if header.kind == Kind.WINDOWS and header.ontology == cardiology():
@@ -132,8 +174,6 @@ def is_raw(source: Any) -> bool:
 def table_parts(source: Source) -> tuple[Table, Iterable[Table]]:
     """A table without its rows, and its rows in parts. A file is read as they are needed."""
     if is_path(source):
-        return read_header(source, *WINDOW_KINDS), stream_table(
-            source, *WINDOW_KINDS, rows=WINDOWS_SCORED_AT_ONCE
-        )
+        return read_header(source, *WINDOW_KINDS), stream_table(source, *WINDOW_KINDS, rows=PART_WINDOWS)
     table = read_table(source, *WINDOW_KINDS)
     return table.take([]), [table]

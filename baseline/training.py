@@ -5,8 +5,9 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from mieds.baseline.endpoint import llm_server
 from mieds.baseline.evaluation.metrics import full_f1
-from mieds.baseline.extractor import PUBLISHED, TrainingJob, extractor_module
+from mieds.baseline.extractor import PUBLISHED, WITHOUT_LABELS, TrainingJob, extractor_module
 from mieds.baseline.lexicon import Lexicon
 from mieds.baseline.model import (
     EXTRACTOR_FOLDER,
@@ -20,7 +21,8 @@ from mieds.baseline.model import (
 )
 from mieds.baseline.model_folder import checkpoint_folder
 from mieds.core.errors import MiedsError
-from mieds.dataset.split_folder import Corpus, is_splits, one_split
+from mieds.core.progress import log
+from mieds.dataset.split_folder import Corpus, is_splits, one_split, outdated
 from mieds.schemas.dialogue import in_dialogue_order
 from mieds.schemas.parquet import WINDOW_KINDS, Usual, destination, name_of, read_table
 from mieds.schemas.scores import to_matrix
@@ -58,6 +60,8 @@ def train_baseline(
     embeddings: str | Path | None = None,
     encoder: str | None = None,
     as_published: bool = False,
+    llm_url: str | None = None,
+    llm_model: str | None = None,
 ) -> Training:
     """Train on the train split, stop early and calibrate on the dev split, and save the model's folder.
 
@@ -71,14 +75,18 @@ def train_baseline(
         raise MiedsError(f"{model} is from no paper. Leave out --as-published, or use --model mie-multi.")
     if encoder and model != "bert":
         raise MiedsError(f"{model} uses no Hugging Face encoder. Leave out --encoder, or use --model bert.")
+    if (llm_url or llm_model) and model != "llm":
+        raise MiedsError(f"{model} asks no server. Leave out --llm-url and --llm-model, or use --model llm.")
     if output:
         EXTRACTOR_FOLDER.check_output(output)
     train = read_table(one_split(splits, "train"), Kind.LABELLED, *WINDOW_KINDS)
     dev = read_table(one_split(splits, "dev"), *WINDOW_KINDS) if is_splits(splits) else train.take([])
     if not train.ontology.covers(dev.ontology):
         raise MiedsError(f"{name}: train and dev have different ontologies. Run build-splits again.")
-    if model != "lexicon" and not train.label_counts():
-        raise MiedsError(f"{name}: the train split holds no labels. Only `lexicon` can do without.")
+    if model not in WITHOUT_LABELS and not train.label_counts():
+        raise MiedsError(f"{name}: the train split holds no labels. Only `lexicon` and `llm` can do without.")
+    if notice := outdated(splits):
+        log.warning(notice)
     extractor_module(model)
 
     job = TrainingJob(
@@ -94,7 +102,8 @@ def train_baseline(
     )
     with checkpoint_folder(output, job_digest(job)) if output else nullcontext() as checkpoint:
         started = time.perf_counter()
-        trained = fit(replace(job, checkpoint=checkpoint))
+        with llm_server(llm_url, llm_model):
+            trained = fit(replace(job, checkpoint=checkpoint))
         seconds = time.perf_counter() - started
         trained, dev_f1 = _calibrated(trained, job)
         floor = dev_f1 and full_f1(job.dev, Lexicon(job.ontology).score(job.dev).chosen, job.ontology)

@@ -38,7 +38,7 @@ def test_raw_text_that_needs_options_is_sent_through_segment(cli):
 def test_predictions_do_not_depend_on_batches_or_row_order(project, sample, monkeypatch):
     model = load_model(project / "model")
     whole = prediction.predict_table(model, sample).windows
-    monkeypatch.setattr("mieds.baseline.model.WINDOWS_SCORED_AT_ONCE", 10)
+    monkeypatch.setattr("mieds.baseline.model.windows_at_once", lambda _: 10)
     assert prediction.predict_table(model, sample.take(reversed(range(len(sample))))).windows == whole[::-1]
 
 
