@@ -1,5 +1,5 @@
 from .evaluation.crossval import cross_validate as cross_validate
-from .evaluation.crossval import learning_curve as learning_curve
+from .evaluation.curve import learning_curve as learning_curve
 from .evaluation.crossval import out_of_fold as out_of_fold
 from .evaluation.evaluate import evaluate as evaluate
 from .explanation import explain as explain

@@ -22,7 +22,7 @@ from torch.nn import functional
 from mieds.baseline.extractor import PUBLISHED
 from mieds.baseline.mie import model as published
 from mieds.baseline.mie.batches import known_characters
-from mieds.baseline.mie.networks import Sizes
+from mieds.baseline.mie.encoder import Design
 from mieds.baseline.neural.fitting import Plan, fit_module
 from mieds.core.console import print_table
 from mieds.schemas.scores import to_matrix
@@ -42,10 +42,10 @@ def measure(row, name, step_count):
     table, _, _ = corpora.chunyu_split()
     ontology, recipe = table.ontology, published.Recipe()
     characters = known_characters([text for window in table.windows for text in window.utterances], ontology)
-    model = published.build(name, ontology, characters, Sizes())
+    model = published.build(name, ontology, characters, Design())
     steps = published.draw_steps(table.windows, recipe, np.random.default_rng(0))
     if "default" not in row or not name.startswith("mie"):
-        recipe = replace(recipe, decoys=None)
+        recipe = replace(recipe, decoys=None, window_decoys=None)
     if "float32" in row:
         published.fast_dtype = published.fast_dtype = lambda device: torch.float32
         step_count //= 2

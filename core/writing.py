@@ -30,7 +30,8 @@ def _partial_for(path: Path) -> Path:
 
     for left in path.resolve().parent.glob(f".{glob.escape(path.resolve().name)}.*.partial"):
         owner = left.suffixes[-2][1:]
-        if owner.isdecimal() and (int(owner) == os.getpid() or not pid_exists(int(owner))):
+        ours = owner.isdecimal() and left == _beside(path, f"{owner}.partial")
+        if ours and (int(owner) == os.getpid() or not pid_exists(int(owner))):
             shutil.rmtree(left) if left.is_dir() else left.unlink()
     return _beside(path, f"{os.getpid()}.partial")
 

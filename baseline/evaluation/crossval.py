@@ -180,11 +180,3 @@ def fit_on(name: str, ontology: Ontology, families: Sequence[Family], seed: int,
     train, dev = (list(chain.from_iterable(part)) for part in (families[held:], families[:held]))
     extractor = extractor_module(name).train(TrainingJob(name, ontology, train, dev, seed, epochs))
     return Model(name, extractor, "unsaved", len(train[0].utterances))
-
-
-def __getattr__(name: str) -> object:
-    if name != "learning_curve":
-        raise AttributeError(name)
-    from mieds.baseline.evaluation.curve import learning_curve
-
-    return learning_curve

@@ -2,39 +2,59 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from mieds.schemas.dialogue import DOCTOR, PATIENT, Utterance, Window
+from mieds.schemas.dialogue import CHINESE_SPEAKERS, DOCTOR, PATIENT, Utterance, Window
 from mieds.schemas.ontology import Ontology
 from mieds.text.terms import PhraseBook, fold, listed_phrases
 
 UNKNOWN, START = 0, 1
 SPEAKERS = {PATIENT: 1, DOCTOR: 2}
-# A row for START and then one per character. In the last three columns, 0 means "part of no word".
+_LONGEST_UTTERANCE, _LONGEST_CANDIDATE = 100, 35  # as published
+# A row per character, after one for START if adapted. In the last three columns, 0 means "part of no word".
 Codes = NDArray[np.int64]
 CHARACTER, SPEAKER, CATEGORY, WORD, LOOSE_WORD = COLUMNS = range(5)
 
 
-def item_texts(ontology: Ontology) -> list[str]:
-    return [" ".join([category, name, *item.synonyms]) for (category, name), item in ontology.items.items()]
-
-
-def status_texts(ontology: Ontology) -> list[str]:
+def candidate_texts(ontology: Ontology, adapted: bool = True) -> tuple[list[str], list[str]]:
+    """What the candidate encoders read of the items, and of the statuses."""
+    items = ontology.items.items()
+    if not adapted:
+        examples = ("(" + "".join(f"{word}," for word in item.synonyms) + ")" for _, item in items)
+        texts = (
+            f"{c}:{name}{more}".removesuffix("()")
+            for ((c, name), _), more in zip(items, examples, strict=True)
+        )
+        return [text[:_LONGEST_CANDIDATE] for text in texts], list(ontology.statuses)
     meanings = ([s, *(c.statuses.get(s, s) for c in ontology.categories)] for s in ontology.statuses)
-    return [" ".join(dict.fromkeys(words)) for words in meanings]
+    return (
+        [" ".join([category, name, *item.synonyms]) for (category, name), item in items],
+        [" ".join(dict.fromkeys(words)) for words in meanings],
+    )
 
 
-def known_characters(texts: Iterable[str], ontology: Ontology) -> list[str]:
-    return sorted(set(fold("".join([*texts, *item_texts(ontology), *status_texts(ontology)]))))
+def spelling(utterance: Utterance, adapted: bool) -> str:
+    """The characters that are read. As published, they start with the speaker and are cut short."""
+    if adapted:
+        return fold(utterance.text)
+    return (f"{CHINESE_SPEAKERS[utterance.speaker]}:" if utterance.speaker else "") + utterance.text[
+        : _LONGEST_UTTERANCE - 3
+    ]
+
+
+def known_characters(texts: Iterable[str], ontology: Ontology, adapted: bool = True) -> list[str]:
+    everything = "".join([*texts, *chain(*candidate_texts(ontology, adapted))])
+    return sorted(set(fold(everything) if adapted else everything))
 
 
 class Alphabet:
-    def __init__(self, characters: Sequence[str], ontology: Ontology) -> None:
-        self.characters = list(characters)
+    def __init__(self, characters: Sequence[str], ontology: Ontology, adapted: bool = True) -> None:
+        self.characters, self.adapted = list(characters), adapted
         self.size = len(characters) + 2
         self._numbers = {character: number for number, character in enumerate(characters, 2)}
         self.item_categories = [n for n, category in enumerate(ontology.categories) for _ in category.items]
@@ -49,7 +69,9 @@ class Alphabet:
             self.character_in_item[self._spell(phrase.text), phrase.item] = True
 
     def encode(self, utterance: Utterance) -> Codes:
-        text = fold(utterance.text)
+        text = spelling(utterance, self.adapted)
+        if not self.adapted:
+            return np.pad(np.array(self._spell(text) or [START])[:, None], ((0, 0), (0, len(COLUMNS) - 1)))
         codes = np.zeros((len(text) + 1, len(COLUMNS)), np.int64)
         codes[:, CHARACTER] = [START, *self._spell(text)]
         codes[:, SPEAKER] = SPEAKERS.get(utterance.speaker, 0)
@@ -58,6 +80,10 @@ class Alphabet:
             span[:, CATEGORY] = self.item_categories[match.phrase.item] + 1
             span[:, WORD if match.certain else LOOSE_WORD] = self._words[match.phrase.text]
         return codes
+
+    def lead(self, speaker: str) -> int:
+        """How many rows of codes stand before an utterance's own text."""
+        return 1 if self.adapted else len(spelling(Utterance(speaker, ""), False))
 
     def _spell(self, text: str) -> list[int]:
         return [self._numbers.get(character, UNKNOWN) for character in text]

@@ -1,18 +1,16 @@
-"""Many LSTMs run side by side over unpadded text.
+"""The paper's encoder: character embeddings, a BiLSTM and attention.
 
 torch's own LSTM is slow on a CPU for text of mixed lengths, and runs one network at a time. Here a step is
 one batched matrix product for all networks and both directions, and the backward pass is written out so that
-the weights' gradient is one product at the end, not one per step.
+the weights' gradient is one product at the end, not one per step. Rows are packed by step: first every text's
+first character, longest text first, then every second character, and so on. Gates are ordered output, input,
+forget, cell.
 
-Shapes: N characters in all, L LSTMs, H units. Rows are packed by step: first every text's first character,
-longest text first, then every second character, and so on. Gates are ordered output, input, forget, cell.
-
-The paper's encoder: character embeddings, a BiLSTM and attention.
-
-Shapes: E encoders, U texts in B blocks of 16 characters, Q queries, width D.
+Shapes: N characters of U texts in B blocks of 16, E encoders with L LSTMs of H units, Q queries, width D.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -20,6 +18,21 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from mieds.baseline.mie.batches import SPEAKERS, Texts
+
+
+@dataclass(frozen=True)
+class Design:
+    """The sizes are the paper's. Without `adapted`, so is everything else."""
+
+    embedding: int = 300
+    width: int = 400
+    dropout: float = 0.2
+    adapted: bool = True
+
+
+def glorot(shape: Sequence[int], inputs: int, outputs: int) -> Tensor:
+    """Weights as TensorFlow starts them."""
+    return (2 * torch.rand(tuple(shape)) - 1) * (6 / (inputs + outputs)) ** 0.5
 
 
 def run_lstms(inputs: Tensor, rows: Tensor, recurrent: Tensor, steps: Sequence[int]) -> Tensor:
@@ -82,7 +95,7 @@ class _Lstms(torch.autograd.Function):
             d_state[:count] = torch.bmm(d_step.flatten(2).transpose(0, 1), backwards).transpose(0, 1)
 
         d_gates = d_gates.flatten(2)  # [N, L, 4H]
-        d_inputs = d_gates.new_zeros(context.input_shape).index_add_(0, rows.flatten(), d_gates.flatten(0, 1))
+        d_inputs = add_rows(d_gates.new_zeros(context.input_shape), rows.flatten(), d_gates.flatten(0, 1))
         earlier = states.index_select(0, previous).transpose(0, 1).contiguous()
         return d_inputs, None, torch.bmm(earlier.transpose(1, 2), d_gates.transpose(0, 1).contiguous()), None
 
@@ -91,41 +104,55 @@ SHARING = 0.8  # how far the weights of encoders that read the same texts are dr
 
 
 class Embedding(nn.Module):
-    """A character's vector, plus one for its speaker and one for the category whose word it is part of."""
+    """A character's frozen vector. Adapted, it learns, and gains its speaker's and its category's."""
 
-    def __init__(self, characters: int, categories: int, size: int) -> None:
+    def __init__(self, characters: int, categories: int, design: Design) -> None:
         super().__init__()
-        self.character = nn.Parameter(torch.randn(characters, size))
-        self.speaker = nn.Parameter(torch.randn(len(SPEAKERS) + 1, size) / 2)
-        self.category = nn.Parameter(torch.randn(categories + 1, size) / 2)
+        self.adapted, size = design.adapted, design.embedding
+        start = torch.randn(characters, size) if self.adapted else torch.rand(characters, size) / 2
+        self.character = nn.Parameter(start, requires_grad=self.adapted)
+        if self.adapted:
+            self.speaker = nn.Parameter(torch.randn(len(SPEAKERS) + 1, size) / 2)
+            self.category = nn.Parameter(torch.randn(categories + 1, size) / 2)
 
+    @torch.no_grad()
     def start_from(self, vectors: Tensor) -> None:
-        """Take pretrained vectors for the last rows, centred and brought to the scale of the other tables."""
-        centred = vectors - vectors.mean(0)
-        scaled = functional.normalize(centred) * vectors.shape[1] ** 0.5
-        with torch.no_grad():
+        """Take pretrained vectors for the last rows. Adapted, they are brought to the other tables' scale."""
+        rows = self.character[-len(vectors) :]
+        if self.adapted:
+            scaled = functional.normalize(vectors - vectors.mean(0)) * vectors.shape[1] ** 0.5
             # Some of the random start stays, to tell apart rare characters, whose vectors are much alike.
-            self.character[-len(vectors) :].mul_(0.5).add_(scaled.to(self.character), alpha=0.85)
+            vectors = rows / 2 + 0.85 * scaled.to(rows)
+        rows.copy_(vectors)
 
     def forward(self, tokens: Tensor) -> Tensor:
-        tables = self.character, self.speaker, self.category
+        tables = (self.character, self.speaker, self.category) if self.adapted else (self.character,)
         return torch.stack(list(map(functional.embedding, tokens.unbind(-1), tables))).sum(0)
 
 
 class Encoders(nn.Module):
     """Several encoders that read the same texts, each with weights of its own."""
 
-    def __init__(self, count: int, inputs: int, width: int, dropout: float) -> None:
+    def __init__(self, count: int, design: Design) -> None:
         super().__init__()
-        self.dropout = dropout
-        units = width // 2
-        # All start alike, so that a word looks the same to every encoder and matching works from the start.
-        self.input = nn.Parameter((torch.randn(2, inputs, 4 * units) * inputs**-0.5 / 2).repeat(count, 1, 1))
-        self.recurrent = nn.Parameter(
-            (torch.randn(2, units, 4 * units) * units**-0.5 / 2).repeat(count, 1, 1)
+        self.dropout, self.adapted, inputs, units = (
+            design.dropout,
+            design.adapted,
+            design.embedding,
+            design.width // 2,
         )
-        self.bias = nn.Parameter(torch.zeros(2 * count, 1, 4 * units))
-        self.pooling = nn.Parameter(torch.zeros(count, 1, width))
+
+        def start(rows: int) -> nn.Parameter:
+            if not self.adapted:
+                return nn.Parameter(glorot((2 * count, rows, 4 * units), inputs + units, 4 * units))
+            # All start alike, so that a word looks the same to every encoder and matching works at once.
+            return nn.Parameter((torch.randn(2, rows, 4 * units) * rows**-0.5 / 2).repeat(count, 1, 1))
+
+        self.input, self.recurrent = start(inputs), start(units)
+        forgetting = torch.tensor([0.0, 0.0, not self.adapted, 0.0]).repeat_interleave(units)
+        self.bias = nn.Parameter(forgetting.repeat(2 * count, 1, 1))
+        shape = count, 1, design.width
+        self.pooling = nn.Parameter(torch.zeros(shape) if self.adapted else glorot(shape, design.width, 1))
 
     def start_like(self, other: "Encoders") -> None:
         with torch.no_grad():
@@ -134,7 +161,7 @@ class Encoders(nn.Module):
 
     def weights(self) -> list[Tensor]:
         """The input and recurrent weights. Through the mean, small categories learn from large ones."""
-        if len(self.pooling) == 1:
+        if len(self.pooling) == 1 or not self.adapted:
             return [self.input, self.recurrent]
         by_encoder = (weights.unflatten(0, (-1, 2)) for weights in (self.input, self.recurrent))
         return [weights.lerp(weights.mean(0), SHARING).flatten(0, 1) for weights in by_encoder]
@@ -146,10 +173,17 @@ class Encoders(nn.Module):
         lstm = torch.arange(lstms, device=self.input.device)
         # The input half of the gates is worked out once per distinct token, not once per character.
         embedded = embedding(texts.tokens).to(dtype).expand(lstms, -1, -1)
+        reading = texts.reading.repeat(1, count)
+        if self.training and self.dropout and not self.adapted:
+            # As published, dropout changes each character's input.
+            embedded = functional.dropout(pick(embedded[0], reading.T), self.dropout)
+            reading = torch.arange(len(reading), device=lstm.device)[:, None]
         inputs = torch.baddbmm(self.bias.to(dtype), embedded, input_weights).flatten(0, 1)
-        reading = texts.reading.repeat(1, count) + lstm * len(texts.tokens)
+        reading = reading + lstm * embedded.shape[1]
         packed = run_lstms(inputs, reading, recurrent, texts.steps).flatten(0, 1)
         states = pick(packed, texts.rows * lstms + lstm.view(count, 1, 1, 2)).flatten(-2).to(self.input.dtype)
+        if not self.adapted:
+            return functional.dropout(states, self.dropout, self.training)
         states = functional.layer_norm(states, states.shape[-1:])
         if self.training and self.dropout:
             kept = functional.dropout(states.new_ones(count, texts.count, 1, states.shape[-1]), self.dropout)
@@ -161,17 +195,30 @@ class Encoders(nn.Module):
         states = self(embedding, texts, dtype).transpose(0, 1)  # [B, E, 16, D]
         attention = softmax_by_text((states * self.pooling).sum(-1), texts)
         vectors = sum_by_text((attention[..., None] * states).sum(2), texts)
+        if not self.adapted:
+            return functional.dropout(vectors, self.dropout, self.training), attention
         return functional.layer_norm(vectors, vectors.shape[-1:]), attention
 
 
 def pick(table: Tensor, rows: Tensor) -> Tensor:
-    """`table[rows]`, with a backward pass that is several times faster."""
+    """`table[rows]`, with a backward pass that is several times faster on a CPU."""
+    if table.is_cuda:
+        return table[rows]  # for the reason that `add_rows` gives
     return table.index_select(0, rows.flatten()).view(*rows.shape, *table.shape[1:])
+
+
+def add_rows(table: Tensor, rows: Tensor, values: Tensor) -> Tensor:
+    """On a GPU, `index_add_` adds in any order, so one seed would not give one model."""
+    return (
+        table.index_put_((rows,), values, accumulate=True)
+        if table.is_cuda
+        else table.index_add_(0, rows, values)
+    )
 
 
 def sum_by_text(blocks: Tensor, texts: Texts) -> Tensor:
     """[B, ...] -> [U, ...]"""
-    return blocks.new_zeros(texts.count, *blocks.shape[1:]).index_add_(0, texts.owner, blocks)
+    return add_rows(blocks.new_zeros(texts.count, *blocks.shape[1:]), texts.owner, blocks)
 
 
 def softmax_by_text(logits: Tensor, texts: Texts) -> Tensor:

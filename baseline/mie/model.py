@@ -23,8 +23,10 @@ from mieds.baseline.mie.batches import (
     Codes,
     known_characters,
     pack_windows,
+    spelling,
 )
-from mieds.baseline.mie.networks import Classifier, Mie, Network, PlainClassifier, Sizes
+from mieds.baseline.mie.encoder import Design
+from mieds.baseline.mie.networks import Classifier, Mie, Network, PlainClassifier
 from mieds.baseline.neural.fitting import (
     Plan,
     best_device,
@@ -43,7 +45,6 @@ from mieds.schemas.dialogue import Label, Utterance, Window, group_dialogues
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.parquet import check_version
 from mieds.schemas.scores import Scores, to_matrix
-from mieds.text.terms import fold
 
 
 @dataclass(frozen=True)
@@ -52,10 +53,15 @@ class Recipe:
     run: int = 7  # neighbouring windows that stay together, since they share most of their utterances
     rate: float = 1e-3
     decoys: int | None = 8  # items scored beyond those that a batch labels or mentions; None for all
+    window_decoys: int | None = 4  # of the batch's items, those that a window scores beyond its own
     # Text is blurred, so that a small corpus is not learned by heart. These are the shares of:
     blanked: float = 0.1  # characters that are read as unknown
     nameless: float = 0.3  # utterances whose items' words are read as unknown, since status cues are shared
     unmarked: float = 0.03  # utterances in which those words are not pointed out
+
+
+AS_PUBLISHED = Recipe(run=1, decoys=None, window_decoys=None, blanked=0, nameless=0, unmarked=0)
+_PUBLISHED_EPOCHS, _PUBLISHED_PATIENCE = 100, 10
 
 
 @dataclass(frozen=True)
@@ -81,12 +87,11 @@ def step_loss(network: Network, alphabet: Alphabet, ontology: Ontology, recipe: 
     device, generator = network.prior.device, np.random.default_rng(step.seed)
     gold = to_matrix([window.labels for window in step.windows], ontology)
     item_of = network.item_of.cpu().numpy()
-    needed = np.zeros(len(ontology.items), np.bool_)
-    needed[item_of[gold.any(0)]] = True
+    named: dict[Utterance, NDArray[np.bool_]] = {}
 
     def blurred(utterance: Utterance) -> Codes:
         codes = alphabet.encode(utterance)
-        needed[alphabet.word_names_item[codes[:, WORD:]].any((0, 1))] = True
+        named[utterance] = alphabet.word_names_item[codes[:, WORD:]].any((0, 1))
         codes[1:][generator.random(len(codes) - 1) < recipe.blanked, CHARACTER] = UNKNOWN
         if generator.random() < recipe.nameless:
             codes[codes[:, WORD] > 0, CHARACTER] = UNKNOWN
@@ -95,10 +100,21 @@ def step_loss(network: Network, alphabet: Alphabet, ontology: Ontology, recipe: 
         return codes
 
     batch = pack_windows(step.windows, blurred, network.joins_utterances, device)
-    weights = item_weights(needed, recipe.decoys, generator)[item_of]
-    labels = np.flatnonzero(weights)
-    logits = network(batch, torch.as_tensor(labels, device=device), fast_dtype(device)).logits
-    targets, weight = (torch.as_tensor(array[..., labels]).to(logits) for array in (gold, weights))
+    needed = np.logical_or.reduceat(gold, np.flatnonzero(np.diff(item_of, prepend=-1)), axis=1)  # [W, I]
+    for own, window in zip(needed, step.windows, strict=True):
+        for turn in window.turns:
+            own |= named[turn]
+    shares = item_weights(needed.any(0), recipe.decoys, generator)
+    weights, drawn = np.zeros(needed.shape), shares > 0
+    weights[:, drawn] = [
+        item_weights(own[drawn], recipe.window_decoys, generator) * shares[drawn] for own in needed
+    ]
+    labels = np.flatnonzero(weights.any(0)[item_of])
+    wanted = torch.as_tensor(weights > 0, device=device)
+    logits = network(batch, torch.as_tensor(labels, device=device), fast_dtype(device), wanted).logits
+    targets, weight = (torch.as_tensor(array[:, labels]).to(logits) for array in (gold, weights[:, item_of]))
+    if not network.adapted:
+        weight = weight / torch.bincount(network.category_of)[network.category_of]  # each category's mean
     return functional.binary_cross_entropy_with_logits(logits, targets, weight, reduction="sum") / len(gold)
 
 
@@ -113,11 +129,15 @@ def item_weights(
 
 
 def make_optimizer(network: Network, recipe: Recipe) -> torch.optim.Optimizer:
-    return torch.optim.Adam(network.parameters(), recipe.rate, betas=(0.9, 0.98), fused=True)
+    learned = [weights for weights in network.parameters() if weights.requires_grad]
+    return torch.optim.Adam(learned, recipe.rate, betas=(0.9, 0.98 if network.adapted else 0.999), fused=True)
 
 
 def make_plan(job: TrainingJob, steps: int, stops_early: bool) -> Plan:
     """Limits count steps as well as epochs, since an epoch of a small corpus teaches little."""
+    if job.as_published:
+        most = job.epochs or _PUBLISHED_EPOCHS
+        return Plan(most, _PUBLISHED_PATIENCE, job.seed, rate=lambda done: 0.1 ** (int(done) / most))
     falling = max(4, math.ceil(400 / steps))  # epochs in which the rate falls to a tenth
     epochs = job.epochs or (3 * falling if stops_early else falling)
     return Plan(
@@ -140,7 +160,8 @@ def train_network(
     windows = [window for window in job.train if window.labels is not None]
     columns = [job.ontology.label_index[label] for window in windows for label in set(window.labels or ())]
     counts = torch.bincount(torch.tensor(columns, dtype=torch.long), minlength=len(job.ontology.labels))
-    network.start_at((counts + 0.5) / (len(windows) + 1))
+    if network.adapted:
+        network.start_at((counts + 0.5) / (len(windows) + 1))
     fit_module(
         network,
         make_optimizer(network, recipe),
@@ -154,7 +175,7 @@ def train_network(
 
 SETTINGS_FILE = "network.json"
 WEIGHTS_FILE = "network.safetensors"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # which added the networks as published
 DEFAULT_THRESHOLD = 0.5
 THRESHOLDS = (DEFAULT_THRESHOLD, 0.4, 0.6, 0.3, 0.2)  # the first wins a tie
 # What one batch may hold when predicting, which bounds memory whatever the input's size.
@@ -167,7 +188,7 @@ class PublishedModel:
     name: str
     ontology: Ontology
     alphabet: Alphabet
-    sizes: Sizes
+    design: Design
     network: Network
     threshold: float = DEFAULT_THRESHOLD
 
@@ -191,6 +212,8 @@ class PublishedModel:
         Where an item is plainly there and only its status is in doubt, a threshold on single labels would
         give no status or two that contradict each other.
         """
+        if not self.design.adapted:
+            return probabilities > 0.5
         item = self.network.item_of.cpu().numpy()
         starts = np.flatnonzero(np.diff(item, prepend=-1))
         present = np.add.reduceat(probabilities, starts, axis=1) > threshold
@@ -207,17 +230,23 @@ class PublishedModel:
             maps = self.network.heat_maps(batch, self.ontology.label_index[label])
         highlights = []
         for title, weights in maps.items():
-            # Each utterance's first weight is that of the mark which starts it.
-            shown = [part[1:].tolist() for part in weights.split(batch.lengths[0].tolist())]
+            parts = zip(
+                weights.split(batch.lengths[0].tolist()), window.speakers, window.utterances, strict=True
+            )
+            # As published, the end of a long utterance is not read.
+            shown = [
+                (part[self.alphabet.lead(who) :].tolist() + [0.0] * len(text))[: len(text)]
+                for part, who, text in parts
+            ]
             highest = max((weight for part in shown for weight in part), default=0) or 1
             highlights.append(Highlight(title, [[weight / highest for weight in part] for part in shown]))
         return highlights
 
     def save(self, folder: Path) -> None:
         settings = {
-            "version": FORMAT_VERSION,
+            "version": 1 if self.design.adapted else FORMAT_VERSION,
             "name": self.name,
-            "sizes": self.sizes,
+            "sizes": self.design,
             "threshold": self.threshold,
             "characters": [ord(character) for character in self.alphabet.characters],
         }
@@ -231,33 +260,35 @@ class PublishedModel:
 
 
 def build(
-    name: str, ontology: Ontology, characters: Sequence[str], sizes: Sizes, seed: int = 0
+    name: str, ontology: Ontology, characters: Sequence[str], design: Design, seed: int = 0
 ) -> PublishedModel:
     """An untrained model."""
-    alphabet = Alphabet(characters, ontology)
+    alphabet = Alphabet(characters, ontology, design.adapted)
     with seeded(seed):
         if name == "plain-classifier":
-            network: Network = PlainClassifier(ontology, alphabet, sizes)
+            network: Network = PlainClassifier(ontology, alphabet, design)
         else:
             family, aggregation = name.split("-")
             kind = {"classifier": Classifier, "mie": Mie}[family]
-            network = kind(ontology, alphabet, sizes, multi=aggregation == "multi")
-    return PublishedModel(name, ontology, alphabet, sizes, network.to(best_device()).eval())
+            network = kind(ontology, alphabet, design, multi=aggregation == "multi")
+    return PublishedModel(name, ontology, alphabet, design, network.to(best_device()).eval())
 
 
-def train(job: TrainingJob, sizes: Sizes | None = None, recipe: Recipe | None = None) -> PublishedModel:
+def train(job: TrainingJob, design: Design | None = None, recipe: Recipe | None = None) -> PublishedModel:
     if all(window.labels is None for window in job.train):
         raise MiedsError(
             f"{job.name} needs labelled windows to learn from. Without any, use the model lexicon."
         )
-    sizes, recipe = sizes or Sizes(), recipe or Recipe()
-    texts = list(dict.fromkeys(fold(text) for window in job.train for text in window.utterances))
-    characters = known_characters(texts, job.ontology)
-    vectors = _character_vectors(job, texts, characters, sizes.embedding)
-    model = build(job.name, job.ontology, characters, replace(sizes, embedding=vectors.shape[1]), job.seed)
+    design = replace(design or Design(), adapted=not job.as_published)
+    recipe = recipe or (AS_PUBLISHED if job.as_published else Recipe())
+    turns = dict.fromkeys(turn for window in job.train for turn in window.turns)
+    texts = list(dict.fromkeys(spelling(turn, design.adapted) for turn in turns))
+    characters = known_characters(texts, job.ontology, design.adapted)
+    vectors = _character_vectors(job, texts, characters, design.embedding)
+    model = build(job.name, job.ontology, characters, replace(design, embedding=vectors.shape[1]), job.seed)
     model.network.embedding.start_from(torch.as_tensor(vectors))
     if not isinstance(model.network, Mie):
-        recipe = replace(recipe, decoys=None)
+        recipe = replace(recipe, decoys=None, window_decoys=None)
 
     dev = [window for window in job.dev if window.labels is not None]
     gold = to_matrix([window.labels for window in dev], job.ontology)
@@ -283,7 +314,7 @@ def load(folder: Path, ontology: Ontology) -> PublishedModel:
         settings = read_json(path)
         check_version(settings["version"], FORMAT_VERSION, path)
         model = build(
-            settings["name"], ontology, list(map(chr, settings["characters"])), Sizes(**settings["sizes"])
+            settings["name"], ontology, list(map(chr, settings["characters"])), Design(**settings["sizes"])
         )
         model.network.load_state_dict(load_tensors(folder / WEIGHTS_FILE))
         return replace(model, threshold=float(settings["threshold"]))

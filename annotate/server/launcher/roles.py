@@ -70,7 +70,7 @@ def is_lead(user: Any) -> bool:
 
 
 def owns(user: Any, project: Any) -> bool:
-    """mieds names the owner in a project's description and tasks. The lead may add an address to the first."""
+    """mieds names the owner in a project's description and tasks. The lead may add an address there."""
     description = project.description or ""
     if user.email in re.findall(r"[\w.+-]+@[\w.-]+\w", description.lower(), re.ASCII):
         return True

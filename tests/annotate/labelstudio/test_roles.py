@@ -34,7 +34,8 @@ OPEN_TO_ALL = re.compile(
     r"|(GET|PATCH|PUT) /api/current-user/(whoami|token|product-tour|hotkeys/)"
 )
 PUBLIC = re.compile(
-    r"/(static|react-app|dm|label-studio-frontend|sw|favicon|health|logout|user/(log|sign)|heidi|api/token/refresh)"
+    r"/(static|react-app|dm|label-studio-frontend|sw"
+    r"|favicon|health|logout|user/(log|sign)|heidi|api/token/refresh)"
 )
 
 

@@ -5,8 +5,8 @@ import pytest
 import torch
 
 from mieds.baseline.mie.batches import known_characters
+from mieds.baseline.mie.encoder import Design
 from mieds.baseline.mie.model import build
-from mieds.baseline.mie.networks import Sizes
 from mieds.schemas.ontology import Category, Item, Ontology
 
 
@@ -30,9 +30,11 @@ def small_ontology():
 def untrained(small_ontology):
     """Build a tiny model in which no weight is zero or equal to another, as some are at the start."""
 
-    def make(name):
-        characters = known_characters(["我有点没吗做个"], small_ontology)
-        model = build(name, small_ontology, characters, Sizes(embedding=6, width=8, dropout=0))
+    def make(name, adapted=True, dropout=0):
+        characters = known_characters(["我有点没吗做个患者医生:"], small_ontology, adapted)
+        model = build(
+            name, small_ontology, characters, Design(embedding=6, width=8, dropout=dropout, adapted=adapted)
+        )
         generator = torch.Generator().manual_seed(0)
         with torch.no_grad():
             for weights in model.network.cpu().parameters():

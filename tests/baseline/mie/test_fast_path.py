@@ -38,32 +38,37 @@ def fast(model, windows, dtype, labels=None):
 
 
 def gradients(model, logits):
-    names, weights = zip(*model.network.named_parameters(), strict=True)
+    names, weights = zip(*(p for p in model.network.named_parameters() if p[1].requires_grad), strict=True)
     loss = (logits.sigmoid() * torch.arange(logits.numel()).view_as(logits).cos()).sum()
     return dict(zip(names, torch.autograd.grad(loss, weights, materialize_grads=True), strict=True))
 
 
+@pytest.mark.parametrize("adapted", [True, False])
 @pytest.mark.parametrize("name", PUBLISHED)
 @settings(max_examples=3)
 @given(turns=st.lists(TURNS, min_size=1, max_size=5), size=st.integers(1, 7))
 @example(turns=DIALOGUE, size=7)
-def test_same_scores_and_gradients(untrained, plain_logits, name, turns, size):
-    model, windows = untrained(name), windows_of(turns, size)
+def test_same_scores_and_gradients(untrained, plain_logits, name, adapted, turns, size):
+    model, windows = untrained(name, adapted), windows_of(turns, size)
     model.network.double().train()
     expected, _ = plain_logits(model, windows)
     logits = fast(model, windows, torch.float64).logits
-    torch.testing.assert_close(logits, expected)
-    torch.testing.assert_close(gradients(model, logits), gradients(model, expected))
+    close = {"atol": 1e-5, "rtol": 1e-5} if not adapted else {}  # the positions are made in float32
+    torch.testing.assert_close(logits, expected, **close)
+    torch.testing.assert_close(gradients(model, logits), gradients(model, expected), **close)
 
 
+@pytest.mark.parametrize("adapted", [True, False])
 @pytest.mark.parametrize("name", PUBLISHED[1:])
-def test_same_scores_and_winners_when_predicting_in_pieces(untrained, plain_logits, monkeypatch, name):
+def test_same_scores_and_winners_when_predicting_in_pieces(
+    untrained, plain_logits, monkeypatch, name, adapted
+):
     monkeypatch.setattr(scorer, "ROWS", 50)
-    model, windows = untrained(name), windows_of(DIALOGUE, 5)
+    model, windows = untrained(name, adapted), windows_of(DIALOGUE, 5)
     model.network.double()
     with torch.no_grad():
         verdict, (logits, winners) = fast(model, windows, torch.float64), plain_logits(model, windows)
-    torch.testing.assert_close(verdict.logits, logits)
+    torch.testing.assert_close(verdict.logits, logits, **{} if adapted else {"atol": 1e-5, "rtol": 1e-5})
     # An utterance that stands twice may tie with itself, so compare what was said.
     said = np.array([window.utterances for window in windows])
     assert (
@@ -95,3 +100,31 @@ def test_sampling_weighs_every_item_once_on_average():
     assert (draws[:, :3] == 1).all()
     assert ((draws > 0).sum(axis=1) == 5).all()
     assert draws.mean(axis=0) == pytest.approx(1, abs=0.1)
+
+
+@pytest.mark.parametrize("multi", [True, False])
+def test_a_winner_that_is_run_again_meets_the_same_dropout(untrained, monkeypatch, multi):
+    monkeypatch.setattr(scorer, "ROWS", 50)
+    model = untrained("mie-multi" if multi else "mie-single", adapted=False, dropout=0.3)
+    batch = pack_windows(windows_of(DIALOGUE, 5), model.alphabet.encode, False, torch.device("cpu"))
+    items, statuses = torch.randn(2, batch.texts.count, 3, 8, generator=torch.Generator().manual_seed(0))
+    own = model.network.train().scorers[0]
+    best, other = (
+        own(items, statuses, batch, torch.ones(7, 3, dtype=torch.bool), torch.float32) for _ in "ab"
+    )
+    torch.testing.assert_close(best.logits, best.by_slot.amax(2))
+    assert not torch.allclose(best.logits, other.logits)
+
+
+def test_the_shortlist_scores_named_items_in_full_and_answers_no_other(untrained, monkeypatch):
+    model, windows = untrained("mie-multi"), windows_of(DIALOGUE, 2)
+    exact = model.score(windows).probabilities
+    monkeypatch.setattr("mieds.baseline.mie.networks._FEW_ITEMS", 0)
+    monkeypatch.setattr("mieds.baseline.mie.networks.SHORTLIST", 1)
+    short = model.score(windows).probabilities
+    same = np.isclose(short, exact, atol=0.03)
+    named = [
+        [label.item in "".join(w.utterances).lower() for label in model.ontology.labels] for w in windows
+    ]
+    assert same[np.array(named)].all() and not same.all()
+    assert short[~same].max() < 0.02

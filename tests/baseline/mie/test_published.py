@@ -9,12 +9,12 @@ import pytest
 from mieds.baseline.evaluation.metrics import full_f1
 from mieds.baseline.extractor import PUBLISHED, TrainingJob
 from mieds.baseline.mie import model as published
-from mieds.baseline.mie.networks import Sizes
+from mieds.baseline.mie.encoder import Design
 from mieds.core.errors import MiedsError
 from mieds.schemas.dialogue import Label, Window
 from mieds.schemas.ontology import Category, Item, Ontology
 
-SMALL = Sizes(embedding=24, width=48, dropout=0.1)
+SMALL = Design(embedding=24, width=48, dropout=0.1)
 BRISK = published.Recipe(batch=12, rate=0.01, decoys=1, blanked=0, nameless=0)
 TIGHT = Label("症状", "胸闷", "阳性")
 SAID = {
@@ -166,6 +166,6 @@ def test_refuses_files_that_do_not_fit(untrained, small_ontology, tmp_path):
     (tmp_path / published.WEIGHTS_FILE).write_bytes(b"cut short")
     with pytest.raises(MiedsError, match="safetensors: missing or damaged"):
         published.load(tmp_path, small_ontology)
-    (tmp_path / published.SETTINGS_FILE).write_text(json.dumps({"version": 2}), encoding="utf-8")
+    (tmp_path / published.SETTINGS_FILE).write_text(json.dumps({"version": 3}), encoding="utf-8")
     with pytest.raises(MiedsError, match="Upgrade"):
         published.load(tmp_path, small_ontology)
