@@ -71,10 +71,23 @@
     return { config, items, itemAt, byDialogue: config.includes("mieds-dialogue") };
   }
 
+  // Label Studio builds a node for every item anew with each task, which takes seconds for a large ontology.
+  // Here the picker finds items, so the labelling page is given the dialogue form without them.
+  const wholeForms = new Map();
+  async function withoutItems(reply) {
+    const project = await reply.clone().json().catch(() => null);
+    const whole = project?.label_config;
+    if (!whole?.includes("mieds-dialogue") || !readForm(whole).items) return reply;
+    const light = whole.replace(/(<Taxonomy name="item"[^>]*>).*?(<\/Taxonomy>)/s, "$1$2");
+    wholeForms.set(light, whole);
+    return new Response(JSON.stringify({ ...project, label_config_line: light }), reply);
+  }
+
   function refresh() {
     const store = window.Htx;
     const annotation = store?.annotationStore?.selected;
-    if (store?.config && form?.config !== store.config) form = readForm(store.config);
+    const config = wholeForms.get(store?.config) ?? store?.config;
+    if (config && form?.config !== config) form = readForm(config);
     const shown = annotation && form?.items && store.task && document.querySelector(".mieds-tools, .pick");
     document.body.classList.toggle("mieds-marking", Boolean(shown && form.byDialogue));
     if (!shown || store.isLoading) return closePicker();
@@ -129,7 +142,7 @@
   }
 
   function paintPanel(tools) {
-    const disputes = form.byDialogue ? marks().filter((mark) => statusOf(mark) === UNDECIDED).length : 0;
+    const disputes = document.querySelectorAll(`[data-words="${UNDECIDED}"]`).length;
     const unit = form.byDialogue ? "段对话" : "个窗口";
     const title = (Number.isFinite(open.left) ? `还剩 ${open.left} ${unit}` : "") + (disputes ? `，本段 ${disputes} 处待定` : "");
     place(tools, "prepend", "mieds-left", title, () => [element("b", {}, title)]);
@@ -154,6 +167,7 @@
   let lastAnswer = null;
 
   window.fetch = async (address, options) => {
+    if (/\/api\/dm\/project\/?\?(?!.*include=)/.test(address)) return withoutItems(await plainFetch(address, options));
     const kind = /\/api\/.*(annotations|drafts)(\/\d+)?\/?(\?|$)/.exec(address)?.[1];
     if (!kind || !isOpen() || !/^(POST|PATCH)$/i.test(options?.method) || typeof options.body !== "string") {
       return plainFetch(address, options);
@@ -274,16 +288,23 @@
 
   const sideWords = (side) => (side ? `${side[4]} ${form.itemAt(side.slice(3))?.words[side[5]] ?? side[5]}` : "不标");
 
+  // Reading a mark is slow, so each is painted again only when its snapshot is a new one.
+  const painted = new WeakMap();
   function paintMarks() {
-    const set = (span, name, value) => span.dataset[name] !== value && (span.dataset[name] = value);
-    const names = new Set(marks().map((mark) => mark.cleanId));
-    document.querySelectorAll(".mieds-sides").forEach((sides) => names.has(sides.dataset.mark) || sides.remove());
-    for (const mark of marks()) {
-      if (mark.selected) (open.checked.add(mark.cleanId), (open.cursor = start(mark)), (open.last = mark.cleanId));
+    const chosen = selected();
+    if (chosen) (open.checked.add(chosen.cleanId), (open.cursor = start(chosen)), (open.last = chosen.cleanId));
+    const all = [...open.annotation.areas.values()].filter((mark) => mark._spans?.length);
+    for (const mark of all) {
+      const last = mark._spans.at(-1);
+      if (painted.get(last) === mark.toJSON() && mark !== chosen) continue;
+      painted.set(last, mark.toJSON());
       const state = statusOf(mark) === UNDECIDED || isDoubtful(mark) ? "open" : faultOf(mark) ? "faulty" : "checked";
-      mark._spans?.forEach((span) => set(span, "state", state));
-      if (mark._spans?.length) set(mark._spans.at(-1), "words", wordsOf(mark));
-      if (mark._spans?.length && sidesOf(mark).length) offerSides(mark);
+      for (const span of mark._spans) span.dataset.state = state;
+      last.dataset.words = wordsOf(mark);
+      if (sidesOf(mark).length) offerSides(mark);
+    }
+    for (const sides of document.querySelectorAll(".mieds-sides")) {
+      if (!all.some((mark) => mark.id.startsWith(`${sides.dataset.mark}#`))) sides.remove();
     }
   }
 
@@ -332,6 +353,7 @@
       return say(side >= 0 ? "这一处没有这个回答。" : `${itemOf(mark).path[0]}没有这个状态。`);
     }
     const wasDisputed = statusOf(mark) === UNDECIDED;
+    open.checked.add(mark.cleanId);
     change(mark, "status", [status]);
     wasDisputed ? step(1, faultOf) : select(null);
   }
