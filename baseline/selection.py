@@ -7,7 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from itertools import islice, starmap
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,12 +15,14 @@ from numpy.typing import NDArray
 from mieds.baseline.extractor import TrainingJob
 from mieds.baseline.model import Model, ModelSource, fit, load_model, shared_ontology
 from mieds.core.errors import MiedsError
-from mieds.core.progress import collector_paused, log, track
+from mieds.core.parallel import in_parallel
+from mieds.core.progress import collector_paused, log
 from mieds.core.reading import read_json
 from mieds.core.writing import locked, write_json
 from mieds.dataset.identity import counterparts
 from mieds.dataset.repeats import find_repeats
 from mieds.dataset.split_folder import Corpus, read_corpus, renamed
+from mieds.dataset.turns import turns_shown
 from mieds.schemas.dialogue import (
     Dialogue,
     Utterance,
@@ -43,8 +45,12 @@ from mieds.schemas.parquet import (
     read_table,
     write_table,
 )
-from mieds.schemas.scores import Scorer, windows_at_once
+from mieds.schemas.scores import windows_at_once
 from mieds.schemas.table import Kind, Table
+from mieds.text.terms import PhraseBook, fold, listed_phrases
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 DEFAULT_COUNT = 50
 BATCHES = "selections.json"  # the text of every batch picked into a folder
@@ -54,6 +60,8 @@ _ENOUGH_TO_TRAIN = 10  # dialogues
 _FAINTEST = 0.02  # lower probabilities are the same in every dialogue, and only favour short ones
 _OVERHEAD = 15  # windows added to each dialogue's cost, or fragments would crowd out whole consultations
 _DOUBT = 6  # how much more a label teaches when it surprises the model
+_SHORTLIST, _SHORTLIST_PER_PICK = 100, 3  # dialogues
+_MANY_WINDOWS = 30_000  # enough to be worth starting processes for
 
 
 @dataclass(frozen=True)
@@ -117,10 +125,7 @@ def select_dialogues(
             known = _known_windows(done, pool.ontology, name)
             extractor = _extractor(model, pool.ontology, known, seed)
             shared_ontology(extractor.ontology, pool.ontology, name)
-            chooser, picks = (
-                extractor.name,
-                list(islice(rank_dialogues(candidates, known, extractor, seed), count)),
-            )
+            chooser, picks = extractor.name, list(rank_dialogues(candidates, known, extractor, seed, count))
         groups = group_dialogues(pool.of_dialogues(pick.dialogue_id for pick in picks).windows)
         chosen = [w._replace(labels=None, mentions=None) for pick in picks for w in groups[pick.dialogue_id]]
         options = {**pool.options, "select": {"model": chooser, "count": count, "seed": seed, "listed": True}}
@@ -165,45 +170,93 @@ def _write_batches(batches: Sequence[_Batch], path: Path) -> None:
 
 
 def rank_dialogues(
-    candidates: Table, known: Sequence[Window], model: Scorer, seed: int = 0
+    candidates: Table, known: Sequence[Window], model: Model, seed: int = 0, count: int | None = None
 ) -> Iterator[Pick]:
     """Yield the candidate dialogues, each the best given the `known` labels and the picks before it.
+
+    If only `count` are wanted, a model that goes by phrases reads only those with the most promising ones.
+    """
+    from scipy import sparse
+
+    labels, book = model.ontology.labels, _phrase_book(model)
+    examples = Counter(label for _, label in {(w.dialogue_id, x) for w in known for x in w.labels or ()})
+    seen = np.array([examples[label] for label in labels], np.float64)
+    ids, sizes = _ids_and_sizes(candidates)
+    if count and book and len(ids) > (wanted := _SHORTLIST + _SHORTLIST_PER_PICK * count):
+        guessed = _guessed_chances(candidates, book, model.ontology, seen)
+        best = islice(_best_first(guessed, seen, sizes, seed, pace=count / wanted), wanted)
+        candidates = candidates.of_dialogues(ids[number] for number, _ in best)
+        ids, sizes = _ids_and_sizes(candidates)
+    jobs = [(candidates.take(part), model) for part in candidates.parts(windows_at_once(model.ontology))]
+    scored = in_parallel(_chances, jobs, "Scoring", worthwhile=bool(book) and len(candidates) > _MANY_WINDOWS)
+    expected = sparse.vstack(list(scored)).tocsr()
+    for number, worth in islice(_best_first(expected, seen, sizes, seed), count):
+        chances = expected[[number]].toarray()[0]
+        leading = [labels[column].item for column in np.argsort(-chances * worth) if chances[column] > 0.2]
+        yield Pick(ids[number], int(sizes[number]), list(dict.fromkeys(leading))[:3])
+
+
+def _best_first(
+    expected: "csr_array", seen: NDArray[np.float64], sizes: NDArray[np.intp], seed: int, pace: float = 1
+) -> Iterator[tuple[int, NDArray[np.float64]]]:
+    """Each row in turn, with what each label was then worth. A row counts as `pace` of a labelled dialogue.
 
     A label that a dialogue is likely to hold is worth more when the model is unsure of it, and less for each
     dialogue that already has it.
     """
-    from scipy import sparse
-
-    labels = model.ontology.labels
-    ids, sizes = (
-        candidates.rows["dialogue_id"].unique().to_pylist(),
-        np.bincount(candidates.dialogue_numbers()),
-    )
-    parts = map(candidates.take, track(candidates.parts(windows_at_once(model.ontology)), "Scoring"))
-    expected = sparse.vstack([sparse.csr_array(_chances(part, model)) for part in parts]).tocsr()
-    lessons = expected.copy()
+    lessons, seen, costs = expected.copy(), seen.copy(), sizes + _OVERHEAD
     lessons.data *= 1 + _DOUBT * (1 - lessons.data)
-    examples = Counter(label for _, label in {(w.dialogue_id, x) for w in known for x in w.labels or ()})
-    seen = np.array([examples[label] for label in labels], np.float64)
-    costs = sizes + _OVERHEAD
     # Chance settles ties, such as those among dialogues in which the model sees nothing.
-    bonus = np.random.default_rng(seed).random(len(ids)) * 1e-9
-    for _ in ids:
+    bonus = np.random.default_rng(seed).random(len(sizes)) * 1e-9
+    for _ in sizes:
         worth = 1 / (1 + seen)
         best = int(np.argmax(lessons @ worth / costs + bonus))
-        chances = expected[[best]].toarray()[0]
-        leading = [labels[column].item for column in np.argsort(-chances * worth) if chances[column] > 0.2]
-        yield Pick(ids[best], int(sizes[best]), list(dict.fromkeys(leading))[:3])
+        yield best, worth
         # The pick will settle its doubts too, so they must not draw the whole batch to one item.
-        seen += np.minimum(lessons[[best]].toarray()[0], 1)
+        own = slice(*lessons.indptr[best : best + 2])
+        seen[lessons.indices[own]] += pace * np.minimum(lessons.data[own], 1)
         bonus[best] = -np.inf
 
 
-def _chances(table: Table, model: Scorer) -> NDArray[np.float32]:
+def _ids_and_sizes(table: Table) -> tuple[list[str], NDArray[np.intp]]:
+    return table.rows["dialogue_id"].unique().to_pylist(), np.bincount(table.dialogue_numbers())
+
+
+def _phrase_book(model: Model) -> PhraseBook | None:
+    if model.name == "lexicon":
+        return PhraseBook(listed_phrases(model.ontology))
+    return getattr(model.extractor, "book", None) if model.name == "quick" else None
+
+
+def _guessed_chances(
+    table: Table, book: PhraseBook, ontology: Ontology, seen: NDArray[np.float64]
+) -> "csr_array":
+    """Each label's chance in each dialogue, from the phrases alone and how common each status has been."""
+    from scipy.sparse import csr_array
+
+    turns, _ = turns_shown(table)
+    found = [
+        (match.phrase.precision, dialogue, match.phrase.item)
+        for dialogue, text in zip(turns.dialogue.tolist(), turns.texts.to_pylist(), strict=True)
+        for match in book.find_whole(fold(text))
+    ]
+    strength, *cell = np.array(found).reshape(-1, 3).T
+    named = csr_array((strength, np.array(cell, np.intp)), (len(turns.ids), len(ontology.items)))
+    numbers = {item: number for number, item in enumerate(ontology.items)}
+    item = np.array([numbers[label[:2]] for label in ontology.labels])
+    share = (seen + 1) / np.bincount(item, seen + 1)[item]
+    chances = named @ csr_array((share, (item, np.arange(len(item)))))
+    chances.data = 1 - np.exp(-chances.data)
+    return chances
+
+
+def _chances(table: Table, model: Model) -> "csr_array":
     """Each label's highest probability in each dialogue."""
+    from scipy.sparse import csr_array
+
     starts = np.flatnonzero(np.diff(table.dialogue_numbers(), prepend=-1))
     highest = np.maximum.reduceat(model.score(table.windows).probabilities, starts)
-    return np.where(highest < _FAINTEST, np.float32(0), highest)
+    return csr_array(np.where(highest < _FAINTEST, np.float32(0), highest))
 
 
 class _Open(NamedTuple):

@@ -1,8 +1,11 @@
 import json
+import random
+from itertools import islice
 
 import pytest
 
-from mieds.baseline.selection import select_dialogues
+from mieds.baseline.model import load_model
+from mieds.baseline.selection import rank_dialogues, select_dialogues
 from mieds.core.errors import MiedsError
 from mieds.schemas.dialogue import Label, Window
 from mieds.schemas.ontology_file import cardiology
@@ -104,3 +107,13 @@ def test_a_batch_of_the_first_release_is_still_out_and_other_windows_are_not_rep
     assert picked(select_dialogues()) == ["b"]
     with pytest.raises(MiedsError, match="holds other windows"):
         select_dialogues(output=save("april.parquet", windows))
+
+
+def test_a_shortlist_of_a_large_pool_holds_its_richest_dialogues():
+    rng = random.Random(0)
+    words = [item.name for item in cardiology().categories[0].items]
+    texts = ["，".join(rng.sample(words, rng.randrange(4)) + ["谢谢"]) for _ in range(300)]
+    pool = Table.from_windows(Kind.WINDOWS, [saying(str(n), t) for n, t in enumerate(texts)], cardiology())
+    model = load_model("lexicon", cardiology())
+    whole, short = islice(rank_dialogues(pool, [], model), 5), rank_dialogues(pool, [], model, count=5)
+    assert [len(pick.items) for pick in short] == [len(pick.items) for pick in whole] == [3] * 5
