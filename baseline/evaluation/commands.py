@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from mieds.baseline.commands import MODEL_NAME, epochs_option
+from mieds.baseline.commands import MODEL_NAME, epochs_option, llm_options
 from mieds.baseline.evaluation.crossval import cross_validate
 from mieds.baseline.evaluation.curve import LearningCurve, Point, learning_curve
 from mieds.baseline.evaluation.evaluate import Evaluation, Seen, evaluate
@@ -125,6 +125,7 @@ light_model_option = click.option("--model", type=MODEL_NAME, default="quick", h
     help="What to do when GOLD holds training dialogues.",
 )
 @click.option("--resamples", type=click.IntRange(0), default=RESAMPLES, help="For the intervals.")
+@llm_options
 @report_option
 @seed_option
 @json_option
@@ -157,6 +158,7 @@ def evaluate_command(
 @light_model_option
 @click.option("--folds", type=click.IntRange(2), default=5, help="How many parts to hold out in turn.")
 @epochs_option
+@llm_options
 @report_option
 @seed_option
 @json_option
@@ -180,6 +182,7 @@ def cross_validate_command(
 @light_model_option
 @click.option("--repeats", type=click.IntRange(1, 5), default=3, help="Held-out fifths to average over.")
 @epochs_option
+@llm_options
 @output_option("learning-curve.html")
 @language_option
 @seed_option
@@ -204,6 +207,7 @@ def learning_curve_command(
 @click.option("--window", type=click.IntRange(0), help="Only this window, with all its labels.")
 @click.option("--limit", type=click.IntRange(1), default=20, help="The most windows to show.")
 @ontology_option
+@llm_options
 @output_option("explanation.html")
 @language_option
 @json_option

@@ -32,8 +32,7 @@ from mieds.core.pages import check_page
 from mieds.core.writing import to_frame
 from mieds.dataset.identity import counterparts, same_text
 from mieds.dataset.repeats import seen_dialogues
-from mieds.dataset.spans import SystemOutput, is_system_output, read_system_output
-from mieds.dataset.spans import _extended as extend_ontology
+from mieds.dataset.spans import SystemOutput, extend_ontology, is_system_output, read_system_output
 from mieds.dataset.split_folder import Corpus, one_split
 from mieds.schemas.dialogue import Label
 from mieds.schemas.parquet import WINDOW_KINDS, Source, TableResult, is_path, name_of, read_table

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from mieds.baseline.evaluation.metrics import PartScore, Rates
 from mieds.baseline.extractor import Extractor, SpanReader
 from mieds.core.bootstrap import Interval, interval, resampled_sums
-from mieds.dataset.spans import _moved as move_mentions
+from mieds.dataset.spans import move_mentions
 from mieds.schemas.dialogue import Dialogue, Mention
 from mieds.schemas.table import Table
 

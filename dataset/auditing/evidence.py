@@ -19,6 +19,7 @@ from mieds.text.mentions import Indices, Said, Statuses, Transcript, listed_matc
 from mieds.text.terms import PhraseBook, listed_phrases
 
 _PLAUSIBLE = 0.02  # a model's probability from which an item is worth a look
+_ENOUGH_CASES = 15_000  # to learn a few dozen weights from
 _FIRMNESS = 8.0  # how hard the weights are held to their priors
 
 Floats = NDArray[np.floating[Any]]
@@ -211,12 +212,23 @@ def window_odds(evidence: Evidence) -> Odds:
     """The odds of each label in each window, given the windows around it."""
     open_rows = (evidence.labelled & ~evidence.from_mentions)[:, None]
     plausible = evidence.plausible() & open_rows
-    rows, columns = np.nonzero((plausible | (evidence.items & open_rows))[:, evidence.item_of])
-    expected = plausible[rows, evidence.item_of[columns]]
-    # A label that nothing points to is as likely as such labels are in this table.
-    surprises = evidence.given[rows, columns][~expected].sum()
-    chances = open_rows.sum() * len(evidence.item_of) - expected.sum()
-    log_odds = np.full(len(rows), np.log((surprises + 1) / (chances + 1)))
+    rows, items = np.nonzero(plausible | (evidence.items & open_rows))
+    owner, status = np.nonzero(evidence.columns[items] >= 0)
+    rows, items, columns = rows[owner], items[owner], evidence.columns[items[owner], status]
+    given, of_plausible = evidence.given[rows, columns], plausible[rows, items]
+    expected = (
+        evidence.scores.probabilities[rows, columns] > _PLAUSIBLE
+        if evidence.scores
+        else evidence.named[rows, items]
+    )
+    for offset in -1, 1:
+        expected |= evidence.near(evidence.given, rows, columns, offset) == 1
+    # A status or an item that nothing points to is as likely as such labels are in this table.
+    of_status = (given[of_plausible & ~expected].sum() + 1) / ((of_plausible & ~expected).sum() + 100)
+    of_item = (given[~of_plausible].sum() + 1) / (
+        open_rows.sum() * len(evidence.item_of) - of_plausible.sum() + 1
+    )
+    log_odds = np.log(np.where(of_plausible, of_status, of_item))
     if expected.any():
         log_odds[expected] = _log_odds(evidence, rows[expected], columns[expected])
     return Odds(rows, columns, log_odds)
@@ -269,21 +281,23 @@ def _choices(
     from scipy.optimize import minimize
     from scipy.special import log_softmax
 
-    features = np.stack([values for values, _ in opinions], axis=2, dtype=np.float32).reshape(taken.size, -1)
-    prior, unit = (
-        np.array([weight for _, weight in opinions]),
-        (0.05 * (features**2).sum(axis=0) + _FIRMNESS) ** -0.5,
+    prior = np.array([weight for _, weight in opinions], np.float32)
+    barred = np.zeros(taken.shape, np.float32) - (0 if allowed is None else 100 * ~allowed)
+    some = slice(None, None, -(-len(taken) // _ENOUGH_CASES))
+    # Choices come first, since sums over a short last axis are slow.
+    features = np.stack([values[some].T for values, _ in opinions], dtype=np.float32).reshape(len(prior), -1)
+    unit, truth = (
+        (0.05 * (features**2).sum(axis=1) + _FIRMNESS) ** -0.5,
+        taken[some].T.astype(np.float32, "C"),
     )
-    barred = 0 if allowed is None else -100.0 * ~allowed
-
-    def log_chances(steps: Floats) -> Floats:
-        logits = (features @ (prior + steps * unit).astype(np.float32)).reshape(taken.shape) + barred
-        return np.asarray(log_softmax(np.asfortranarray(logits), axis=1))
 
     def loss(steps: Floats) -> tuple[float, Floats]:
-        logs, moved = log_chances(steps), steps * unit
-        slope = (np.exp(logs) - taken).astype(np.float32).ravel() @ features + _FIRMNESS * moved
-        return _FIRMNESS * (moved @ moved) / 2 - logs[taken].sum(dtype=float), slope * unit
+        moved = (steps * unit).astype(np.float32)
+        logs = log_softmax(((prior + moved) @ features).reshape(truth.shape) + barred[some].T, axis=0)
+        slope = features @ (np.exp(logs) - truth).astype(np.float32).ravel() + _FIRMNESS * moved
+        return _FIRMNESS * (moved @ moved) / 2 - (logs * truth).sum(dtype=float), (slope * unit).astype(float)
 
     best = minimize(loss, np.zeros(len(prior)), jac=True, method="L-BFGS-B", options={"maxiter": 40}).x
-    return np.asarray(np.exp(log_chances(best), dtype=float))
+    weighed = zip(opinions, (prior + best * unit).tolist(), strict=True)
+    logits = sum((weight * values for (values, _), weight in weighed), barred)
+    return np.asarray(np.exp(log_softmax(logits.astype(float), axis=1)))

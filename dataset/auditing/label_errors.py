@@ -22,7 +22,8 @@ from mieds.schemas.table import Kind, Table
 from mieds.text.mentions import Indices, Said
 
 LIKELY = 0.1  # the score from which a suspect is worth a person's time
-MOST_LISTED = 20_000  # unless more than that are likely
+MOST_LISTED = 30_000  # unless more than that are likely
+_FEWEST_WEIGHED = 2000
 
 # What each kind of mistake weighs against the others. A model is too sure of itself about missed runs.
 _WRONG_STATUS, _MISSED, _INVENTED = 0.05, 0.001, 0.0005  # through a run
@@ -80,14 +81,15 @@ def find_suspects(table: Table, scores: Scores | None = None, most: int = MOST_L
     """Suspects, worst first. Rows must be in dialogue and window order.
 
     `scores` are a model's, from folds that left each dialogue out; without them the reader stands in.
-    The list ends at `most` suspects, or after the last likely one.
+    The list has every likely suspect, and goes on to at most `most`, or one for every three windows.
     """
     evidence = Evidence(table, scores)
     readings = None if scores else evidence.read(evidence.dialogue)
     kinds = [_slips(evidence), *_wrong_runs(evidence, readings), *_missed_runs(evidence)]
     found = _Corrections(*map(np.concatenate, zip(*kinds, strict=True)))
     readings = readings or evidence.read(evidence.dialogue[found.first[found.odds >= LIKELY]])
-    order = np.argsort(-found.odds, kind="stable")
+    weighed = max(min(most, max(len(table) // 3, _FEWEST_WEIGHED)), np.count_nonzero(found.odds >= LIKELY))
+    order = np.argsort(-found.odds, kind="stable")[:weighed]
     # A reviewer's decision is final.
     decisions = table.column("decision") if table.kind == Kind.LABELLED else []
     reviewed = {row for row, decision in enumerate(decisions) if decision == "review"}
@@ -95,8 +97,6 @@ def find_suspects(table: Table, scores: Scores | None = None, most: int = MOST_L
     suspects: list[Suspect] = []
     for first, last, old, new, odds in zip(*(part[order].tolist() for part in found), strict=True):
         score = round(odds / (1 + odds), 6)
-        if score < LIKELY and len(suspects) >= most:
-            break
         rows, changed = range(first, last + 1), [column for column in (old, new) if column != _NONE]
         # One mistake, one suspect: other corrections of the same label in the same windows say nothing new.
         cells = {(row, changed[0]) for row in rows}
