@@ -112,9 +112,8 @@ def open_text(path: Path) -> Iterator[TextIO]:
         try:
             yield io.TextIOWrapper(file, "utf_8_sig" if encoding == "utf_8" else encoding)
         except UnicodeDecodeError as error:
-            before = error.object[max(0, error.start - 60) : error.start].decode(encoding, "ignore")
             raise MiedsError(
-                f"{path}: starts as {encoding} text, but is damaged or in another encoding after {before!r}. "
+                f"{path}: starts as {encoding} text, but is damaged or in another encoding further on. "
                 "Save all of it as UTF-8."
             ) from error
 

@@ -21,8 +21,10 @@ import pyarrow.parquet as pq
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
 from mieds.core.reading import MAX_LINE_CHARACTERS, check_unpacked_size, read_blocks, read_bytes, read_start
+from mieds.core.writing import to_json
 
 HEADER_ROWS = 50
+ALSO = "also:"  # before the name of a column that may be one of the others too
 SEPARATORS = ",\t;|，；"
 
 _LONGEST_HEADER = 100_000
@@ -57,7 +59,9 @@ def find_header(
         for column, aliases in columns.items():
             wanted = map(plain_name, (*aliases, column))
             found = (names.index(name) for name in wanted if name and name in names)
-            if (at := next((i for i in found if i not in positions.values()), None)) is not None:
+            if (
+                at := next((i for i in found if column.startswith(ALSO) or i not in positions.values()), None)
+            ) is not None:
                 positions[column] = at
         if positions.keys() >= set(required) and len(positions) > (len(best.positions) if best else 0):
             best = Header(line, cells, positions)
@@ -93,14 +97,19 @@ def missing_columns(
     needed = "; ".join(
         " or ".join(list(dict.fromkeys(columns[name] or [name]))[:4]) for name in required or columns
     )
+    # A row that is no header may hold a patient's details.
+    is_header = all(len(cell) <= 24 for cell in re.split(f"[{SEPARATORS}]", filled[0])) and re.fullmatch(
+        rf"[^\d@{SEPARATORS}]*(?:\d?[{SEPARATORS}][^\d@{SEPARATORS}]*)+", filled[0]
+    )
+    start = f" It starts: {filled[0][:120]!r}." if is_header else ""
     return MissingColumnsError(
-        f"{path}: no row holds the headers needed ({needed}). It starts: {filled[0][:120]!r}. "
-        "Add or rename the headers."
+        f"{path}: no row holds the headers needed ({needed}).{start} Add or rename the headers."
     )
 
 
 LINE = "#line"
-OTHER_HEADERS = b"other headers"
+SECTION = "#section"
+HEADERS = b"headers"
 BATCH_ROWS = 65_536
 
 Columns = Mapping[str, Sequence[str]]
@@ -125,7 +134,7 @@ def read_rows(
     guarded = not is_binary_table(path)
     for batch in read_batches(path, columns, required):
         for row in batch.to_pylist():
-            line = row.pop(LINE)
+            line, _ = row.pop(LINE), row.pop(SECTION)
             yield line, {k: _GUARD.sub("", v) if guarded and v[:1] == "'" else v for k, v in row.items()}
 
 
@@ -144,22 +153,28 @@ def frame_rows(
 def read_batches(path: Path, columns: Columns, required: Collection[str] = ()) -> Iterator[pa.Table]:
     """The same rows as Arrow tables, with the line in column `LINE` and no apostrophe removed.
 
-    The metadata lists the headers that were not asked for, under `OTHER_HEADERS`.
+    `SECTION` counts the headers so far: one for each sheet, and for each file appended to another.
+    The metadata lists each header with the column that it gave, if any, as JSON under `HEADERS`.
     """
     start = read_start(path, 4)
     reader = _parquet if start == _PARQUET else _workbook if start in (_ZIP, _OLD_EXCEL) else _separated
+    section, previous = 0, None
     for header, lines, cells in reader(path, columns, required):
         text = {name: pc.utf8_trim_whitespace(cells[name].fill_null("")) for name in header.positions}
         empty = repeated_header = np.ones(len(lines), bool)
         for name, values in text.items():
             empty = empty & np.asarray(pc.equal(values, ""))
             title = header.cells[header.positions[name]].strip()
-            repeated_header = repeated_header & np.asarray(pc.equal(values, title))
-        others = [
-            cell for at, cell in enumerate(header.cells) if cell and at not in header.positions.values()
-        ]
+            repeated_header = repeated_header & np.asarray(
+                pc.is_in(values, pa.array([title, "\ufeff" + title, f'\ufeff"{title}"']))
+            )
+        sections = section + (header is not previous) + np.cumsum(np.append(0, repeated_header))
+        section, previous = sections[-1], header
+        taken = {at: name for name, at in header.positions.items() if not name.startswith(ALSO)}
+        headers = [(cell, taken.get(at)) for at, cell in enumerate(header.cells) if cell]
         batch = pa.table(
-            {LINE: pa.array(lines, pa.int64()), **text}, metadata={OTHER_HEADERS: ", ".join(others)}
+            {LINE: pa.array(lines, pa.int64()), SECTION: sections[1:], **text},
+            metadata={HEADERS: to_json(headers)},
         )
         if (unwanted := empty | repeated_header).any():
             batch = batch.filter(~unwanted)
@@ -298,7 +313,7 @@ def _parquet(path: Path, columns: Columns, required: Collection[str]) -> Iterato
                 raise missing_columns(path, [names], columns, required)
             row = 1
             for batch in parquet.iter_batches(
-                BATCH_ROWS, columns=[names[i] for i in header.positions.values()]
+                BATCH_ROWS, columns=list({names[i] for i in header.positions.values()})
             ):
                 cells = {name: _column_text(batch[names[at]], path) for name, at in header.positions.items()}
                 yield header, np.arange(row, row + len(batch)), cells

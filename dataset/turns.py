@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
-from typing import Self
+from pathlib import Path
+from typing import NamedTuple, Self
 
 import numpy as np
 import pyarrow as pa
@@ -17,13 +18,22 @@ _PAUSES = "。！？，；：、…～.!?,;:~"
 _FIRST_CJK = "\u2e80"
 
 
+class Sources(NamedTuple):
+    """What is private about each dialogue of a batch."""
+
+    paths: list[Path]
+    lines: NDArray[np.int64]
+    carried: dict[str, pa.Array]
+    names: dict[int, list[str]]  # of people, in its id, its file's name or its speakers'
+
+
 @dataclass(frozen=True)
 class Turns:
     ids: list[str]
     dialogue: NDArray[np.int64]  # a position in `ids`, ascending
     by_doctor: NDArray[np.bool_]
     texts: pa.Array
-    sources: pa.Table | None = None  # of raw input: where each dialogue came from, and its carried columns
+    sources: Sources | None = None  # of raw input
 
     @classmethod
     def of(cls, dialogues: Sequence[Dialogue]) -> Self:

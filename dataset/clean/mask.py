@@ -15,14 +15,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from mieds.dataset.clean.contacts import ACCOUNTS, ADDRESSES, INTERNET, QQ_CUE, WECHAT_CUE
-from mieds.dataset.clean.names import NAME_CUE, NAMES, is_name, names_in, spellings
+from mieds.dataset.clean.names import NAME_CUE, NAMES, is_name, names_in, simplified, spellings
 from mieds.dataset.clean.numbers import LONG_NUMBER, NUMBERS, PLATE, RECORD_CUE
 from mieds.dataset.clean.patterns import any_of, matching
 from mieds.dataset.readers.records import Run, text_array
 from mieds.dataset.turns import Turns, turns_shown
 from mieds.schemas.dialogue import Dialogue, Mention
 from mieds.schemas.table import MENTION, Table, struct_lists
-from mieds.text.terms import Matcher, fold
+from mieds.text.terms import Matcher
 
 PLACEHOLDERS = {
     "phone": "[电话]",
@@ -49,7 +49,7 @@ _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.make
 _TRADITIONAL = (
     f"[後{''.join(c for c in map(chr, range(0x4E00, 0xA000)) if not c.encode('gb2312', 'ignore'))}]"
 )
-_HAN = re.compile("[\u4e00-\u9fff]+")
+
 
 # A request marks its answer, each part of which is read as though it began with the cue.
 _REQUESTS = {
@@ -198,7 +198,7 @@ def _names_by_id(turns: Turns) -> dict[int, list[str]]:
 @lru_cache(1024)
 def named_in(label: str) -> list[str]:
     """The personal names in an id, a file's name or a speaker's."""
-    return [] if label.isascii() else names_in(_simplified(label))
+    return [] if label.isascii() else names_in(simplified(label))
 
 
 def personal_labels(labels: Sequence[str]) -> dict[int, list[tuple[str, str]]]:
@@ -244,8 +244,8 @@ def _scan(
     found: dict[int, list[_Found]] = defaultdict(list)
     if len(cued[0]):
         if (traditional := matching(cued[0], _TRADITIONAL)).any():
-            simplified = text_array(list(map(_simplified, cued[0].filter(traditional).to_pylist())))
-            cued = pc.replace_with_mask(cued[0], traditional, simplified), cued[1]
+            converted = text_array(list(map(simplified, cued[0].filter(traditional).to_pylist())))
+            cued = pc.replace_with_mask(cued[0], traditional, converted), cued[1]
         rare = _select(*cued, _RARE_CUE)
         for hint, ranks in _RANKS_BY_HINT.items():
             for position, text in _pairs(
@@ -273,14 +273,9 @@ def _pairs(texts: pa.Array, positions: NDArray[np.int64]) -> Iterator[tuple[int,
     return zip(positions.tolist(), texts.to_pylist(), strict=True)
 
 
-def _simplified(text: str) -> str:
-    """One character for one, so that positions hold in the text as typed."""
-    return _HAN.sub(lambda run: fold(run[0]), text)
-
-
 class _Folding(dict[int, str]):
     def __missing__(self, code: int) -> str:
-        return self.setdefault(code, _simplified(chr(code)))
+        return self.setdefault(code, simplified(chr(code)))
 
 
 _FOLDED = _Folding({code: chr(half) if isinstance(half, int) else half for code, half in _HALF_WIDTH.items()})

@@ -13,6 +13,7 @@ import pyarrow.csv
 
 from mieds.core.reading import parse_yaml
 from mieds.dataset.clean.patterns import Detector, Span
+from mieds.text.terms import fold
 
 _FILE = Path(__file__).with_suffix(".yaml")
 _DATA = parse_yaml(_FILE.read_text("utf-8"), _FILE)
@@ -64,6 +65,11 @@ def _ordinary_words() -> frozenset[str]:
     is_name = pc.is_in(words["tag"], pa.array(["nr", "nrfg", "nrt"]))
     wanted = pc.and_(pc.invert(is_name), pc.greater(words["count"], 3))
     return frozenset([*words["word"].filter(wanted).to_pylist(), *_MISTAGGED.split()])
+
+
+def simplified(text: str) -> str:
+    """One character for one, so that positions hold in the text as typed."""
+    return _RUN.sub(lambda run: fold(run[0]), text)
 
 
 def _is_word(text: str) -> bool:
@@ -209,7 +215,8 @@ _STAFF = "(?:预约|主治|主管|接诊|主诊|报告|审核)(?:医[生师]|大
 # After these, a name is the likely thing; after the weak ones, only a possible one.
 _STRONG = f"(?:{_PERSON})(?:[就是]?叫做?|的?名字?[就是]?[是为叫]|的名字)|(?:{_FIELD})[是为叫]?|(?:名字|{_STAFF}) ?[:：]"
 _WEAK = (
-    f"我是|这是|名字?[是为叫]|名字|[,，]叫|{_SUBJECT}|{_RELATIVE}|{_VISITED}|{_STAFF}|(?:医生|大夫|主任)是"
+    f"我是|这是|名字?[是为叫]|名字|[,，]叫|{_SUBJECT}|{_RELATIVE}"
+f"|{_VISITED}|{_STAFF}|(?:医生|大夫|主任)是"
 )
 _ENGLISH_TITLE = "Mrs?|Ms|Miss|Mister|Dr|Doctor|Nurse"
 

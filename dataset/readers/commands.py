@@ -1,6 +1,9 @@
 """The commands that read raw consultations and corpora labelled by span."""
 
+import re
+from collections.abc import Callable
 from dataclasses import asdict
+from functools import wraps
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -40,39 +43,89 @@ _speaker_option = click.option(
 )
 
 
+def _headers(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
+    return tuple(
+        dict.fromkeys(filter(None, (h.strip() for value in values for h in re.split("[,，、]", value))))
+    )
+
+
+_READER_OPTIONS = [
+    click.option("--rules", type=EXISTING_PATH, help="A YAML file of further cleaning rules."),
+    _speaker_option,
+    click.option(
+        "--id-column", help="The header or key of the dialogue's id; none, if a file is one dialogue."
+    ),
+    click.option("--speaker-column", help="The header or key of the speaker."),
+    click.option("--text-column", help="The header or key of the message."),
+    click.option(
+        "--order-column", help="The header or key of the time or sequence; none, for the file's order."
+    ),
+    click.option(
+        "--carry",
+        multiple=True,
+        metavar="HEADERS",
+        callback=_headers,
+        help="Further columns, such as 性别,年龄, to keep for the records of predict.",
+    ),
+]
+
+
+def reader_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Add the options that say how raw files are read. The command gets them as one, `options`."""
+
+    @wraps(command)
+    def with_options(**given: Any) -> None:
+        columns = {name: header for name in _COLUMNS if (header := given.pop(f"{name}_column"))}
+        reading = {name: given.pop(name) for name in ("rules", "speakers", "carry")}
+        command(options=RawOptions(columns=columns, **reading), **given)
+
+    decorated: Callable[..., None] = with_options
+    for option in reversed(_READER_OPTIONS):
+        decorated = option(decorated)
+    return decorated
+
+
 @click.command("segment")
 @click.argument("raw", nargs=-1, required=True, type=EXISTING_PATH)
 @output_option("windows.parquet")
-@click.option("--size", default=5, help="Utterances in a window.")
-@click.option("--step", default=1, help="Utterances between one window and the next.")
+@click.option("--size", type=int, help="Utterances in a window.  [default: 5]")
+@click.option("--step", type=int, help="Utterances between one window and the next.  [default: 1]")
 @ontology_option
 @click.option("--preview", is_flag=True, help="Show what would change, and write nothing.")
-@click.option("--join/--no-join", default=True, help="Join a speaker's consecutive messages.")
 @click.option(
-    "--clean/--no-clean", default=True, help="Drop placeholders, automatic replies and rating requests."
+    "--join/--no-join", default=None, help="Join a speaker's consecutive messages.  [default: join]"
 )
-@click.option("--mask/--no-mask", default=True, help="Replace personal details with placeholders.")
-@click.option("--rules", type=EXISTING_PATH, help="A YAML file of further cleaning rules.")
-@_speaker_option
-@click.option("--id-column", help="The header or key of the dialogue's id; none, if a file is one dialogue.")
-@click.option("--speaker-column", help="The header or key of the speaker.")
-@click.option("--text-column", help="The header or key of the message.")
-@click.option("--order-column", help="The header or key of the time or sequence; none, for the file's order.")
+@click.option(
+    "--clean/--no-clean",
+    default=None,
+    help="Drop placeholders, quotations, automatic replies and rating requests.  [default: clean]",
+)
+@click.option(
+    "--mask/--no-mask", default=None, help="Replace personal details with placeholders.  [default: mask]"
+)
+@reader_options
 @click.option("--skip-broken", is_flag=True, help="Save broken records beside the output, and go on.")
+@click.option(
+    "--forget", is_flag=True, help="Start from the defaults, not from the last run's options. Ids stay."
+)
 @json_option
-def segment_command(raw: tuple[Path, ...], as_json: bool, **given: Any) -> None:
+def segment_command(raw: tuple[Path, ...], as_json: bool, options: RawOptions, **given: Any) -> None:
     """Cut raw consultations into cleaned, masked windows.
 
-    RAW is files or folders of JSON, JSON Lines, transcripts, CSV, Excel or Parquet, gzipped or not.
+    RAW is files or folders of JSON, JSON Lines, transcripts, subtitles, CSV, Excel or Parquet, gzipped or
+    not. The output's folder remembers each dialogue's id, and the options.
 
     \b
     Example: mieds segment consultations/ --preview
     """
-    columns = {name: header for name in _COLUMNS if (header := given.pop(f"{name}_column"))}
-    reading = {name: given.pop(name) for name in ("join", "clean", "mask", "rules", "speakers")}
-    result = segment(raw, options=RawOptions(columns=columns, **reading), **given)
+    switches = {name: given.pop(name) for name in ("join", "clean", "mask")}
+    result = segment(raw, options=vars(options) | switches, **given)
     if as_json:
-        rest = {"output": result.output, "skipped_file": result.skipped_file}
+        rest = {
+            "output": result.output,
+            "skipped_file": result.skipped_file,
+            "sources_file": result.sources_file,
+        }
         print_json(vars(result.tally) | rest | {"changes": list(map(asdict, result.changes))})
     else:
         _print_changes(result.changes)
@@ -98,7 +151,11 @@ def _excerpt(text: str, start: int) -> str:
 
 def _report(result: Segmentation) -> None:
     tally = result.tally
+    if result.remembered:
+        say(f"As before in this folder: {' '.join(result.remembered)}. Give others, or --forget.")
     say(tally.summary())
+    if result.sources_file:
+        say(f"Each dialogue's file is listed in {result.sources_file}, which is private.")
     if result.skipped_file:
         say(f"The broken records are in {result.skipped_file}, unmasked, each with its cause.")
     made = f"{counted(tally.windows, 'window')} of {counted(tally.dialogues, 'dialogue')}"

@@ -16,7 +16,15 @@ from mieds.dataset.readers.json_files import (
 )
 from mieds.dataset.readers.records import Batch, Run, batch_records
 from mieds.dataset.readers.table import has_header, read_table_file
-from mieds.dataset.readers.transcript import has_speakers, is_meddialog, read_meddialog, read_transcript
+from mieds.dataset.readers.transcript import (
+    has_speakers,
+    is_chat,
+    is_meddialog,
+    is_subtitles,
+    read_meddialog,
+    read_subtitles,
+    read_transcript,
+)
 from mieds.schemas.parquet import is_table
 
 SKIPPED_SUFFIX = ".skipped.jsonl"
@@ -24,7 +32,7 @@ SKIPPED_SUFFIX = ".skipped.jsonl"
 _START_CHARACTERS = 100_000
 _NOT_DATA = re.compile(
     r"^(?:~\$|readme|licen[cs]e|thumbs\.db$|desktop\.ini$)"
-    r"|\.(?:md|ya?ml|py|ipynb|sh|log|html?|pdf|png|jpe?g|gif|bmp|mp[34]|wav|m4a|amr|skipped\.jsonl)$",
+    r"|\.(?:md|ya?ml|py|ipynb|sh|log|html?|pdf|png|jpe?g|gif|bmp|mp[34]|wav|m4a|amr|skipped\.jsonl|sources\.csv)$",
     re.IGNORECASE,
 )
 
@@ -71,15 +79,17 @@ def read_file(path: Path, run: Run) -> Iterator[Batch]:
         return iter(())
     if is_json(start):
         return read_json_file(path, start, run)
+    if is_subtitles(start):
+        return batch_records(read_subtitles(path, run), path)
     if is_meddialog(start):
         return batch_records(read_meddialog(path, run), path)
     if has_header(start, path, run.options):
         return read_table_file(path, run)
-    if has_speakers(start, run):
+    if has_speakers(start, run) or is_chat(start, run):
         return batch_records(read_transcript(path, start, run), path)
     raise MiedsError(
         f"{path}: neither JSON, nor a table with known headers, nor a transcript with known speakers. "
-        f"It starts {start.strip()[:60]!r}. For a table, name the columns with --id-column, "
+        "For a table, name the columns with --id-column, "
         "--speaker-column and --text-column; for a transcript, explain its prefixes, as in "
         "--speaker A=patient --speaker B=doctor."
     )

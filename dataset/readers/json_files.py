@@ -24,7 +24,7 @@ from mieds.dataset.readers.json_records import (
     read_records,
 )
 from mieds.dataset.readers.messages import group_rows
-from mieds.dataset.readers.records import BATCH_MESSAGES, Batch, Run, batch_records, text_array
+from mieds.dataset.readers.records import BATCH_MESSAGES, CARRIED, Batch, Run, batch_records, text_array
 
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
@@ -46,7 +46,11 @@ def _parsed(first_line: int, block: str, path: Path, shapes: JsonShapes) -> Batc
     keys = shapes.keys(head)
     message = head.pop(keys["messages"])[0]
     inner = shapes.keys(message)
-    if "opening" in keys or not shapes.is_message(message):
+    if (
+        keys.keys() & {"opening", "answer", "system"}
+        or shapes.run.options.carry
+        or not shapes.is_message(message)
+    ):
         return None
     # Any other key or type is an error, so the first record speaks for all.
     schema = pa.schema([*_fields(head), (keys["messages"], pa.list_(pa.struct(_fields(message))))])
@@ -60,9 +64,11 @@ def _parsed(first_line: int, block: str, path: Path, shapes: JsonShapes) -> Batc
     lists = rows[keys["messages"]].combine_chunks()
     cells = dict(zip(message, lists.flatten().flatten(), strict=True))
     columns = {field: _text(cells[inner[field]]) for field in ("speaker", "text", "order") if field in inner}
-    ids = pc.utf8_trim_whitespace(_text(rows[keys["id"]].combine_chunks())).to_pylist()
-    if len(rows) != lines or lists.null_count or not all(ids) or matching(columns["text"], r"^\[\s*\{").any():
+    given = _text(rows[keys["id"]].combine_chunks()) if "id" in keys else pa.repeat("", len(rows))
+    ids = pc.utf8_trim_whitespace(given).to_pylist()
+    if len(rows) != lines or lists.null_count or matching(columns["text"], r"^\[\s*\{").any():
         return None
+    shapes.note_left_out(head)
     dialogue = pc.list_parent_indices(lists).to_numpy().astype(np.int64)
     order = columns.get("order", pa.repeat("", len(dialogue)))
     messages = [dialogue, dialogue + first_line, columns["speaker"], columns["text"], order]
@@ -89,7 +95,7 @@ def read_json_file(path: Path, start: str, run: Run) -> Iterator[Batch]:
     example = _value_on_a_line(start)
     if example is None:
         return read_values(lambda _: read_document(path), path, run)
-    if JsonShapes(run).is_message(example):
+    if JsonShapes(run).is_lone_message(example):
         return read_values(lambda which: parse_lines(read_blocks(path), path, which), path, run)
     return _dialogue_lines(path, run)
 
@@ -109,15 +115,12 @@ def _value_on_a_line(start: str) -> Any:
 
 
 def _dialogue_lines(path: Path, run: Run) -> Iterator[Batch]:
-    shapes, position = JsonShapes(run), 0
+    shapes = JsonShapes(run)
     for block in read_blocks(path):
         if batch := read_uniform_block(*block, path, shapes):
             yield batch
-            position += len(batch.ids)
         else:
-            records = list(read_records(parse_lines([block], path, run), path, run))
-            yield from batch_records(records, path, position)
-            position += len(records)
+            yield from batch_records(read_records(parse_lines([block], path, run), path, run), path)
 
 
 def has_nested_messages(path: Path, run: Run) -> bool:
@@ -126,8 +129,9 @@ def has_nested_messages(path: Path, run: Run) -> bool:
         return False
     with path.open("rb") as file:
         schema = pq.read_schema(file)
-    key = JsonShapes(run).keys(dict.fromkeys(schema.names)).get("messages")
-    return key is not None and pa.types.is_nested(schema.field(key).type)
+    keys = JsonShapes(run).keys(dict.fromkeys(schema.names))
+    lists = (keys[field] for field in ("messages", "history", "question") if field in keys)
+    return any(pa.types.is_nested(schema.field(key).type) for key in lists)
 
 
 def parquet_values(path: Path) -> Values:
@@ -144,7 +148,7 @@ def read_values(read: Callable[[Run], Values], path: Path, run: Run) -> Iterator
         if entry[1] is not BROKEN:
             break
     values = chain(seen, values)
-    if seen and JsonShapes(run).is_message(seen[-1][1]):
+    if seen and JsonShapes(run).is_lone_message(seen[-1][1]):
         return group_rows(_rows(values, path, run), lambda quiet: _rows(read(quiet), path, quiet), path, run)
     return batch_records(read_records(values, path, run), path)
 
@@ -155,9 +159,12 @@ def _rows(values: Iterable[tuple[int, Any]], path: Path, run: Run) -> Iterator[p
     def messages() -> Iterator[tuple[Any, ...]]:
         for line, value in values:
             try:
-                name = shapes.id_of(value) if isinstance(value, dict) else None
+                head = value if isinstance(value, dict) else {}
+                name, carried = shapes.id_of(head) or "", shapes.carried(head)
+                extras = [carried.get(header, "") for header in run.options.carry]
+                shapes.note_left_out(head)
                 yield from (
-                    [(name or "", line, *m) for m in shapes.message(value)] if value is not BROKEN else ()
+                    [(name, line, *m, *extras) for m in shapes.message(value)] if value is not BROKEN else ()
                 )
             except ValueError as error:
                 run.reject(path, line, str(error), value)
@@ -166,4 +173,6 @@ def _rows(values: Iterable[tuple[int, Any]], path: Path, run: Run) -> Iterator[p
     while part := list(islice(rows, BATCH_MESSAGES)):
         ids, lines, *cells = zip(*part, strict=True)
         columns = [text_array(ids), pa.array(lines, pa.int64()), *map(text_array, cells)]
-        yield pa.table(columns, ["id", "line", "speaker", "text", "order"])
+        yield pa.table(
+            columns, ["id", "line", "speaker", "text", "order", *(CARRIED + h for h in run.options.carry)]
+        )

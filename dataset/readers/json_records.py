@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain
+from itertools import chain, cycle
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -12,9 +12,11 @@ import orjson
 from mieds.core.errors import MiedsError
 from mieds.core.reading import BLOCK_CHARACTERS, open_text
 from mieds.core.tables import plain_name
+from mieds.dataset.clean.mask import personal_labels
 from mieds.dataset.readers.records import Record, Run
-from mieds.dataset.readers.transcript import break_lines, split_transcript
-from mieds.schemas.dialogue import PATIENT
+from mieds.dataset.readers.speakers import SYSTEM
+from mieds.dataset.readers.transcript import break_lines, has_speakers, split_transcript
+from mieds.schemas.dialogue import DOCTOR, PATIENT
 
 MAX_VALUE_CHARACTERS = 200_000_000
 
@@ -42,8 +44,8 @@ def parse_json(text: str) -> Any:
 
 
 def _invalid(error: json.JSONDecodeError) -> str:
-    near = error.doc[max(0, error.pos - 20) : error.pos + 10].strip()
-    return f"not valid JSON ({error.msg.removesuffix(' at')}, near {near!r}). Fix it there"
+    # The text around it may hold a patient's details.
+    return f"not valid JSON ({error.msg.removesuffix(' at')}, at column {error.colno:,}). Fix it there"
 
 
 def parse_lines(blocks: Iterable[tuple[int, str]], path: Path, run: Run) -> Iterator[tuple[int, Any]]:
@@ -123,7 +125,25 @@ class _Cursor:
 MAX_WRAPPERS = 4
 SPAN_KEYS = ("mentions", "ner", "BIO_label", "entities", "spans")  # under which a message keeps its labels
 
-_FIELDS = ("id", "speaker", "text", "order", "messages", "opening")
+_FIELDS = (
+    "id",
+    "speaker",
+    "text",
+    "order",
+    "messages",
+    "opening",
+    "question",
+    "answer",
+    "instruction",
+    "title",
+    "history",
+    "system",
+)
+# What a language model was told to be, as against a question's title.
+_PROMPT = re.compile(
+    r"(?i)[你您](?:现在|将)?(?:是|作为|扮演)|(?:假设|假如|如果|现在)[你您]是|作为一[名个位]|^请.{0,30}(?:回答|解答|回复)"
+    r"|^(?:回答|解答)(?:以下|下面|下列|患者|病人)|you are|act as|^(?:please )?answer"
+)
 _PARTS = ('[{"', "[ {", "[\n")
 _REMEMBERED_SHAPES = 10_000
 
@@ -134,6 +154,7 @@ class JsonShapes:
     def __init__(self, run: Run) -> None:
         self.run = run
         self._names = {field: list(map(plain_name, run.options.names_of(field))) for field in _FIELDS}
+        self._noted: set[tuple[str, ...]] = set()
         self._shapes: dict[tuple[str, ...], dict[str, str]] = {}
 
     def keys(self, value: dict[str, Any]) -> dict[str, str]:
@@ -145,6 +166,13 @@ class JsonShapes:
             keys = {field: names[0] for field, names in found.items() if names}
             if "speaker" not in keys and "type" in value:
                 keys["speaker"] = "type"  # Chunyu's API: p or d
+            if "question" not in keys or "answer" not in keys:
+                keys = {
+                    field: key
+                    for field, key in keys.items()
+                    if field not in ("question", "answer", "instruction", "title")
+                }
+            self.run.tally.labels_dropped |= "speaker" in keys and not value.keys().isdisjoint(SPAN_KEYS)
             if len(self._shapes) < _REMEMBERED_SHAPES:
                 self._shapes[shape] = keys
         return keys
@@ -167,6 +195,14 @@ class JsonShapes:
             return keys["speaker"] != "type" or bool(self.run.speakers.role(str(value["type"])))
         return "messages" not in keys and self._keyed_by_speaker(value)
 
+    def is_lone_message(self, value: Any) -> bool:
+        """A question with its answer is a message of a dialogue's list, but on its own a whole dialogue."""
+        return self.is_message(value) and not self._is_exchange(value)
+
+    def _is_exchange(self, value: Any) -> bool:
+        keys = self.keys(value) if isinstance(value, dict) else {}
+        return "answer" in keys and not ("speaker" in keys and "text" in keys and keys["speaker"] != "type")
+
     def _has_own_speaker(self, part: Any) -> bool:
         return isinstance(part, dict) and self.keys(part).get("speaker", "type") != "type"
 
@@ -177,10 +213,11 @@ class JsonShapes:
         self, value: Any, name: str | None = None, depth: int = 0
     ) -> Iterator[tuple[str | None, Any]]:
         """The dialogues inside wrappers such as `{"data": [...]}` or `{id: dialogue}`, with their keys."""
-        inner = value
+        inner, nested = value, depth < MAX_WRAPPERS and not self._is_exchange(value)
         if isinstance(value, dict) and (key := self.keys(value).get("messages")):
             inner = value[key]
-        nested = depth < MAX_WRAPPERS
+            # Under such a key, exchanges are the turns of one dialogue.
+            nested &= not (isinstance(inner, list) and inner and self._is_exchange(inner[0]))
         if nested and isinstance(inner, list) and inner and self._holds_dialogue(inner[0]):
             for element in inner:
                 yield from self.dialogues(element, None, depth + 1)
@@ -196,12 +233,16 @@ class JsonShapes:
         return list(wrapper.items()) if len(held) > 1 and 2 * len(held) >= len(wrapper) else held
 
     def _holds_dialogue(self, value: Any, depth: int = 2) -> bool:
+        if self._is_exchange(value):
+            return True
         if not depth or self.is_message(value):
             return False
         if isinstance(value, dict):
             keys = self.keys(value)
             if "messages" in keys:
-                return keys["messages"] != keys.get("text") or not isinstance(value[keys["messages"]], str)
+                held = value[keys["messages"]]
+                is_prose = keys["messages"] == keys.get("text") and isinstance(held, str)
+                return not is_prose or has_speakers(held[:200], self.run, known=True)
             return any(self._holds_dialogue(inner, depth - 1) for inner in value.values())
         if not isinstance(value, list) or not value:
             return False
@@ -213,19 +254,93 @@ class JsonShapes:
         head = value if isinstance(value, dict) else {}
         keys = self.keys(head)
         messages = head[keys["messages"]] if "messages" in keys else value
+        carried = self.carried(head)
+        self.note_left_out(head)
+        if self._is_exchange(head) and keys.get("messages") in (None, keys.get("history"), keys.get("text")):
+            return Record(self.id_of(head) or name, line, *self.exchange(head), carried=carried)
         if isinstance(head.get("problem"), dict):
             head = head["problem"]
             keys = self.keys(head)
+        if (
+            isinstance(messages, list)
+            and keys.get("history", "") == keys.get("messages")
+            and not any(isinstance(m, dict) for m in messages)
+        ):
+            said = list(self._history(messages))
+            messages = [{"speaker": speaker, "text": text} for speaker, text in said]
         speakers, texts, orders = self.messages(messages)
         opening = head[keys["opening"]] if "opening" in keys else None
         if isinstance(opening, str) and opening.strip() and not any(opening.strip() in t for t in texts[:3]):
             speakers, texts, orders = [PATIENT, *speakers], [opening, *texts], orders and ["", *orders]
-        return Record(self.id_of(head) or name, line, speakers, texts, orders)
+        if isinstance(prompt := head.get(keys.get("system", "")), str) and prompt:
+            speakers, texts, orders = [SYSTEM, *speakers], [prompt, *texts], orders and ["", *orders]
+        return Record(self.id_of(head) or name, line, speakers, texts, orders, carried=carried)
+
+    def exchange(self, value: dict[str, Any]) -> tuple[list[str], list[str]]:
+        """The speakers and texts of a patient's question and a doctor's answer, after any history."""
+        keys = self.keys(value)
+        question, answer, instruction, title, prompt = (
+            _first_text(value.get(keys.get(field, "")))
+            for field in ("question", "answer", "instruction", "title", "system")
+        )
+        said = [(SYSTEM, prompt)]
+        if history := value.get(keys.get("history", "")):
+            said += self._history(history)
+        if question in ("", "无", instruction):
+            question = instruction or title or question
+        else:
+            said.append((SYSTEM if _PROMPT.search(instruction) else PATIENT, instruction))
+        for speaker, text in (PATIENT, question), (DOCTOR, answer):
+            if has_speakers(text.lstrip().partition("\n")[0], self.run, known=True):
+                said += zip(*split_transcript(break_lines(text), self.run), strict=True)
+            else:
+                said.append((speaker, text))
+        said = [(speaker, text) for speaker, text in said if text]
+        return [speaker for speaker, _ in said], [text for _, text in said]
+
+    def _history(self, turns: Any) -> Iterator[tuple[str, str]]:
+        """Turns that name no speaker alternate, alone or in pairs."""
+        turns = (
+            parse_json(turns)
+            if isinstance(turns, str) and turns.startswith(("[[", "[]", '["', *_PARTS))
+            else turns
+        )
+        if isinstance(turns, list) and turns and isinstance(turns[0], list) and not self.is_message(turns[0]):
+            turns = [
+                _scalar(text, "history")
+                for pair in turns
+                for text in (pair if isinstance(pair, list) else [pair])
+            ]
+        plain = isinstance(turns, list) and all(isinstance(text, str) for text in turns)
+        if plain and not (turns and has_speakers(turns[0], self.run, known=True)):
+            return zip(cycle((PATIENT, DOCTOR)), turns)
+        return zip(*self.messages(turns)[:2], strict=True)
+
+    def carried(self, value: dict[str, Any]) -> dict[str, str]:
+        """The values that the user asked for, from the object or from one such as `patient` inside it."""
+        if not self.run.options.carry:
+            return {}
+        plain = {plain_name(key): cell for key, cell in _plain_values(value)}
+        found = {
+            h: _scalar(plain[plain_name(h)], h) for h in self.run.options.carry if plain_name(h) in plain
+        }
+        self.run.carried_found.update(found)
+        return found
+
+    def note_left_out(self, value: dict[str, Any]) -> None:
+        if (shape := tuple(value)) not in self._noted and len(self._noted) < _REMEMBERED_SHAPES:
+            self._noted.add(shape)
+            used = [key for field, key in self.keys(value).items() if field != "title"]
+            taken = set(map(plain_name, (*used, *self.run.options.carry)))
+            others = [key for key, _ in _plain_values(value) if plain_name(key) not in taken]
+            self.run.leave_out_columns(
+                _impersonal([key for key in others if not self.run.speakers.role(key)])
+            )
 
     def id_of(self, value: dict[str, Any]) -> str | None:
         found = value.get(self.keys(value).get("id", ""))
         if isinstance(found, float) and abs(found) >= 1e15:
-            raise ValueError(f"the id {found} is too long for a number. Put it in quotes")
+            raise ValueError("the id is too long for a number. Put it in quotes")
         return None if found is None else _scalar(found, "id").strip()
 
     def messages(self, messages: Any) -> tuple[list[str], list[str], list[str]]:
@@ -236,7 +351,9 @@ class JsonShapes:
             messages = parse_json(messages)
         if not isinstance(messages, list):
             found = (
-                f"has the keys {', '.join(list(messages)[:8])}" if isinstance(messages, dict) else "has none"
+                f"has the keys {', '.join(_impersonal(list(messages)[:8]))}"
+                if isinstance(messages, dict)
+                else "has none"
             )
             raise ValueError(
                 f"a dialogue needs a list of messages, but this record {found}. "
@@ -266,6 +383,8 @@ class JsonShapes:
             return [(*pair, "") for pair in zip(*split_transcript(value, self.run), strict=True)]
         if isinstance(value, list) and len(value) == 2:
             return [(_scalar(value[0], "speaker"), _scalar(value[1], "text"), "")]
+        if self._is_exchange(value):
+            return [(*pair, "") for pair in zip(*self.exchange(value), strict=True)]
         if not isinstance(value, dict):
             raise ValueError(
                 'a message must be an object, such as {"speaker": "患者", "text": "胸闷"}. Fix it'
@@ -277,7 +396,7 @@ class JsonShapes:
         for field in ("speaker",) if is_attachment else ("speaker", "text"):
             if field not in keys:
                 raise ValueError(
-                    f"a message has no {field} among its keys ({', '.join(list(value)[:8])}). "
+                    f"a message has no {field} among its keys ({', '.join(_impersonal(list(value)[:8]))}). "
                     f"Add it, or name its key with --{field}-column"
                 )
         speaker, order = (_scalar(value.get(keys.get(f, "")), f) for f in ("speaker", "order"))
@@ -302,11 +421,27 @@ def _scalar(value: Any, field: str) -> str:
     return "" if value is None else str(value)
 
 
-def read_records(values: Iterable[tuple[int, Any]], path: Path, run: Run) -> Iterator[Record | None]:
+def _first_text(value: Any) -> str:
+    """Some corpora list several wordings of a question."""
+    while isinstance(value, list):
+        value = value[0] if value else None
+    return _scalar(value, "question or answer").strip()
+
+
+def _plain_values(value: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    for level in (*(inner for inner in value.values() if isinstance(inner, dict)), value):
+        yield from ((key, cell) for key, cell in level.items() if not isinstance(cell, dict | list))
+
+
+def _impersonal(keys: list[str]) -> list[str]:
+    personal = personal_labels(keys)
+    return [key for number, key in enumerate(keys) if number not in personal and len(key) <= 40]
+
+
+def read_records(values: Iterable[tuple[int, Any]], path: Path, run: Run) -> Iterator[Record]:
     shapes = JsonShapes(run)
     for line, value in values:
         if value is BROKEN:
-            yield None
             continue
         if isinstance(value, list) and value and isinstance(value[0], dict) and _is_window(value[0]):
             raise MiedsError(f"{path}: holds windows in the MIE format. Read it with `mieds import-mie`.")
@@ -314,8 +449,12 @@ def read_records(values: Iterable[tuple[int, Any]], path: Path, run: Run) -> Ite
             try:
                 yield shapes.record(dialogue, line, name)
             except ValueError as error:
-                run.reject(path, line, f"under {name!r}, {error}" if name else str(error), dialogue)
-                yield None
+                run.reject(
+                    path,
+                    line,
+                    f"under {name!r}, {error}" if name and _impersonal([name]) else str(error),
+                    dialogue,
+                )
 
 
 def _is_window(value: dict[str, Any]) -> bool:

@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import chain, count, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -15,12 +15,15 @@ from dateutil import parser
 from numpy.typing import NDArray
 
 from mieds.core.errors import MiedsError
-from mieds.dataset.readers.records import Batch, Run, default_id, file_stem
-from mieds.dataset.readers.speakers import DROP, unknown_speakers
-from mieds.dataset.turns import Turns
+from mieds.core.tables import SECTION
+from mieds.dataset.clean.mask import is_personal, named_in
+from mieds.dataset.readers.records import CARRIED, Batch, Run
+from mieds.dataset.readers.speakers import DROP, SYSTEM, unknown_speakers
+from mieds.dataset.turns import Sources, Turns
 from mieds.schemas.dialogue import DOCTOR, PATIENT
 
 _DIALOGUES_AT_ONCE = 4_000
+_AGAIN = "\x1e"  # parts an id from the section in which it stands for another dialogue
 # How a spreadsheet writes a long id, having lost its last digits.
 _ROUNDED = re.compile(r"\d(?:\.\d+)?[eE]\+(?:1[1-9]|[2-9]\d)")
 _NO_ID = ["", "NaN", "nan", "NULL", "null", "None", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"]
@@ -33,14 +36,20 @@ def group_rows(
 
     A long file is read twice, first to learn where each dialogue ends, so that few rows are ever held.
     """
-    parts = _with_ids(tables, path, run)
+    parts = _by_section(_with_ids(tables, path, run))
     first = list(islice(parts, 2))
     quiet = Run(run.options, on_broken=lambda _: None)
     last_part: dict[str, int] = {}
     rows = 0
-    for number, part in enumerate(first if len(first) < 2 else _with_ids(read_again(quiet), path, quiet)):
+    for number, part in enumerate(
+        first if len(first) < 2 else _by_section(_with_ids(read_again(quiet), path, quiet))
+    ):
         last_part.update(dict.fromkeys(pc.unique(part["id"]).to_pylist(), number))
         rows += len(part)
+    if rows == len(last_part) > 1 and run.options.may_lack_ids and "id" not in run.options.columns:
+        whole = pa.concat_tables(chain(first, parts))
+        yield Batch([path], [""], whole.set_column(0, "dialogue", [np.zeros(len(whole), np.int64)]))
+        return
     if rows == len(last_part) > 3 and "id" not in run.options.columns:
         raise MiedsError(
             f"{path}: every row has another id, so these number the messages, not the dialogues. Name the "
@@ -69,24 +78,25 @@ def group_rows(
                 stop = min(ended, start + _DIALOGUES_AT_ONCE)
                 low, high = np.searchsorted(dialogue, [start, stop])
                 messages = waiting[low:high].set_column(0, "dialogue", [dialogue[low:high] - start])
-                yield Batch([path] * (stop - start), ids[start:stop], messages)
+                yield Batch(
+                    [path] * (stop - start), [name.partition(_AGAIN)[0] for name in ids[start:stop]], messages
+                )
             held, done = [waiting[high:]], ended
 
 
 def _with_ids(parts: Iterable[pa.Table], path: Path, run: Run) -> Iterator[pa.Table]:
     """Fill in blank ids where, as in merged cells, each id stands only on its dialogue's first row."""
-    above = None
+    above = ""
     for part in parts:
         ids = part["id"].combine_chunks()
         if (blank := np.asarray(pc.is_in(ids, pa.array(_NO_ID)))).any():
             given = ids.filter(~blank)
             if pc.count_distinct(given).as_py() == len(given):
-                ids = pc.fill_null_forward(pc.if_else(blank, None, ids)).fill_null(
-                    above or default_id(path, 0)
-                )
+                ids = pc.fill_null_forward(pc.if_else(blank, None, ids)).fill_null(above)
                 part = part.set_column(0, "id", ids)
             else:
                 for row in part.filter(blank).to_pylist():
+                    row.pop(SECTION, None)
                     run.reject(path, row.pop("line"), "a message has no dialogue id. Fill it in", row)
                 part = part.filter(~blank)
         if len(part):
@@ -94,9 +104,38 @@ def _with_ids(parts: Iterable[pa.Table], path: Path, run: Run) -> Iterator[pa.Ta
             yield part
 
 
+def _by_section(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Each sheet, and each export appended to a file, numbers its dialogues anew.
+
+    Only a header that is repeated at the top of a page may stand inside a dialogue.
+    """
+    section, opener, last, last_key, last_line, carried_on = 1, None, None, "", 0, {}
+    for part in parts:
+        if SECTION not in part.column_names:
+            yield part
+            continue
+        numbers, part = part[SECTION].to_numpy(), part.drop_columns(SECTION)
+        pieces = []
+        for start, end in pairwise([0, *np.flatnonzero(np.diff(numbers)) + 1, len(part)]):
+            ids = part["id"][start:end].combine_chunks()
+            if opener is None or numbers[start] != section:
+                goes_on = ids[0].as_py() == last != opener and part["line"][start].as_py() > last_line
+                section, opener, carried_on = (
+                    numbers[start],
+                    ids[0].as_py(),
+                    {last: last_key} if goes_on else {},
+                )
+            keys = ids if section == 1 else pc.binary_join_element_wise(ids, str(section), _AGAIN)
+            for name, key in carried_on.items():
+                keys = pc.if_else(pc.equal(ids, name), key, keys)
+            last, last_key, last_line = ids[-1].as_py(), keys[-1].as_py(), part["line"][end - 1].as_py()
+            pieces.append(keys)
+        yield part.set_column(0, "id", pa.concat_arrays(pieces))
+
+
 _WAY_OUT = "Write times like 2024-03-01 09:30:00, or keep the file's order with --order-column none"
 _NO_DATE = datetime(1904, 1, 1, tzinfo=UTC)
-_HALF_A_DAY = 12 * 3600
+_HALF_A_DAY, _LEAP_YEAR = 12 * 3600, 366 * 86_400
 _YEAR_FIRST = re.compile(r"\d{4}")
 _HALF_OF_DAY = re.compile(r"(上午|凌晨|早上|下午|晚上)\s*([\d:]+)")
 
@@ -115,10 +154,10 @@ def message_order(dialogue: NDArray[np.int64], values: pa.Array) -> tuple[NDArra
     distinct = pc.dictionary_encode(values)
     readings = np.array([_readings(value) for value in distinct.dictionary.to_pylist()])[distinct.indices]
     problems = {
-        int(at): f"{values[at].as_py()[:40]!r} is neither a number nor a time. {_WAY_OUT}"
+        int(at): f"{_quoted(values[at].as_py())} is neither a number nor a time. {_WAY_OUT}"
         for at in np.flatnonzero(np.isnan(readings[:, 0]) & np.asarray(pc.is_valid(given)))
     }
-    month_first, day_first = (_sorted(dialogue, keys) for keys in readings.T)
+    month_first, day_first = (_sorted(dialogue, _over_new_year(dialogue, keys)) for keys in readings.T)
     unmoved = np.arange(len(dialogue))
     for start in np.searchsorted(dialogue, np.unique(dialogue[month_first != day_first])):
         own = slice(start, np.searchsorted(dialogue, dialogue[start], "right"))
@@ -134,6 +173,20 @@ def message_order(dialogue: NDArray[np.int64], values: pa.Array) -> tuple[NDArra
     for at in np.flatnonzero(past_midnight) + 1:
         problems[int(at)] = f"{values[at]} has no date, and may be on the next day. {_WAY_OUT}"
     return month_first, problems
+
+
+def _quoted(value: str) -> str:
+    """Where columns have slipped, the value may be a patient's words."""
+    return repr(value) if len(value) <= 20 and not is_personal(value) else "a message's place in the order"
+
+
+def _over_new_year(dialogue: NDArray[np.int64], keys: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Of dates with no year, those over half a year before their dialogue's latest are in the next year."""
+    seconds = keys - _NO_DATE.timestamp()
+    seconds[~((seconds >= 0) & (seconds < _LEAP_YEAR))] = np.nan
+    latest = np.full(dialogue[-1] + 1, np.nan)
+    np.fmax.at(latest, dialogue, seconds)
+    return keys + _LEAP_YEAR * (latest[dialogue] - seconds > _LEAP_YEAR / 2)
 
 
 def _sorted(dialogue: NDArray[np.int64], keys: NDArray[np.float64]) -> NDArray[np.int64]:
@@ -163,8 +216,9 @@ def _readings(value: str) -> tuple[float, float]:
 
 MAX_MESSAGE_CHARACTERS = 50_000
 
-_CODES = {PATIENT: 0, DOCTOR: 1, DROP: 2}
-_UNKNOWN = 3
+_CODES = {PATIENT: 0, DOCTOR: 1, DROP: 2, SYSTEM: 3}
+_UNKNOWN = 4
+_DROPPED = {DROP: "speaker set to drop", SYSTEM: "system prompt or notice"}
 
 
 def check_batch(batch: Batch, run: Run) -> tuple[Turns, list[int]]:
@@ -172,20 +226,26 @@ def check_batch(batch: Batch, run: Run) -> tuple[Turns, list[int]]:
     dialogue = batch.messages["dialogue"].to_numpy()
     names, texts, orders = (batch.messages[name].combine_chunks() for name in ("speaker", "text", "order"))
     distinct = pc.dictionary_encode(names)
-    known = [_CODES.get(run.speakers.role(name) or "", _UNKNOWN) for name in distinct.dictionary.to_pylist()]
-    roles = np.array(known, np.int8)[distinct.indices.to_numpy()]
+    speakers, codes = distinct.dictionary.to_pylist(), distinct.indices.to_numpy()
+    known = [_CODES.get(run.speakers.role(name) or "", _UNKNOWN) for name in speakers]
+    roles = np.array(known, np.int8)[codes]
 
     order: NDArray[np.int64] = np.arange(len(texts))
     problems: dict[int, str] = {}
     if pc.max(pc.binary_length(orders)).as_py():
         order, problems = message_order(dialogue, orders)
-    problems |= {int(at): unknown_speakers([names[at].as_py()]) for at in np.flatnonzero(roles == _UNKNOWN)}
+    if _UNKNOWN in known:
+        problem = unknown_speakers(
+            [name for name, code in zip(speakers, known, strict=True) if code == _UNKNOWN]
+        )
+        problems |= dict.fromkeys(np.flatnonzero(roles == _UNKNOWN).tolist(), problem)
     for at in np.flatnonzero(np.asarray(pc.binary_length(texts)) > MAX_MESSAGE_CHARACTERS):
         if (length := len(texts[at].as_py())) > MAX_MESSAGE_CHARACTERS:
             problems[int(at)] = (
                 f"a message of {length:,} characters, over the limit of {MAX_MESSAGE_CHARACTERS:,}. Split it"
             )
     broken = _reject(batch, problems, run)
+    sources = _sources(batch, {code: named_in(name) for code, name in enumerate(speakers)}, codes)
 
     sound = ~np.isin(dialogue, broken)
     run.tally.dialogues_read += len(batch.ids) - len(broken)
@@ -193,9 +253,10 @@ def check_batch(batch: Batch, run: Run) -> tuple[Turns, list[int]]:
     if len(moved := np.unique(dialogue[sound & (order != np.arange(len(order)))])):
         run.tally.reordered += len(moved)
         roles, texts = roles[order], texts.take(order)
-    if unwanted := int((sound & (roles == _CODES[DROP])).sum()):
-        run.tally.dropped["speaker set to drop"] += unwanted
-    messages = Turns(batch.ids, dialogue, roles == _CODES[DOCTOR], texts)
+    for role, cause in _DROPPED.items():
+        if _CODES[role] in known:
+            run.tally.dropped += {cause: int((sound & (roles == _CODES[role])).sum())}
+    messages = Turns(batch.ids, dialogue, roles == _CODES[DOCTOR], texts, sources)
     return messages.where(sound & (roles < _CODES[DROP])), broken
 
 
@@ -213,24 +274,25 @@ def _reject(batch: Batch, problems: dict[int, str], run: Run) -> list[int]:
     return broken
 
 
-class UniqueIds:
-    """Gives a dialogue whose id is taken its file's stem as a prefix, and then a number if need be."""
-
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self._taken: set[str] = set()
-        self._numbers: dict[str, count[int]] = {}
-
-    def assign(self, batch: Batch) -> Batch:
-        ids = []
-        for given, path in zip(batch.ids, batch.paths, strict=True):
-            name = given
-            if name in self._taken:
-                name = prefixed = f"{file_stem(path)}-{given}"
-                while name in self._taken:
-                    name = f"{prefixed}-{next(self._numbers.setdefault(prefixed, count(2)))}"
-                self._run.tally.renamed += 1
-                self._run.examples.add("renamed", name, given, name)
-            self._taken.add(name)
-            ids.append(name)
-        return Batch(batch.paths, ids, batch.messages)
+def _sources(batch: Batch, speakers: Mapping[int, list[str]], codes: NDArray[np.int32]) -> Sources:
+    """`speakers` holds the personal names in each speaker's, and `codes` each message's speaker."""
+    dialogue, numbers = batch.messages["dialogue"].to_numpy(), np.arange(len(batch.ids))
+    lines = np.append(batch.messages["line"].to_numpy(), 0)[np.searchsorted(dialogue, numbers)]
+    carried = {}
+    for name in batch.messages.column_names:
+        if name.startswith(CARRIED):
+            values = batch.messages[name].combine_chunks().fill_null("")
+            filled = np.flatnonzero(np.asarray(pc.binary_length(values)))[::-1]
+            firsts = np.full(len(numbers), len(values))
+            firsts[dialogue[filled]] = filled
+            carried[name] = pa.concat_arrays([values, pa.array([""])]).take(firsts)
+    in_files = {path: named_in(path.name) + named_in(path.parent.name) for path in dict.fromkeys(batch.paths)}
+    names = {
+        number: found
+        for number, (name, path) in enumerate(zip(batch.ids, batch.paths, strict=True))
+        if (found := in_files[path] if name.isascii() else in_files[path] + named_in(name))
+    }
+    speaks = np.isin(codes, [code for code, found in speakers.items() if found])
+    for number, code in set(zip(dialogue[speaks].tolist(), codes[speaks].tolist(), strict=True)):
+        names[number] = [*names.get(number, ()), *speakers[code]]
+    return Sources(batch.paths, lines, carried, names)

@@ -11,11 +11,14 @@ import numpy as np
 import pyarrow as pa
 
 from mieds.core.errors import MiedsError
+from mieds.core.tables import ALSO
 from mieds.dataset.readers.speakers import Speakers
 
+_MOST_NAMED = 20
 _DIALOGUE = "dialogue dialog conversation conv session consultation consult chat problem case visit encounter"
 _DIALOGUE_ZH = "对话 会话 问诊 咨询 问题 病例 就诊 订单 问诊单"
 _TEXT = """text content utterance sentence message msg message_text message_content msg_content body value
+    StrContent
     内容 消息内容 文本 消息 发言内容 聊天内容 文本内容 说话内容 发言 句子 语句 话语 正文"""
 _TRANSCRIPT = (
     "dialogue dialog conversation transcript 对话内容 对话 对话文本 对话记录 聊天记录 问诊记录 问诊内容"
@@ -25,7 +28,7 @@ _NAMES = {
     "id": [
         *(f"{word}_{end}" for word in _DIALOGUE.split() for end in ("id", "no", "number")),
         *(word + end for word in _DIALOGUE_ZH.split() for end in ("ID", "编号", "号", "序号")),
-        "example_id record_id did cid id 编号",
+        "example_id record_id TalkerId StrTalker did cid id 编号",
     ],
     "speaker": [
         "speaker role sender speaker_role sender_role sender_type speaker_type user_type from who author",
@@ -33,7 +36,7 @@ _NAMES = {
     ],
     # With a speaker beside it, a column named for the dialogue holds one message.
     "text": [_TEXT, _TRANSCRIPT],
-    "transcript": [_TRANSCRIPT, _TEXT],
+    "transcript": [_TRANSCRIPT, "src", _TEXT],
     "order": [
         "seq sequence seq_no seq_id order message_index msg_index message_order message_no sentence_id",
         "utterance_index turn turn_id turn_index turn_no 顺序 消息序号 句子序号 消息顺序 次序 轮次 序号",
@@ -42,12 +45,29 @@ _NAMES = {
     ],
     "messages": [
         "messages dialog_info dialogues dialogue dialog dialogs conversation conversations utterances turns",
-        "chat history information sentences msgs transcript content text",
+        "chat history information sentences msgs transcript src content text",
         "对话 消息 消息列表 对话内容 对话记录 聊天记录 内容",
     ],
     "opening": [
         "question_description self_report description chief_complaint ask 病情描述 主诉 自述 问题描述",
     ],
+    # A question and its answer, as corpora for language models keep an exchange.
+    "question": [
+        "ask question questions query prompt input instruction human user patient q",
+        "问题 提问 问 患者问题 患者提问 问题内容 提问内容 咨询内容 病情描述 问题描述 患者 病人",
+    ],
+    "answer": [
+        "answer answers response output reply completion assistant doctor a",
+        "回答 答案 答 回复 医生回答 医生回复 回答内容 回复内容 医生",
+    ],
+    "instruction": ["instruction"],
+    "title": ["title 标题"],
+    "history": ["history chat_history 历史 历史对话"],
+    "system": ["system system_prompt"],
+    # In the exports of chat programs.
+    "kind": ["type msg_type message_type type_name 消息类型"],
+    "nickname": ["NickName 昵称"],
+    "remark": ["Remark 备注"],
 }
 # The headers and keys under which people keep each field, best first, in any case and spacing.
 FIELD_NAMES = {field: tuple(" ".join(lines).split()) for field, lines in _NAMES.items()}
@@ -60,18 +80,26 @@ class RawOptions:
     mask: bool = True
     rules: str | Path | None = None  # a file of further cleaning rules
     speakers: Mapping[str, str] = field(default_factory=dict)  # 护士 -> patient, doctor, drop or text
-    columns: Mapping[str, str] = field(
-        default_factory=dict
-    )  # id, speaker, text or order -> its header or key
+    columns: Mapping[str, str] = field(default_factory=dict)  # id, speaker, text or order -> its header
+    carry: Sequence[str] = ()  # further headers or keys, whose values go to the records of `predict`
+    usual_columns: Mapping[str, str] = field(default_factory=dict)  # like `columns`, for files that they fit
 
     def names_of(self, name: str) -> tuple[str, ...]:
         """The headers or keys that may hold a field, best first."""
-        if name not in self.columns:
-            return FIELD_NAMES[name]
-        return () if self.columns[name] == "none" else (self.columns[name],)
+        if name in self.columns:
+            return () if self.columns[name] == "none" else (self.columns[name],)
+        if (usual := self.usual_columns.get(name)) == "none":
+            return () if name == "order" else FIELD_NAMES[name]
+        return (usual, *FIELD_NAMES[name]) if usual else FIELD_NAMES[name]
+
+    @property
+    def may_lack_ids(self) -> bool:
+        """Whether a file with no column of dialogue ids is known to be one dialogue."""
+        return "none" in (self.columns.get("id"), self.usual_columns.get("id"))
 
 
 DEFAULTS = RawOptions()
+CARRIED = ALSO  # before the name of a carried column
 
 
 @dataclass(frozen=True)
@@ -93,6 +121,11 @@ class Tally:
     joined: int = 0  # messages that went on the end of the one before
     reordered: int = 0  # dialogues that a time or sequence put in another order
     renamed: int = 0  # dialogues whose id was taken
+    personal_ids: int = 0  # dialogues whose id was a name, a phone number or the like
+    known: int = 0  # dialogues that the folder had met, and that keep their ids
+    gone: int = 0  # dialogues that the table held before, and that the files no longer do
+    labels_dropped: bool = False  # the files hold spans
+    columns_left_out: list[str] = field(default_factory=list)
     skipped: int = 0  # broken records
     left_out: Counter[str] = field(default_factory=Counter)  # what is not a message, or holds none
     dropped: Counter[str] = field(default_factory=Counter)  # whole messages, by rule
@@ -116,11 +149,21 @@ class Tally:
         for count, noun, sentence in (
             (self.joined, "message", "Joined {} to the same speaker's previous one."),
             (self.reordered, "dialogue", "Sorted the messages of {} by time or sequence."),
-            (self.renamed, "id", "Put the file's name before {} already in use."),
+            (self.known, "dialogue", "Kept the ids of {} that this folder already knew."),
+            (self.gone, "dialogue", "No longer in the table: {}, whose ids stay reserved."),
+            (self.renamed, "id", "Put letters after {} already in use."),
+            (self.personal_ids, "id", "Replaced {} that held a name or number."),
             (self.skipped, "broken record", "Skipped {}."),
         ):
             if count:
                 lines.append(sentence.format(counted(count, noun)))
+        if self.columns_left_out:
+            names = self.columns_left_out[:_MOST_NAMED]
+            lines.append(
+                f"Left out columns: {', '.join(names)}. To keep some for the records: --carry {names[0]}"
+            )
+        if self.labels_dropped:
+            lines.append("The files' labels were dropped. To keep them, use `mieds import-spans`.")
         return "\n".join(lines)
 
 
@@ -156,6 +199,7 @@ class Record(NamedTuple):
     texts: Sequence[str]
     orders: Sequence[str] = ()
     lines: Sequence[int] = ()
+    carried: Mapping[str, str] = {}
 
 
 @dataclass(frozen=True)
@@ -184,6 +228,7 @@ class Run:
 
     def __post_init__(self) -> None:
         self.speakers = Speakers(self.options.speakers)
+        self.carried_found: set[str] = set()
 
     def reject(self, path: Path, line: int, problem: str, record: Any) -> None:
         self.on_broken(Broken(path, line, problem, record))
@@ -193,22 +238,18 @@ class Run:
         self.tally.left_out[what] += 1
         self.examples.add(f"left out: {what}", "", text, "")
 
+    def leave_out_columns(self, headers: Iterable[str]) -> None:
+        known = self.tally.columns_left_out
+        known += [header for header in headers if header not in known][: max(0, 5 * _MOST_NAMED - len(known))]
+
 
 @dataclass(frozen=True)
 class Batch:
-    """Whole dialogues, each with its file and id."""
+    """Whole dialogues, each with its file and the id that it has there, which may be empty."""
 
     paths: list[Path]
     ids: list[str]
-    messages: pa.Table  # dialogue (a position in `ids`, ascending), line, speaker, text, order
-
-
-def default_id(path: Path, position: int) -> str:
-    return f"{file_stem(path)}-{position}"
-
-
-def file_stem(path: Path) -> str:
-    return path.name.removesuffix(".gz").rsplit(".", 1)[0]
+    messages: pa.Table  # dialogue (a position in `ids`, ascending), line, speaker, text, order, any carried
 
 
 def text_array(texts: Sequence[str]) -> pa.Array:
@@ -219,26 +260,21 @@ def text_array(texts: Sequence[str]) -> pa.Array:
         return pa.array([t.encode("utf-16", "surrogatepass").decode("utf-16", "replace") for t in texts])
 
 
-def batch_records(records: Iterable[Record | None], path: Path, first: int = 0) -> Iterator[Batch]:
-    """Gather a file's records. None stands for a broken one, so that skipping it changes no other id."""
+def batch_records(records: Iterable[Record], path: Path) -> Iterator[Batch]:
     held: list[Record] = []
-    ids: list[str] = []
     messages = characters = 0
-    for position, record in enumerate(records, first):
-        if record is None:
-            continue
+    for record in records:
         held.append(record)
-        ids.append(record.id or default_id(path, position))
         messages += len(record.texts) + 1
         characters += len("".join(record.texts))
         if messages >= BATCH_MESSAGES or characters >= BATCH_CHARACTERS:
-            yield _batch(held, ids, path)
-            held, ids, messages, characters = [], [], 0, 0
+            yield _batch(held, path)
+            held, messages, characters = [], 0, 0
     if held:
-        yield _batch(held, ids, path)
+        yield _batch(held, path)
 
 
-def _batch(records: list[Record], ids: list[str], path: Path) -> Batch:
+def _batch(records: list[Record], path: Path) -> Batch:
     def flat(lists: Iterable[Sequence[Any]]) -> list[Any]:
         return list(chain.from_iterable(lists))
 
@@ -255,7 +291,10 @@ def _batch(records: list[Record], ids: list[str], path: Path) -> Batch:
         "text": text_array(flat(record.texts for record in records)),
         "order": orders,
     }
-    return Batch([path] * len(ids), ids, pa.table(columns))
+    for name in dict.fromkeys(name for record in records for name in record.carried):
+        values = text_array([record.carried.get(name, "") for record in records])
+        columns[CARRIED + name] = values.take(columns["dialogue"])
+    return Batch([path] * len(records), [record.id or "" for record in records], pa.table(columns))
 
 
 def merge_small(batches: Iterable[Batch]) -> Iterator[Batch]:
@@ -271,7 +310,7 @@ def merge_small(batches: Iterable[Batch]) -> Iterator[Batch]:
         messages += len(batch.messages)
         size += batch.messages.nbytes
         if messages >= BATCH_MESSAGES or size >= 2 * BATCH_CHARACTERS:
-            yield Batch(paths, ids, pa.concat_tables(parts))
+            yield Batch(paths, ids, pa.concat_tables(parts, promote_options="default"))
             paths, ids, parts, messages, size = [], [], [], 0, 0
     if ids:
-        yield Batch(paths, ids, pa.concat_tables(parts))
+        yield Batch(paths, ids, pa.concat_tables(parts, promote_options="default"))

@@ -8,18 +8,21 @@ from rapidfuzz.distance import OSA
 
 from mieds.core.errors import MiedsError
 from mieds.core.tables import plain_name
-from mieds.dataset.clean.names import SURNAME, is_name
+from mieds.dataset.clean.names import SURNAME, is_name, simplified
 from mieds.schemas.dialogue import DOCTOR, PATIENT
 
 DROP = "drop"
+SYSTEM = "system"  # a language model's prompt, or a chat program's notice
 TEXT = "text"  # not a speaker: in a transcript, the line goes on with the message above
 
-_MOST_NAMED = 20
+_MOST_NAMED, _LONGEST_NAME = 20, 40
+_STAFF = re.compile("(?i)护士|[护药技]师|助理|专家|nurse|pharmacist")
 _KNOWN = {
     PATIENT: """患者 病人 患 病患 患方 家属 患者家属 病人家属 家长 患儿 患儿家长 患儿家属 用户 咨询者
-        提问者 就诊人 家屬 p pt pat patient patients user family guestfamily relative caregiver""",
-    DOCTOR: """医生 大夫 医 医师 医方 主任 主治医生 主治医师 主任医师 副主任医师 接诊医生 醫生 醫師
-        d dr doc doctor physician clinician guestclinician""",
+        提问者 就诊人 p pt pat patient patients user family guestfamily relative caregiver human""",
+    DOCTOR: """医生 大夫 医 医师 医方 主任 主治医生 主治医师 主任医师 副主任医师 接诊医生
+        d dr doc doctor physician clinician guestclinician assistant gpt""",
+    SYSTEM: "system developer",
 }
 _ROLES = {name: role for role, names in _KNOWN.items() for name in names.split()}
 _NUMBERING = re.compile(r"(?<=\D)\d{1,2}$|(?<=[^a-z])[a-c甲乙]$")
@@ -42,22 +45,35 @@ class Speakers:
         self._seen: dict[str, str | None] = {}
         for name, meaning in given.items():
             role = meaning if meaning in (DROP, TEXT) else _ROLES.get(plain_name(meaning))
-            if role is None:
+            if role in (None, SYSTEM):
                 raise MiedsError(
                     f"--speaker {name}={meaning}: write patient, doctor, drop or text after the =."
                 )
-            self._given[plain_name(name)] = role
+            self._given[_key(name)] = role
 
     def role(self, name: str) -> str | None:
         if name not in self._seen:
-            self._seen[name] = self._given.get(plain_name(name)) or _built_in_role(name.strip())
+            given = self._given.get(_key(name)) or self._given.get(_key(_shown(name)))
+            self._seen[name] = given or _built_in_role(simplified(name.strip()))
         return self._seen[name]
 
     def starts_message(self, prefix: str) -> bool:
         """Whether the word before a colon is somebody, known or not, as against a heading such as 血压."""
         if role := self.role(prefix):
             return role != TEXT
+        prefix = simplified(prefix)
         return prefix in ("?", "？") or bool(_SOMEBODY.fullmatch(plain_name(prefix))) or is_name(prefix)
+
+
+def _key(name: str) -> str:
+    """A nickname may be all emoji."""
+    return plain_name(name) or name.strip()
+
+
+def _shown(name: str) -> str:
+    """As an error gives it, without a whole phone number. `--speaker` takes this form too."""
+    name = re.sub(r"\d[\d -]{2,}(\d{4})", r"..\1", name.strip())[:_LONGEST_NAME]
+    return re.sub(r"(?<=[^\x00-\x7f]) (?=\d)", "", name)
 
 
 def _built_in_role(name: str) -> str | None:
@@ -68,17 +84,20 @@ def _built_in_role(name: str) -> str | None:
         return DOCTOR
     if plain.isascii() and len(plain) >= 6:
         # One slip of the finger, as in Docotr, cannot turn one long name into another.
-        return next((role for known, role in _ROLES.items() if OSA.distance(plain, known) == 1), None)
+        return next(
+            (role for known, role in _ROLES.items() if role != SYSTEM and OSA.distance(plain, known) == 1),
+            None,
+        )
     return None
 
 
 def unknown_speakers(names: Sequence[str]) -> str:
     """The problem, with flags that work as printed."""
-    names = [name for name in dict.fromkeys(name.strip()[:40] for name in names) if name.strip(" ?？")]
+    names = [name for name in dict.fromkeys(map(_shown, names)) if name.strip(" ?？")]
     if not names:
         return "a message has no speaker. Fill in 患者 or 医生"
     shown = names[:_MOST_NAMED]
-    roles = (DOCTOR if number % 2 else PATIENT for number in range(len(shown)))
+    roles = (DOCTOR if number % 2 or _STAFF.search(name) else PATIENT for number, name in enumerate(shown))
     flags = " ".join(
         f"--speaker {_quoted(f'{name}={role}')}" for name, role in zip(shown, roles, strict=True)
     )

@@ -1,89 +1,195 @@
-"""CSV, Excel and Parquet files, with a row for each message or a whole transcript in each row."""
+"""CSV, Excel and Parquet files, with a message, a question and its answer, or a transcript in each row."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
 
+import orjson
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from mieds.core.errors import MiedsError
-from mieds.core.tables import LINE, OTHER_HEADERS, MissingColumnsError, find_separated_header, read_batches
+from mieds.core.tables import (
+    HEADERS,
+    LINE,
+    SECTION,
+    MissingColumnsError,
+    find_separated_header,
+    plain_name,
+    read_batches,
+)
 from mieds.dataset.readers.json_records import JsonShapes
 from mieds.dataset.readers.messages import group_rows
-from mieds.dataset.readers.records import Batch, RawOptions, Record, Run, batch_records
+from mieds.dataset.readers.records import CARRIED, Batch, RawOptions, Record, Run, batch_records
+from mieds.dataset.readers.speakers import SYSTEM
 from mieds.dataset.readers.transcript import break_lines
 
 _FIELDS = ("id", "speaker", "text", "order")
+_MESSAGES = (*_FIELDS, "nickname", "remark", "kind")
+_EXCHANGES = ("id", "question", "answer", "instruction", "history", "system", "title")
 # A column's own name counts as its header. This keeps `id` from matching when the user has named another.
 _MARK = " as read"
+# WeChat's codes, and other programs' words. A row of such a kind with no text is no turn.
+_NOTICES = [
+    "10000",
+    "10002",
+    "system",
+    "revoke",
+    "系统",
+    "系统消息",
+    "系统通知",
+    "撤回",
+    "撤回消息",
+    "拍一拍",
+]
+_MEDIA = (
+    r"(?i)^(?:3|34|4[23789]|50|image|img|voice|audio|video|file|emoji|sticker"
+    "|图片|语音|视频|文件|(?:动画)?表情包?)$"
+)
+_LABELS = {"label", "labels", "ner", "mentions", "entities", "spans", "biolabel", "标签", "标注"}
 
 
-def _columns(options: RawOptions, text: str = "text") -> dict[str, tuple[str, ...]]:
-    names = {field: options.names_of(field) for field in _FIELDS}
-    names["text"] = names["text"] if "text" in options.columns else options.names_of(text)
+def _columns(options: RawOptions, fields: Iterable[str]) -> dict[str, tuple[str, ...]]:
+    names = {field: options.names_of(field) for field in fields}
+    if "transcript" in names:
+        usual = [options.usual_columns["text"]] if "text" in options.usual_columns else []
+        transcript = (*usual, *names.pop("transcript"))
+        names["text"] = options.names_of("text") if "text" in options.columns else transcript
     return {field + _MARK: headers for field, headers in names.items() if headers}
 
 
-def _rows(path: Path, options: RawOptions, text: str = "text") -> Iterator[pa.Table]:
-    named = [field for field, header in options.columns.items() if header != "none"]
-    required = [field + _MARK for field in dict.fromkeys(["text", *named])]
+def _rows(path: Path, run: Run, fields: Sequence[str]) -> Iterator[pa.Table]:
+    """With a column for each field that the file has, and for each carried one."""
+    options = run.options
+    named = [field for field, header in options.columns.items() if header != "none" and field in fields]
+    needed = ("question", "answer") if "answer" in fields else ("text",)
+    carried = {CARRIED + header: (header,) for header in options.carry}
+    columns = _columns(options, fields) | carried
     try:
-        for rows in read_batches(path, _columns(options, text), required):
+        for rows in read_batches(
+            path, columns, [field + _MARK for field in dict.fromkeys([*needed, *named])]
+        ):
             names = [name.removesuffix(_MARK) for name in rows.column_names]
             yield rows.rename_columns(names).replace_schema_metadata(rows.schema.metadata)
     except MissingColumnsError as error:
-        raise MiedsError(
+        raise MissingColumnsError(
             f"{error.message} Or name them with --id-column, --speaker-column and --text-column."
         ) from error
 
 
 def has_header(start: str, path: Path, options: RawOptions) -> bool:
     """Whether a text file starts like a table, as against a transcript."""
-    header = find_separated_header(start, _columns(options), (), path)
-    if header is None:
-        return False
-    return len(header.positions) > 1 or ("text" + _MARK in header.positions and header.line == 1)
+    header = find_separated_header(start, _columns(options, _FIELDS), (), path)
+    if header and (len(header.positions) > 1 or ("text" + _MARK in header.positions and header.line == 1)):
+        return True
+    exchange = _columns(options, ("question", "answer"))
+    return find_separated_header(start, exchange, exchange, path) is not None
 
 
 def read_table_file(path: Path, run: Run) -> Iterator[Batch]:
-    options = run.options
-    rows = _rows(path, options)
-    if (first := next(rows, None)) is None:
-        return iter(())
-    if "speaker" not in first.column_names:
-        return batch_records(_transcripts(_rows(path, options, "transcript"), path, run), path)
-    others = first.schema.metadata[OTHER_HEADERS].decode()
-    if "id" not in first.column_names and "id" not in options.columns and others:
+    rows, missing = _rows(path, run, _MESSAGES), None
+    try:
+        if (first := next(rows, None)) is None:
+            return iter(())
+    except MissingColumnsError as error:
+        missing = error
+    if missing or not {"speaker", "nickname"} & set(first.column_names):
+        with suppress(MissingColumnsError):
+            if "text" not in run.options.columns and next(_rows(path, run, _EXCHANGES), None):
+                return batch_records(_exchanges(_records(path, run, _EXCHANGES), path, run), path)
+        if missing:
+            raise missing
+        return batch_records(_transcripts(_records(path, run, ("id", "transcript")), path, run), path)
+    others = _note_columns(first, run)
+    if "id" not in first.column_names and not run.options.may_lack_ids and others:
         raise MiedsError(
-            f"{path}: no column is known to hold the dialogue's id (the others are {others}). "
+            f"{path}: no column is known to hold the dialogue's id (the others are {', '.join(others)}). "
             "Name it with --id-column, or pass --id-column none if the file is one dialogue."
         )
+
+    def messages(batches: Iterable[pa.Table]) -> Iterator[pa.Table]:
+        return (_messages(batch, run) for batch in batches)
+
     return group_rows(
-        map(_messages, chain([first], rows)), lambda _: map(_messages, _rows(path, options)), path, run
+        messages(chain([first], rows)), lambda _: messages(_rows(path, run, _MESSAGES)), path, run
     )
 
 
-def _messages(rows: pa.Table) -> pa.Table:
-    cells = {name: rows[name] if name in rows.column_names else pa.repeat("", len(rows)) for name in _FIELDS}
-    return pa.table({"id": cells.pop("id"), "line": rows[LINE], **cells})
+def _note_columns(rows: pa.Table, run: Run) -> list[str]:
+    """Tally the headers that are left out and those that are carried. Gives the former."""
+    unused = {None, "title" + _MARK}
+    if "speaker" in rows.column_names and all(map(run.speakers.role, pc.unique(rows["speaker"]).to_pylist())):
+        unused |= {"nickname" + _MARK, "remark" + _MARK}
+    others = [header for header, column in orjson.loads(rows.schema.metadata[HEADERS]) if column in unused]
+    carried = set(map(plain_name, run.options.carry))
+    run.leave_out_columns(header for header in others if plain_name(header) not in carried)
+    run.tally.labels_dropped |= not _LABELS.isdisjoint(map(plain_name, others))
+    run.carried_found.update(
+        name.removeprefix(CARRIED) for name in rows.column_names if name.startswith(CARRIED)
+    )
+    return others
 
 
-def _transcripts(batches: Iterable[pa.Table], path: Path, run: Run) -> Iterator[Record | None]:
+def _messages(rows: pa.Table, run: Run) -> pa.Table:
+    given = dict(zip(rows.column_names, rows.columns, strict=True))
+    cells = {name: given.get(name, pa.repeat("", len(rows))) for name in _FIELDS}
+    if "nickname" in given and "speaker" not in run.options.columns:
+        # A chat's sender is an account, which people know by the name that they gave it or by its nickname.
+        for name in filter(given.__contains__, ("remark", "nickname")):
+            known = [
+                speaker for speaker in pc.unique(cells["speaker"]).to_pylist() if run.speakers.role(speaker)
+            ]
+            stays = pc.is_in(cells["speaker"], pa.array(known, pa.string()))
+            stays = pc.or_(stays, pc.equal(given[name], ""))
+            if name == "nickname" and "remark" in given:
+                stays = pc.or_(stays, pc.not_equal(given["remark"], ""))
+            cells["speaker"] = pc.if_else(stays, cells["speaker"], given[name])
+    if "kind" in given:
+        kind = given["kind"]
+        blank = pc.and_(pc.match_substring_regex(kind, _MEDIA), pc.equal(cells["text"], ""))
+        no_speech = pc.or_(pc.is_in(kind, pa.array(_NOTICES)), blank)
+        cells["speaker"] = pc.if_else(no_speech, SYSTEM, cells["speaker"])
+    carried = {CARRIED + h: given.get(CARRIED + h, pa.repeat("", len(rows))) for h in run.options.carry}
+    return pa.table({"id": cells.pop("id"), "line": rows[LINE], **cells, **carried, SECTION: rows[SECTION]})
+
+
+def _records(path: Path, run: Run, fields: Sequence[str]) -> Iterator[dict[str, Any]]:
+    for rows in _rows(path, run, fields):
+        _note_columns(rows, run)
+        yield from rows.to_pylist()
+
+
+def _record(row: dict[str, Any], *messages: Any) -> Record:
+    carried = {name.removeprefix(CARRIED): row[name] for name in row if name.startswith(CARRIED)}
+    return Record(row.get("id"), row[LINE], *messages)._replace(carried=carried)
+
+
+def _exchanges(rows: Iterable[dict[str, Any]], path: Path, run: Run) -> Iterator[Record]:
+    """A question and its answer in each row. Rows that follow each other under one id are one dialogue."""
+    shapes = JsonShapes(run)
+    for _, group in groupby(rows, lambda row: (row[SECTION], row.get("id") or row[LINE])):
+        own = list(group)
+        try:
+            said = [shapes.exchange({k: v for k, v in row.items() if k in _EXCHANGES}) for row in own]
+            yield _record(own[0], *(list(chain.from_iterable(side)) for side in zip(*said, strict=True)))
+        except ValueError as error:
+            run.reject(path, own[0][LINE], str(error), own)
+
+
+def _transcripts(rows: Iterable[dict[str, Any]], path: Path, run: Run) -> Iterator[Record]:
     """Rows that follow each other under one id are one dialogue, and so are single lines with no id."""
 
     def dialogue_of(row: dict[str, Any]) -> object:
-        return row.get("id") or (
-            row[LINE] if "\n" in break_lines(row["text"]) or row["text"][:1] == "[" else None
-        )
+        whole = "\n" in break_lines(row["text"]) or row["text"][:1] == "["
+        return row[SECTION], row.get("id") or (row[LINE] if whole else None)
 
     shapes = JsonShapes(run)
-    rows = chain.from_iterable(batch.to_pylist() for batch in batches)
     for _, group in groupby(rows, dialogue_of):
         first, *rest = group
         transcript = "\n".join(row["text"] for row in (first, *rest))
         try:
-            yield Record(first.get("id"), first[LINE], *shapes.messages(transcript))
+            yield _record(first, *shapes.messages(transcript))
         except ValueError as error:
             run.reject(path, first[LINE], str(error), {"id": first.get("id"), "transcript": transcript})
-            yield None

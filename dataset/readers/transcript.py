@@ -1,13 +1,15 @@
-"""Transcripts, whose lines start with a speaker or go on with the message above, and MedDialog's layout."""
+"""Transcripts, whose lines start with a speaker or go on with the message above, in several layouts."""
 
+import html
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 
 from mieds.core.reading import read_blocks
 from mieds.dataset.readers.records import Record, Run
+from mieds.dataset.readers.speakers import TEXT
 from mieds.schemas.dialogue import PATIENT
 
 _TIME = r"(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?日?[ T]?)?\d\d?:\d\d(?::\d\d)?(?:\.\d+)?"
@@ -15,9 +17,20 @@ _STAMP = rf"(?:[\[(（【]?{_TIME}[\])）】]?)"
 _NAME = r"[^\W\d][\w. ]{0,23}?(?:[(（][^)）]{1,20}[)）])?|[?？]"
 _PREFIX = re.compile(
     rf"\s*(?:{_STAMP}\s*|\d{{1,3}}[.、)）]\s*|[-*>]+ *)?"
-    rf"(?:[\[【](?P<bracketed>{_NAME})[\]】] *[:：]?"
-    rf"|(?P<name>{_NAME})\** *(?:{_STAMP} *(?:[:：]|$)|[:：]\**(?<!\d:(?=\d\d))|(?P<tab>\t)))\s*"
+    rf"(?:[\[【<](?P<bracketed>{_NAME})[\]】>] *[:：]?"
+    rf"|(?P<name>{_NAME})\** *"
+    rf"(?:(?:\[\w{{2,6}}\] *)?{_STAMP} *(?:[:：]|$)|[:：]\**(?<!\d:(?=\d\d))|(?P<tab>\t)))\s*"
 )
+# A chat program's export gives each message a line of its own for the time and the sender, whoever that is.
+_MOMENT = r"\d{4}[-/.年]\d\d?[-/.月]\d\d?日? +(?:[上下]午 ?)?\d\d?:\d\d(?::\d\d)?(?: [AP]M)?"
+_SENDER = r"[^\s:：，。,][^:：，。,]{0,39}?"
+_CHAT_HEADER = re.compile(
+    rf"\s*(?:\[?{_MOMENT}\]? +(?P<after>{_SENDER})"
+    rf"|(?P<before>{_SENDER}) +(?:\[\w{{2,6}}\] +)?[(（]?{_MOMENT}[)）]?)[:：]?\s*"
+)
+_QUOTATION = re.compile(r'「[^「」:：]{1,40}[:：]|"[^":：]{1,40}[:：]\s*$')
+_QUOTATION_RULE = re.compile(r"\s*(?:- ?){3,}\s*")
+_MOST_QUOTED_LINES = 30
 _PULSE = re.compile(r"\s*P\s*[:：]\s*\d+\s*(?:次|bpm)")
 _DIALOGUE_WORD = r"(?:dialogue|dialog|conversation|consultation|session|case|对话|会话|问诊|咨询|病例|案例)"
 _HEADING = re.compile(
@@ -33,6 +46,7 @@ _TAG = re.compile(r"\t\d$")
 _SUMMARY = re.compile(r"SUM\d[\w.]*\t")
 _SPEAKER_IN_LINE = re.compile(
     r"(?<=[\s。？！?!.])(?=(?:患者|病人|家属|医生|大夫|Doctor|Patient|Guest_[a-z]+)[:：])"
+    r"|(?<=[^\n])(?=<(?:病人|患者|医生)>|\[(?:doctor|patient)\])"
 )
 _FILLED_LINE = re.compile(r"(\n*)([^\n]+)")
 
@@ -53,7 +67,7 @@ class Draft:
         self.lines.append(line)
 
     def record(self) -> Record:
-        texts = ["\n".join(parts).strip() for parts in self.parts]
+        texts = ["\n".join(filter(None, parts)).strip() for parts in self.parts]
         return Record(self.id, self.line, self.speakers, texts, (), self.lines)
 
 
@@ -66,18 +80,52 @@ def filled_lines(blocks: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]
                 yield line, text.lstrip("\ufeff")
 
 
-def _prefixed(text: str, run: Run) -> tuple[str, str] | None:
-    """The speaker and what follows, if the line starts a message."""
-    if match := _PREFIX.match(text):
+def _prefixed(text: str, run: Run, chat: bool = False) -> tuple[str, str] | None:
+    """The speaker and what follows, if the line starts a message. In a `chat`, only a header does."""
+    if not chat and (match := _PREFIX.match(text)):
         name = match["name"] or match["bracketed"]
         if run.speakers.starts_message(name) and not _PULSE.match(text):
             rest = text[match.end() :]
             return name, _TAG.sub("", text[match.end("tab") :].rstrip()) if match["tab"] else rest
+    if header := _CHAT_HEADER.fullmatch(text):
+        name = header["after"] or header["before"]
+        if run.speakers.starts_message(name) or (chat and run.speakers.role(name) != TEXT):
+            return name, ""
     return None
 
 
-def has_speakers(text: str, run: Run) -> bool:
-    return any(_prefixed(line, run) for _, line in filled_lines([(1, text)]))
+def is_chat(start: str, run: Run) -> bool:
+    """Whether most messages stand under a header with the time and the sender."""
+    lines = [text for _, text in islice(filled_lines([(1, start)]), 400)]
+    headers = sum(bool(_CHAT_HEADER.fullmatch(text)) for text in lines)
+    return headers > max(1, sum(bool(_prefixed(text, run)) for text in lines) - headers)
+
+
+def has_speakers(text: str, run: Run, known: bool = False) -> bool:
+    """Whether a line starts with somebody or, if `known`, with somebody whose role is known."""
+    messages = filter(None, (_prefixed(line, run) for _, line in filled_lines([(1, text)])))
+    return any(not known or run.speakers.role(name) for name, _ in messages)
+
+
+def _without_quotations(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]:
+    """A chat's quotation and the rule under it, as one line of its message, for cleaning to remove.
+
+    Its lines then start no message, and its rule parts no dialogues.
+    """
+    held: list[tuple[int, str]] = []
+    for line, text in lines:
+        if held and _QUOTATION_RULE.fullmatch(text) and held[-1][1].rstrip().endswith(("」", '"')):
+            yield held[0][0], "\n".join([*(text for _, text in held), text])
+            yield line, ""
+            held = []
+        elif held or _QUOTATION.search(text):
+            if len(held) >= _MOST_QUOTED_LINES or (held and _QUOTATION.search(text)):
+                yield from held
+                held = []
+            held.append((line, text))
+        else:
+            yield line, text
+    yield from held
 
 
 def break_lines(transcript: str) -> str:
@@ -88,7 +136,7 @@ def break_lines(transcript: str) -> str:
 def split_transcript(transcript: str, run: Run) -> tuple[list[str], list[str]]:
     """The speakers and texts of one dialogue. Raises ValueError if it does not start with a speaker."""
     draft = Draft(None, 1)
-    for line, text in enumerate(filter(str.strip, transcript.splitlines())):
+    for line, text in _without_quotations(enumerate(filter(str.strip, transcript.splitlines()))):
         if message := _prefixed(text, run):
             draft.start(*message, line)
         elif draft.parts:
@@ -97,8 +145,8 @@ def split_transcript(transcript: str, run: Run) -> tuple[list[str], list[str]]:
             draft.start(PATIENT, text[opening.end() :], line)
         else:
             raise ValueError(
-                f"{text[:30]!r} has no known speaker. Start it like 患者：, name the speakers' column or key "
-                "with --speaker-column, or explain the prefix with --speaker"
+                "the text starts with no known speaker. Start it like 患者：, name the speakers' column "
+                "or key with --speaker-column, or explain the prefix with --speaker"
             )
     record = draft.record()
     return list(record.speakers), list(record.texts)
@@ -106,11 +154,14 @@ def split_transcript(transcript: str, run: Run) -> tuple[list[str], list[str]]:
 
 def read_transcript(path: Path, start: str, run: Run) -> Iterator[Record]:
     """`start` is the file's beginning, which shows how its dialogues are set apart."""
-    gap = _gap_between_dialogues(start, run)
+    chat = is_chat(start, run)
+    gap = _gap_between_dialogues(start, run, chat)
+    # Where other lines start with a speaker too, one that starts with > quotes.
+    quotes = has_speakers(re.sub(r"(?m)^\s*>.*", "", start[:20_000]), run)
     draft, previous, tagged = Draft(None, 1), 0, False
-    for line, text in filled_lines(read_blocks(path)):
+    for line, text in _without_quotations(filled_lines(read_blocks(path))):
         after_gap, previous = line - previous > gap, line
-        if message := _prefixed(text, run):
+        if not (quotes and text.startswith(">")) and (message := _prefixed(text, run, chat)):
             if after_gap and draft.parts:
                 yield draft.record()
                 draft = Draft(None, line)
@@ -139,16 +190,53 @@ def read_transcript(path: Path, start: str, run: Run) -> Iterator[Record]:
         yield draft.record()
 
 
-def _gap_between_dialogues(start: str, run: Run) -> int:
+def _gap_between_dialogues(start: str, run: Run, chat: bool) -> int:
     """The most that line numbers may advance within a dialogue: blank lines part them if no heading does."""
-    lines = list(filled_lines([(1, start)]))
-    starts = [at for at, (_, text) in enumerate(lines) if _prefixed(text, run)]
+    lines = list(_without_quotations(filled_lines([(1, start)])))
+    starts = [at for at, (_, text) in enumerate(lines) if _prefixed(text, run, chat)] or [0]
     headings = [(at, match) for at, (_, text) in enumerate(lines) if (match := _HEADING.fullmatch(text))]
     if any(match["id"] or match["number"] or starts[0] < at < starts[-1] for at, match in headings):
         return 1 << 40
     # In a double-spaced file, only a wider gap starts a dialogue.
     gaps = sorted(lines[at][0] - lines[at - 1][0] for _, at in pairwise(starts))
     return gaps[len(gaps) // 4] if gaps else 1
+
+
+_CUE_TIMES = re.compile(r"^[ \t]*(?:\d+:)?\d\d?:\d\d(?:[.,]\d+)?\s*-->\s*\d.*$", re.MULTILINE)
+_VOICE = re.compile(r"<v(?:\.[\w.]+)? ([^>]+)>")
+_MARKUP = re.compile(r"</?(?:[vcibu]|font|lang|ruby|rt)(?:[. ][^>]*)?>|<\d[\d:.]+>|\{\\[^}]*\}")
+_ANY_SPEAKER = re.compile(
+    r"\s*(?:- *)?(?:\[(?P<bracketed>[^\]]{1,40})\] *[:：]|(?P<name>[^:：，。,？?]{1,40})[:：])\s*"
+)
+
+
+def is_subtitles(start: str) -> bool:
+    return bool(_CUE_TIMES.search(start[:20_000]))
+
+
+def read_subtitles(path: Path, run: Run) -> Iterator[Record]:
+    """SRT or WebVTT: one recording, and so one dialogue. A cue with no speaker is the last speaker's."""
+    said: list[tuple[int, str]] = []
+    in_cue = False
+    lines = [text for _, block in read_blocks(path) for text in block.removesuffix("\n").split("\n")]
+    for line, (text, following) in enumerate(pairwise([*lines, ""]), 1):
+        if _CUE_TIMES.match(text) or not text.strip():
+            in_cue = bool(text.strip())
+        elif in_cue and not (text.strip().isdecimal() and _CUE_TIMES.match(following)):
+            said.append((line, text.strip()))
+    # Meeting programs put each participant's own name before nearly every cue.
+    named = sum(bool(_ANY_SPEAKER.match(text)) for _, text in said) >= 0.8 * len(said)
+    draft = Draft(None, 1)
+    for line, marked in said:
+        voice, text = _VOICE.search(marked), html.unescape(_MARKUP.sub("", marked)).strip()
+        anybody = _ANY_SPEAKER.match(text) if named else None
+        if message := (html.unescape(voice[1]), text) if voice else _prefixed(text, run):
+            draft.start(*message, line)
+        elif anybody and run.speakers.role(name := anybody["name"] or anybody["bracketed"]) != TEXT:
+            draft.start(name, text[anybody.end() :], line)
+        else:
+            draft.start(draft.speakers[-1] if draft.speakers else "", text, line)
+    yield draft.record()
 
 
 _ID = re.compile(r"id\s*=\s*(\S+)", re.IGNORECASE)

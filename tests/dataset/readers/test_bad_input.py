@@ -70,11 +70,11 @@ def test_options_explain_speakers_and_columns(cli, save, read):
     speakers = ["--speaker", "甲=patient", "--speaker", "乙=医生", "--speaker", "护士=drop"]
     result = json.loads(cli("segment", path, *columns, *speakers, "--json").stdout)
     assert (result["windows"], result["dropped"]) == (2, {"speaker set to drop": 1})
-    assert read(save("患者：问过了\n护士：没事"), speakers={"护士": "text"}) == {
-        "raw-0": ["p:问过了\n护士：没事"]
-    }
+    assert list(read(save("患者：问过了\n护士：没事"), speakers={"护士": "text"}).values()) == [
+        ["p:问过了\n护士：没事"]
+    ]
     one = save("id,role,text,time\n1,P,a,昨天\n2,D,b,刚才\n")
-    assert read(one, columns={"id": "none", "order": "none"}) == {"raw-0": ["p:a", "d:b"]}
+    assert list(read(one, columns={"id": "none", "order": "none"}).values()) == [["p:a", "d:b"]]
 
 
 def test_a_named_column_must_exist(save, read):

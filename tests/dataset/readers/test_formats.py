@@ -104,7 +104,7 @@ def test_each_form_in_each_encoding(form, save, read):
     ],
 )
 def test_a_dialogue_with_no_id(text, save, read):
-    assert read(save(text)) == {"raw-0": ["p:a", "d:b"]}
+    assert list(read(save(text)).values()) == [["p:a", "d:b"]]
 
 
 def test_excel_and_parquet(tmp_path, read):
@@ -135,7 +135,7 @@ def test_chunyu_api(save, read):
 def test_the_opening_description_comes_first(save, read, record):
     path = save([record("a", "d:多久了") | {"question_description": "胸闷"}, record("b", "d:你好")])
     assert read(path) == {"a": ["p:胸闷", "d:多久了"], "b": ["d:你好"]}
-    assert read(save("主诉：胸闷\n医生：多久了")) == {"raw-0": ["p:胸闷", "d:多久了"]}
+    assert list(read(save("主诉：胸闷\n医生：多久了")).values()) == [["p:胸闷", "d:多久了"]]
 
 
 def test_meddialog_sections(save, read):
@@ -153,10 +153,10 @@ def test_meddialog_sections(save, read):
 
 def test_continuation_lines_and_blank_lines(save, read):
     text = "门诊记录\n家属：量了一下\n血压：150/95\nP：72次/分\n\n都在早上\n王医生：好\n\nP: 头晕\nD: 多久\n"
-    assert read(save(text)) == {
-        "raw-0": ["p:量了一下\n血压：150/95\nP：72次/分\n都在早上", "d:好"],
-        "raw-1": ["p:头晕", "d:多久"],
-    }
+    assert list(read(save(text)).values()) == [
+        ["p:量了一下\n血压：150/95\nP：72次/分\n都在早上", "d:好"],
+        ["p:头晕", "d:多久"],
+    ]
 
 
 def test_a_double_spaced_transcript_is_not_a_dialogue_a_line(save, read):
@@ -178,7 +178,10 @@ def test_a_folder_is_read_in_natural_order_with_unique_ids(save, read, record, t
         save([record(1, f"p:{name}")], f"in/{name}")
     save("说明", "in/README.md")
     save(b"", "in/empty.txt")
-    assert read([tmp_path / "in", tmp_path / "in/2.jsonl"]) == {"1": ["p:2.jsonl"], "10-1": ["p:10.jsonl"]}
+    assert read([tmp_path / "in", tmp_path / "in/2.jsonl"]) == {
+        "1": ["p:2.jsonl"],
+        "1-crffda": ["p:10.jsonl"],
+    }
 
 
 @pytest.mark.parametrize(
