@@ -112,8 +112,11 @@ def open_text(path: Path) -> Iterator[TextIO]:
         try:
             yield io.TextIOWrapper(file, "utf_8_sig" if encoding == "utf_8" else encoding)
         except UnicodeDecodeError as error:
+            with open_bytes(path) as again:
+                lines = enumerate(io.TextIOWrapper(again, encoding, "replace"), 1)
+                line = next((number for number, text in lines if "\ufffd" in text), 1)
             raise MiedsError(
-                f"{path}: starts as {encoding} text, but is damaged or in another encoding further on. "
+                f"{path}: starts as {encoding} text, but is damaged or in another encoding in line {line}. "
                 "Save all of it as UTF-8."
             ) from error
 

@@ -213,10 +213,12 @@ _BELONGING = (
 _FIELD = "姓 ?名|[全大小]名|联系人|收[件货]人|就诊人|户[名主]|签名|署名"
 _STAFF = "(?:预约|主治|主管|接诊|主诊|报告|审核)(?:医[生师]|大夫)"
 # After these, a name is the likely thing; after the weak ones, only a possible one.
-_STRONG = f"(?:{_PERSON})(?:[就是]?叫做?|的?名字?[就是]?[是为叫]|的名字)|(?:{_FIELD})[是为叫]?|(?:名字|{_STAFF}) ?[:：]"
+_STRONG = (
+    f"(?:{_PERSON})(?:[就是]?叫做?|的?名字?[就是]?[是为叫]|的名字)|(?:{_FIELD})[是为叫]?"
+    f"|(?:名字|{_STAFF}) ?[:：]"
+)
 _WEAK = (
-    f"我是|这是|名字?[是为叫]|名字|[,，]叫|{_SUBJECT}|{_RELATIVE}"
-f"|{_VISITED}|{_STAFF}|(?:医生|大夫|主任)是"
+    f"我是|这是|名字?[是为叫]|名字|[,，]叫|{_SUBJECT}|{_RELATIVE}|{_VISITED}|{_STAFF}|(?:医生|大夫|主任)是"
 )
 _ENGLISH_TITLE = "Mrs?|Ms|Miss|Mister|Dr|Doctor|Nurse"
 

@@ -24,5 +24,5 @@ def test_utf8_with_a_control_character_is_not_taken_for_gbk(tmp_path):
 
 def test_a_change_of_encoding_is_reported(tmp_path):
     (tmp_path / "a").write_bytes(LINE.encode() * 12_000 + LINE.encode("gb18030"))
-    with pytest.raises(MiedsError, match="in another encoding after"):
+    with pytest.raises(MiedsError, match="in another encoding in line"):
         list(read_blocks(tmp_path / "a"))
