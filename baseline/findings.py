@@ -75,9 +75,9 @@ class _Account(NamedTuple):
 class Chart:
     """Makes entries from dialogues, and counts the mentions that give none."""
 
-    def __init__(self, ontology: Ontology) -> None:
+    def __init__(self, ontology: Ontology, calibrated: bool = False) -> None:
         self.ontology, self.left_out = ontology, Counter[str]()
-        self._statuses = Statuses(ontology)
+        self.calibrated, self._statuses = calibrated, Statuses(ontology)
         self._numbers = {key: number for number, key in enumerate(ontology.items)}
         self._by_role = {c.name: {ontology.roles.get(s): s for s in c.statuses} for c in ontology.categories}
         self._kinds = {}
@@ -88,7 +88,7 @@ class Chart:
             self._kinds[c.name] = "function" if normal else "procedure" if procedure else "illness"
 
     def entries(self, dialogue: Dialogue, findings: Sequence[Finding]) -> list[Entry]:
-        """`findings` give the probabilities, and the items of a model that marks no words."""
+        """`findings` give the calibrated probabilities, and the items of a model that marks no words."""
         transcript = Transcript.whole(dialogue)
         mentions = [m for m in dialogue.mentions or () if m.label in self.ontology.label_index]
         marks: dict[int, list[Mention]] = {turn: [] for turn in range(len(dialogue.utterances))}
@@ -119,7 +119,7 @@ class Chart:
         self.left_out += Counter({IN_PASSING: len(vague)})
         entries = [
             replace(e, probability=sure.get(Label(e.category, e.item, e.status), e.probability))
-            if e.whose == PATIENT and e.time != OVER
+            if self.calibrated and e.whose == PATIENT and e.time != OVER
             else e
             for e in entries
             if e not in vague
@@ -182,7 +182,9 @@ class Chart:
             general = any(found.text[cue.start : cue.end] not in ("药", "治疗") for cue in cues)
             if general and not flags & (Flag.ADVISED | Flag.DONE):
                 return GENERAL_TALK
-            return IN_PASSING if unsettled and not said.reading.is_open else ""
+            # That something was not done is for the patient to say.
+            vague = statement.role in (Role.UNKNOWN, Role.PATIENT_NEGATIVE)
+            return IN_PASSING if vague and not said.reading.is_open else ""
         if Flag.SUPPOSED in flags:
             return GENERAL_TALK if Flag.GENERAL in flags else SUPPOSED
         if said.reading.is_open:

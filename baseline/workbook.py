@@ -59,7 +59,7 @@ class Workbook:
 
     def __init__(self, path: Path, model: Model) -> None:
         self.paths, self.model = _paths(path), model
-        self.ontology, self.chart = model.ontology, Chart(model.ontology)
+        self.ontology, self.chart = model.ontology, Chart(model.ontology, model.calibration != Calibration())
         self._entries: dict[str, list[Entry]] = {}
         self._carried: dict[str, Mapping[str, str]] = {}
 
@@ -201,6 +201,7 @@ class Workbook:
             _("This file holds patients' text. Keep it as private as the consultations."),
             _("Consultations: a row for each consultation, and a column for each item found in a patient. "
               "An empty cell means that the item was not mentioned, not that it is absent."),
+            _("No item includes another: to count fever, add the columns of high and of low fever."),
             _("Where patient and doctor both speak of an item, the cell holds what was affirmed, unless the "
               "doctor later ruled it out. Findings has a row for each of them, and for other people's "
               "findings."),
@@ -210,7 +211,7 @@ class Workbook:
             _("Left out: %(general)s mentions in general talk, %(supposed)s that were only supposed or asked "
               "about, and %(passing)s that were named in passing.") % counts,
             _("The probabilities are not calibrated on labelled data: use them only to choose what to check "
-              "first.") * (self.model.calibration == Calibration()),
+              "first.") * (not self.chart.calibrated),
             _("Made by mieds %(version)s, with the model %(model)s and the ontology %(ontology)s.") % made,
         ]  # fmt: skip
         return Sheet(_("Read me"), [_("Read me")], ([note] for note in notes if note), [120])
@@ -267,16 +268,18 @@ def _write_excel(path: Path, sheets: Sequence[Sheet]) -> None:
         book.set_properties({"author": _AUTHOR})
         bold = book.add_format({"bold": True, "bg_color": "#E8EEF4", "text_wrap": True, "valign": "vcenter"})
         wrapped = book.add_format({"text_wrap": True, "valign": "top"})
+        styles = bold, wrapped, book.add_format({"align": "left"})
         for sheet in sheets:
             for part in count(1):
                 rows = list(islice(sheet.rows, 1))
                 if part > 1 and not rows:
                     break
                 page = book.add_worksheet(sheet.name if part == 1 else f"{sheet.name} {part}")
-                _fill(page, sheet, chain(rows, islice(sheet.rows, MAX_ROWS - 2)), bold, wrapped)
+                _fill(page, sheet, chain(rows, islice(sheet.rows, MAX_ROWS - 2)), styles)
 
 
-def _fill(page: Any, sheet: Sheet, rows: Iterator[Sequence[object]], bold: Any, wrapped: Any) -> None:
+def _fill(page: Any, sheet: Sheet, rows: Iterator[Sequence[object]], styles: Sequence[Any]) -> None:
+    bold, wrapped, left = styles
     last, prose = len(sheet.header) - 1, len(sheet.header) == 1
     for column, width in enumerate(sheet.widths[: last + 1]):
         page.set_column(column, last if column == len(sheet.widths) - 1 else column, width)
@@ -285,7 +288,7 @@ def _fill(page: Any, sheet: Sheet, rows: Iterator[Sequence[object]], bold: Any, 
         style = bold if not number else wrapped if prose else None
         for column, cell in enumerate(row):
             if isinstance(cell, int | float):
-                page.write_number(number, column, cell)
+                page.write_number(number, column, cell, left)
             elif cell:
                 page.write_string(number, column, cell, style)
     if not prose:

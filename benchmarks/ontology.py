@@ -1,54 +1,75 @@
-"""How much of what people state `lexicon` finds with no labels: python benchmarks/ontology.py [ONTOLOGY]
+"""What `lexicon` finds with no labels, and how right the workbook is: python benchmarks/ontology.py [ONTOLOGY]
 
-The ontology was written with the first 200 CHIP-MDCFNPC dialogues in view, so only the rest is a test.
+Both were written with the first 200 CHIP-MDCFNPC dialogues in view, so only the rest is a test.
 """
 
 import sys
+from collections import Counter
 
 import orjson
 from corpora import DATA
 
-from mieds.baseline import load_model, predict_table
+from mieds.baseline import load_model
+from mieds.baseline.findings import Chart
 from mieds.schemas import load_ontology
 from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Utterance
-from mieds.schemas.table import Table
 
-CORPUS = DATA / "raw/chunyu-mdcfnpc.jsonl"
 STUDIED = 200
+SPEAKERS = {"患者": PATIENT, "医生": DOCTOR}
+ILLNESSES = ("症状", "疾病")
+SIDES = {"阳性": "阳性", "医生阳性": "阳性", "阴性": "阴性", "医生阴性": "阴性"}
 
 
-def marks(records, ontology):
-    """Each message, as typed, with its symptom and diagnosis marks."""
-    speakers = {"患者": PATIENT, "医生": DOCTOR}
-    dialogues = [
-        Dialogue(str(n), tuple(Utterance(speakers[m["sender"]], m["text"]) for m in record["dialog_info"]))
-        for n, record in enumerate(records)
+def read(records, ontology):
+    """Each record's messages, as typed, and what the model finds in them."""
+    model = load_model("lexicon", ontology)
+    for record in records:
+        messages = record["dialog_info"]
+        turns = tuple(Utterance(SPEAKERS[message["sender"]], message["text"]) for message in messages)
+        yield messages, model.read(Dialogue("", turns))
+
+
+def under(mark, messages):
+    return [
+        g for g in messages[mark.utterance]["ner"] if mark.start < g["range"][1] and g["range"][0] < mark.end
     ]
-    predicted = predict_table(load_model("lexicon", ontology), Table.from_dialogues(dialogues, ontology))
-    for record, dialogue in zip(records, predicted.dialogues(), strict=True):
-        for place, message in enumerate(record["dialog_info"]):
-            own = (m for m in dialogue.mentions if m.utterance == place)
-            yield message, [m for m in own if m.category in ("症状", "疾病")]
 
 
-def overlaps(mark, gold):
-    return mark.start < gold["range"][1] and gold["range"][0] < mark.end
+def share(flags):
+    return f"{sum(flags) / len(flags):.1%} of {len(flags):,}"
 
 
 def report(name, records, ontology):
-    found, right = [], []
-    for message, marked in marks(records, ontology):
-        stated = (gold for gold in message["ner"] if gold["attr"] in ("阳性", "阴性"))
-        found += (any(overlaps(mark, gold) for mark in marked) for gold in stated)
-        right += (any(overlaps(mark, gold) for gold in message["ner"]) for mark in marked)
-    print(
-        f"{name}: finds {sum(found) / len(found):.1%} of {len(found):,} stated mentions; "
-        f"{sum(right) / len(right):.1%} of {len(right):,} symptom and diagnosis marks overlap a gold span"
-    )
+    found, right, right_with_all, rows, chart = [], [], [], Counter(), Chart(ontology)
+    for messages, extraction in read(records, ontology):
+        marks = [mark for mark in extraction.mentions if mark.category in ILLNESSES]
+        covered = {id(gold) for mark in marks for gold in under(mark, messages)}
+        found += (id(g) in covered for message in messages for g in message["ner"] if g["attr"] in SIDES)
+        right += (bool(under(mark, messages)) for mark in marks)
+        others = (mark for mark in extraction.mentions if mark.category in (*ILLNESSES, "证候", "个人情况"))
+        right_with_all += (bool(under(mark, messages)) for mark in others)
+        for entry in chart.entries(extraction.dialogue, extraction.findings):
+            if entry.category in ILLNESSES and entry.whose == PATIENT and entry.status in SIDES:
+                own = (mark for mark in marks if mark.item == entry.item)
+                gold = {g["attr"] for mark in own for g in under(mark, messages)}
+                agrees = SIDES[entry.status] in gold
+                rows[
+                    "agree"
+                    if agrees
+                    else "are opposite"
+                    if gold & set(SIDES)
+                    else "are unsettled or general talk"
+                    if gold
+                    else "are not marked"
+                ] += 1
+    print(f"{name}: finds {share(found)} stated mentions")
+    print(f"  marks on a gold span: {share(right)}; with 证候 and 个人情况, {share(right_with_all)}")
+    shares = ", ".join(f"{count / rows.total():.1%} {verdict}" for verdict, count in rows.most_common())
+    print(f"  in the gold, of {rows.total():,} rows that affirm or deny a patient's illness: {shares}")
 
 
 if __name__ == "__main__":
     chosen = load_ontology(sys.argv[1] if sys.argv[1:] else "general")
-    lines = list(map(orjson.loads, CORPUS.read_bytes().splitlines()))
+    lines = list(map(orjson.loads, (DATA / "raw/chunyu-mdcfnpc.jsonl").read_bytes().splitlines()))
     report("studied", lines[:STUDIED], chosen)
     report("held out", lines[STUDIED:], chosen)

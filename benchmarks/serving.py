@@ -50,8 +50,9 @@ def load(server, port, clients, dialogues, seconds):
     rate, cpu = len(waits) / (time.perf_counter() - started), sum(server.cpu_times()[:2]) - before
     median, slow = np.percentile(waits * 1000, [50, 95])
     print(
-        f"{clients} clients: {len(waits):,} requests, {rate:.0f} a second; median {median:.1f} ms, 95% within "
-        f"{slow:.1f} ms; {1000 * cpu / len(waits):.1f} ms of CPU each; {server.memory_info().rss >> 20} MB"
+        f"{clients} clients: {len(waits):,} requests, {rate:.0f} a second; median {median:.1f} ms, "
+        f"95% within {slow:.1f} ms; {1000 * cpu / len(waits):.1f} ms of CPU each; "
+        f"{server.memory_info().rss >> 20} MB"
     )
 
 
