@@ -25,6 +25,7 @@ from mieds.core.console import (
     seed_option,
     until_stopped,
 )
+from mieds.dataset.readers.commands import reader_options
 
 MODEL_NAME = click.Choice(list(MODULES), case_sensitive=False)
 epochs_option = click.option("--epochs", type=click.IntRange(1), help="The most epochs a neural model runs.")
@@ -85,6 +86,7 @@ def train_command(splits: Path, output: Path, as_json: bool, **given: Any) -> No
 @click.argument("source", metavar="INPUT", type=EXISTING_PATH)
 @click.option("--records", type=ANY_PATH, help="Also write each dialogue's findings: .xlsx, .csv or .jsonl.")
 @model_ontology_option
+@reader_options
 @language_option
 @llm_options
 @output_option("predictions.parquet")

@@ -291,6 +291,7 @@ def predict_table(model: ModelSource, table: Source) -> Table:
         parts.append(prediction_rows(part, model.score(part.windows), model.ontology, trained_on))
         order.append(rows)
     options = {**table.options, "predict": {"model": model.name, "version": model.version}}
+    options.pop("carried", None)  # private, and so never stored with a table
     in_input_order = pa.concat_tables(parts).take(np.argsort(np.concatenate(order)))
     return Table(Kind.PREDICTIONS, in_input_order, model.ontology, options)
 

@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import pyarrow as pa
 
+from mieds.baseline.extractor import WITHOUT_LABELS
 from mieds.baseline.model import Model, ModelSource, load_model, predict_table, shared_ontology
 from mieds.baseline.workbook import SUFFIXES, Workbook, check_overwrite
 from mieds.core.errors import MiedsError
@@ -15,6 +16,7 @@ from mieds.core.progress import log, track
 from mieds.core.writing import atomic_file, check_own_lines, to_json
 from mieds.dataset.readers.records import DEFAULTS, RawOptions
 from mieds.dataset.segmenting import Paths, stream_windows
+from mieds.dataset.sources import carried_beside
 from mieds.dataset.split_folder import CROISSANT, Corpus, one_split
 from mieds.schemas.dialogue import Finding
 from mieds.schemas.ontology import Ontology
@@ -80,8 +82,10 @@ def predict(
     for_people = records is not None and records.suffix.lower() in SUFFIXES
     if records:
         _check_records(records, path)
-    if getattr(options, "carry", ()) and not for_people:
-        raise MiedsError("--carry adds columns to a workbook. Name one, as in --records findings.xlsx")
+    elif options.carry:
+        raise MiedsError(
+            "--carry adds columns to the records. Name their file, as in --records findings.xlsx"
+        )
     loaded, header, parts = open_inputs(model, source, ontology, options)
     dialogues = windows = labels = 0
     kept, book = list[pa.Table](), Workbook(records, loaded) if records and for_people else None
@@ -98,10 +102,11 @@ def predict(
         for part in track(parts, "Predicting"):
             predicted = predict_table(loaded, part)
             write(predicted.rows)
+            carried = _carried(part, source, options.carry) if records else {}
             if lines:
-                lines.writelines(to_json(record) + b"\n" for record in dialogue_records(predicted))
+                lines.writelines(_line(record, carried) for record in dialogue_records(predicted))
             if book:
-                book.add(predicted, _carried(part, source))
+                book.add(predicted, carried)
             dialogues += len(predicted.rows["dialogue_id"].unique())
             windows += len(predicted)
             labels += predicted.label_counts().total()
@@ -131,15 +136,29 @@ def _check_records(path: Path, table: Path | None) -> None:
         check_own_lines(path, b'"findings":', "records")
 
 
-def _carried(part: Table, source: Input) -> Mapping[str, Mapping[str, str]]:
-    return dict(part.options.get("carried", {}))
+def _carried(part: Table, source: Input, wanted: Sequence[str]) -> Mapping[str, Mapping[str, str]]:
+    """The raw file's further columns, by dialogue. For a table, `segment --carry` kept them beside it."""
+    if "carried" in part.options:
+        return dict(part.options["carried"])
+    ids = part.rows["dialogue_id"].unique().to_pylist()
+    carried = carried_beside(source, ids) if is_path(source) and is_table(Path(source)) else {}
+    if missing := set(wanted).difference(*carried.values()):
+        raise MiedsError(
+            f"{name_of(source)}: was segmented without --carry {min(missing)}. Give predict the raw file."
+        )
+    return {name: {h: own.get(h, "") for h in wanted or own} for name, own in carried.items()}
+
+
+def _line(record: Record, carried: Mapping[str, Mapping[str, str]]) -> bytes:
+    further = {"carried": carried[record.id]} if record.id in carried else {}
+    return to_json(vars(record) | further) + b"\n"
 
 
 def open_inputs(
     model: ModelSource,
     source: Input,
     ontology: str | Path | Ontology | None = None,
-    options: RawOptions = DEFAULTS,
+    options: RawOptions | None = None,
 ) -> tuple[Model, Table, Iterable[Table]]:
     """The model, the source as a table without rows, and its windows in parts of whole dialogues."""
     chosen = load_ontology(ontology) if ontology else None
@@ -147,13 +166,20 @@ def open_inputs(
     if isinstance(given, Mapping) or (is_path(given) and (Path(given) / CROISSANT).is_file()):
         given = one_split(given, "test")
     if is_raw(given):
-        loaded = load_model(model, chosen)
+        loaded = _load(model, chosen)
         header = Table.from_windows(Kind.WINDOWS, [], loaded.ontology)
-        trained = loaded.raw_options
-        options = replace(options, join=options.join and trained.join, clean=options.clean and trained.clean)
-        return loaded, header, stream_windows(given, loaded.ontology, loaded.window_size, 1, options)
+        asked, trained = options or DEFAULTS, loaded.raw_options
+        reading = replace(asked, join=asked.join and trained.join, clean=asked.clean and trained.clean)
+        if not chosen and str(model) in WITHOUT_LABELS:
+            log.info("Looking for the items of cardiology. For all specialities, pass --ontology general.")
+        windows = stream_windows(
+            given, loaded.ontology, loaded.window_size, 1, reading, offered=bool(options)
+        )
+        return loaded, header, windows
+    if options and (options.speakers or options.columns or options.rules):
+        raise MiedsError(f"{name_of(given)}: is segmented already. Leave out the options for raw files.")
     header, parts = table_parts(given)
-    loaded = load_model(model, chosen or header.ontology)
+    loaded = _load(model, chosen, header.ontology)
     if header.kind == Kind.WINDOWS and header.ontology == cardiology():
         # `segment` gave the table this ontology by default, so it says nothing of what the user wants.
         if not loaded.ontology.covers(header.ontology):
@@ -161,6 +187,13 @@ def open_inputs(
     else:
         shared_ontology(loaded.ontology, header.ontology, name_of(given))
     return loaded, header, parts
+
+
+def _load(model: ModelSource, chosen: Ontology | None, otherwise: Ontology | None = None) -> Model:
+    loaded = load_model(model, chosen or otherwise)
+    if chosen and chosen != loaded.ontology:
+        log.warning("This model keeps its own ontology, %s: --ontology is not used.", loaded.ontology.name)
+    return loaded
 
 
 def is_raw(source: Any) -> bool:

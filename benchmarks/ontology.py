@@ -1,4 +1,4 @@
-"""What `lexicon` finds with no labels, and how right the workbook is: python benchmarks/ontology.py [ONTOLOGY]
+"""What `lexicon` finds unaided, and the workbook's accuracy: python benchmarks/ontology.py [ONTOLOGY]
 
 Both were written with the first 200 CHIP-MDCFNPC dialogues in view, so only the rest is a test.
 """

@@ -173,3 +173,21 @@ def test_nobodys_work_is_replaced(cli):
     for name in "f.xlsx", "his.csv", "g.csv", "talks.jsonl":
         assert "not be replaced" in cli("predict", "lexicon", "his.csv", "--records", name, fails=True).stderr
     assert ".xlsx" in cli("predict", "lexicon", "his.csv", "--records", "f.xls", fails=True).stderr
+
+
+def test_columns_are_carried_from_the_raw_file_and_never_into_a_table(cli):
+    write_talks(a="胸闷", b="你好")
+    expected = [["Consultation", "年龄", "床号", "胸闷"], ["a", 30, "007", "has"], ["b", 30, "007", None]]
+    cli("predict", "lexicon", "talks.jsonl", "--carry", "年龄，床号", "--records", "f.xlsx")
+    assert sheets("f.xlsx")["Consultations"] == expected
+    assert sheets("f.xlsx")["Findings"][1][:3] == ["a", 30, "007"]
+    assert "床号".encode() not in Path("predictions.parquet").read_bytes()
+    cli("segment", "talks.jsonl", "--carry", "年龄,床号")
+    cli("predict", "lexicon", "windows.parquet", "--records", "g.xlsx")
+    assert sheets("g.xlsx")["Consultations"] == expected
+    cli("predict", "lexicon", "windows.parquet", "--carry", "床号", "--records", "r.jsonl")
+    assert json.loads(Path("r.jsonl").read_bytes().splitlines()[0])["carried"] == {"床号": "007"}
+    failed = cli(
+        "predict", "lexicon", "windows.parquet", "--carry", "性别", "--records", "g.xlsx", fails=True
+    )
+    assert "raw file" in failed.stderr and sheets("g.xlsx")["Consultations"] == expected

@@ -27,11 +27,10 @@ def test_raw_text_is_masked_and_gives_a_record_with_evidence(cli):
     )
 
 
-def test_raw_text_that_needs_options_is_sent_through_segment(cli):
+def test_raw_text_takes_the_options_of_segment(cli):
     Path("talk.jsonl").write_text('{"id": 1, "messages": [{"speaker": "护士", "text": "量血压"}]}', "utf-8")
-    assert "run it first" in cli("predict", "lexicon", "talk.jsonl", fails=True).stderr
-    cli("segment", "talk.jsonl", "--speaker", "护士=doctor")
-    cli("predict", "lexicon", "windows.parquet")
+    assert "--speaker" in cli("predict", "lexicon", "talk.jsonl", fails=True).stderr
+    cli("predict", "lexicon", "talk.jsonl", "--speaker", "护士=doctor")
     assert read_table("predictions.parquet").windows[0].labels[0].item == "测血压"
 
 
