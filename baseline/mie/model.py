@@ -50,7 +50,7 @@ from mieds.schemas.scores import Scores, to_matrix
 @dataclass(frozen=True)
 class Recipe:
     batch: int = 35
-    run: int = 7  # neighbouring windows that stay together, since they share most of their utterances
+    run: int = 12  # neighbouring windows that stay together, since they share most of their utterances
     rate: float = 1e-3
     decoys: int | None = 8  # items scored beyond those that a batch labels or mentions; None for all
     window_decoys: int | None = 4  # of the batch's items, those that a window scores beyond its own
@@ -61,6 +61,7 @@ class Recipe:
 
 
 AS_PUBLISHED = Recipe(run=1, decoys=None, window_decoys=None, blanked=0, nameless=0, unmarked=0)
+_SORTED_TOGETHER = 60  # runs
 _PUBLISHED_EPOCHS, _PUBLISHED_PATIENCE = 100, 10
 
 
@@ -76,10 +77,22 @@ def draw_steps(windows: Sequence[Window], recipe: Recipe, generator: np.random.G
     for dialogue in group_dialogues(windows).values():
         starts = range(-int(generator.integers(recipe.run)), len(dialogue), recipe.run)
         runs += [dialogue[max(start, 0) : start + recipe.run] for start in starts]
-    order = [window for run in generator.permutation(len(runs)) for window in runs[run]]
+    runs = [runs[number] for number in generator.permutation(len(runs))]
+    if recipe.run > 1:
+        # An LSTM takes as many steps as a batch's longest text has characters, so long texts go together.
+        groups = (runs[start : start + _SORTED_TOGETHER] for start in range(0, len(runs), _SORTED_TOGETHER))
+        runs = [run for group in groups for run in sorted(group, key=_longest_text)]
+    order = [window for run in runs for window in run]
     count = math.ceil(len(order) / recipe.batch)
     cuts = [len(order) * step // count for step in range(count + 1)]
-    return [Step(order[cuts[step] : cuts[step + 1]], int(generator.integers(2**63))) for step in range(count)]
+    return [
+        Step(order[cuts[n] : cuts[n + 1]], int(generator.integers(2**63)))
+        for n in generator.permutation(count)
+    ]
+
+
+def _longest_text(windows: Sequence[Window]) -> int:
+    return max((len(text) for window in windows for text in window.utterances), default=0)
 
 
 def step_loss(network: Network, alphabet: Alphabet, ontology: Ontology, recipe: Recipe, step: Step) -> Tensor:
@@ -180,7 +193,7 @@ DEFAULT_THRESHOLD = 0.5
 THRESHOLDS = (DEFAULT_THRESHOLD, 0.4, 0.6, 0.3, 0.2)  # the first wins a tie
 # What one batch may hold when predicting, which bounds memory whatever the input's size.
 MOST_CANDIDATE_SLOTS = 100_000
-MOST_CHARACTERS = 12_000
+MOST_CHARACTERS = 6_000
 
 
 @dataclass(frozen=True)
@@ -197,8 +210,13 @@ class PublishedModel:
         probabilities = np.empty((len(windows), count), np.float32)
         evidence = np.empty((len(windows), count), np.int16)
         labels = torch.arange(count, device=device)
+        # A shortlist leaves about a vector per item, where otherwise there is one per label.
+        shortlists = isinstance(self.network, Mie) and self.design.adapted
+        batches = _batches(
+            windows, len(self.ontology.items) if shortlists else count, self.network.joins_utterances
+        )
         with torch.no_grad():
-            for rows in track(list(_batches(windows, count)), "Predicting"):
+            for rows in track(list(batches), "Predicting"):
                 batch = self._pack(windows[rows])
                 verdict = self.network(batch, labels, fast_dtype(device))
                 probabilities[rows] = verdict.logits.sigmoid().cpu().numpy()
@@ -335,13 +353,14 @@ def _character_vectors(
     return train_vectors(texts, characters, size, job.seed, passes)
 
 
-def _batches(windows: Sequence[Window], candidates: int) -> Iterator[slice]:
+def _batches(windows: Sequence[Window], candidates: int, joined: bool) -> Iterator[slice]:
     start = slots = characters = 0
     for row, window in enumerate(windows):
         if slots * candidates > MOST_CANDIDATE_SLOTS or characters > MOST_CHARACTERS:
             yield slice(start, row)
             start, slots, characters = row, 0, 0
+        read = () if joined or row == start else windows[row - 1].utterances
         slots += len(window.utterances)
-        characters += sum(map(len, window.utterances))
+        characters += sum(len(text) for text in window.utterances if text not in read)
     if windows:
         yield slice(start, len(windows))

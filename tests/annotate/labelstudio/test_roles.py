@@ -30,7 +30,8 @@ print(json.dumps(sorted(set(walk(get_resolver().url_patterns, "/")))))
 """
 # All that answers an annotator who asks about somebody else's things. None of it names a project.
 OPEN_TO_ALL = re.compile(
-    r"GET /(|projects/|user/account/\w*|data/avatars/\w+|(api/)?version/|api/(users/|ml/|label_links/)|api/projects/(counts/)?)"
+    r"GET /(|projects/|user/account/\w*|data/avatars/\w+|(api/)?version/)"
+    r"|GET /api/(users/|ml/|label_links/|projects/(counts/)?)"
     r"|(GET|PATCH|PUT) /api/current-user/(whoami|token|product-tour|hotkeys/)"
 )
 PUBLIC = re.compile(
