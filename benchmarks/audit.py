@@ -18,7 +18,7 @@ import numpy as np
 from corpora import chunyu, chunyu_halves, cmdd
 
 from mieds.baseline.evaluation.crossval import out_of_fold
-from mieds.dataset.auditing.audit import audit, model_folds
+from mieds.dataset.auditing.audit import audit, fold_options
 from mieds.dataset.auditing.label_errors import find_suspects
 from mieds.dataset.splits import build_splits
 from mieds.schemas.parquet import table_writer
@@ -111,7 +111,7 @@ def accuracy(name, clean, scored, seeds):
     for seed in range(seeds):
         for planter, tenth in (plant_runs, len(runs_of(scored)) // 10), (plant, len(keys) // 10):
             table, planted = planter(clean, seed)
-            scores = out_of_fold("quick", table, model_folds(table))
+            scores = out_of_fold("quick", table, **fold_options(table))
             for ranker, rank in RANKERS.items():
                 top = [suspect for suspect in rank(table, scores) if suspect[0] in keys][:tenth]
                 if planter is plant_runs:

@@ -30,6 +30,8 @@ def in_parallel(
     workers = min(cores(), len(jobs)) if worthwhile else 1
     if workers < 2:
         return iter(track((_run(function, job) for job in jobs), description, len(jobs)))
+    if len(jobs) < 3 * workers and 2 * (left_over := len(jobs) % workers) <= workers:
+        workers += left_over  # five folds on two cores take two and a half rounds, not three
     with parallel_config("loky", inner_max_num_threads=1):
         pool = Parallel(workers, return_as="generator", batch_size=1, max_nbytes=None)
         return iter(track(pool(delayed(_run)(function, job) for job in jobs), description, len(jobs)))

@@ -35,7 +35,7 @@ T = TypeVar("T")
 # A dialogue with its repeats, which must stay on one side of any split.
 Family = list[Window]
 
-_WORTH_PROCESSES = 25_000  # windows trained on and scored, in all
+_WORTH_PROCESSES = 15_000  # windows trained on and scored, in all
 
 
 class Fold(NamedTuple):
@@ -92,10 +92,22 @@ def read_development_data(source: Corpus) -> Table:
     return replace(tables[0], rows=pa.concat_tables([table.rows for table in tables]))
 
 
-def out_of_fold(name: str, table: Source, folds: int = 5, seed: int = 0, epochs: int | None = None) -> Scores:
-    """Scores for each row of the table, from a model that saw neither its dialogue nor a repeat of it."""
+def out_of_fold(
+    name: str,
+    table: Source,
+    folds: int = 5,
+    seed: int = 0,
+    epochs: int | None = None,
+    train_windows: int | None = None,
+) -> Scores:
+    """Scores for each row of the table, from a model that saw neither its dialogue nor a repeat of it.
+
+    With `train_windows`, each model learns from no more dialogues than hold about that many.
+    """
     table = table if isinstance(table, Table) else read_table(table, Kind.LABELLED, *WINDOW_KINDS)
     shape, parts = (len(table), len(table.ontology.labels)), fold_rows(table, folds, seed)
+    for train, _ in parts if train_windows else ():
+        del train[1 + np.searchsorted(np.cumsum(list(map(len, train))), train_windows or 0) :]
     scores = Scores(np.zeros(shape, np.float32), np.zeros(shape, np.bool_), np.zeros(shape, np.int16))
     for fold, (_, rows) in zip(run_folds(_scored, name, table, parts, seed, epochs), parts, strict=True):
         scores.probabilities[rows], scores.chosen[rows] = fold.probabilities, fold.chosen

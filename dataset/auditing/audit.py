@@ -147,15 +147,15 @@ def _naming_words(suspect: Suspect, ontology: Ontology) -> Callable[[str], list[
 
 
 MODEL_WINDOWS = 60_000
-_PLENTY_OF_WINDOWS = 10_000
+_TRAIN_WINDOWS = 4000
 _CELLS_AT_ONCE = 30_000_000  # scores have a cell for each window and label
 
 OutOfFold = Callable[[Table], Scores]
 
 
-def model_folds(table: Table) -> int:
-    """Two folds take half the time of three, and half of a large table is enough to learn from."""
-    return 2 if len(table) > _PLENTY_OF_WINDOWS else 3
+def fold_options(table: Table) -> dict[str, int]:
+    """For `out_of_fold`. Learning from more takes much longer, and finds few more mistakes."""
+    return {"folds": 2 if len(table) > 2 * _TRAIN_WINDOWS else 3, "train_windows": _TRAIN_WINDOWS}
 
 
 def audit(

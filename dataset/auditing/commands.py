@@ -23,7 +23,7 @@ from mieds.core.console import (
     seed_option,
 )
 from mieds.core.language import in_language
-from mieds.dataset.auditing.audit import MODEL_WINDOWS, Audit, audit, model_folds, suspect_windows
+from mieds.dataset.auditing.audit import MODEL_WINDOWS, Audit, audit, fold_options, suspect_windows
 from mieds.dataset.auditing.label_errors import Suspect
 from mieds.dataset.split_folder import read_corpus
 from mieds.schemas.dialogue import Window, group_dialogues
@@ -140,7 +140,7 @@ def audit_command(
         )
     result = audit(
         source,
-        lambda table: out_of_fold("quick", table, model_folds(table), seed),
+        lambda table: out_of_fold("quick", table, seed=seed, **fold_options(table)),
         model_windows=model_windows,
         report=report,
         ontology=ontology,
