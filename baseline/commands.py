@@ -26,6 +26,7 @@ from mieds.core.console import (
     until_stopped,
 )
 from mieds.dataset.readers.commands import reader_options
+from mieds.dataset.readers.records import counted
 
 MODEL_NAME = click.Choice(list(MODULES), case_sensitive=False)
 epochs_option = click.option("--epochs", type=click.IntRange(1), help="The most epochs a neural model runs.")
@@ -105,7 +106,7 @@ def predict_command(model: str, source: Path, as_json: bool, **given: Any) -> No
         print_json(result)
     counts = f"{result.labels:,} labels in {result.windows:,} windows"
     if result.findings is not None:
-        counts = f"{result.findings:,} findings"
+        counts = counted(result.findings, "finding")
     if result.left_out:
         reasons = ", ".join(f"{reason} {count:,}" for reason, count in result.left_out.items())
         say(f"Left out mentions that are no findings: {reasons}.")
@@ -113,7 +114,7 @@ def predict_command(model: str, source: Path, as_json: bool, **given: Any) -> No
     following = (
         "check a sample against the quotations" if result.findings else f"mieds explain {model} {source}"
     )
-    finish(f"{files}: {counts} of {result.dialogues:,} dialogues", following)
+    finish(f"{files}: {counts} of {counted(result.dialogues, 'dialogue')}", following)
 
 
 @click.command("serve-model")

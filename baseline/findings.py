@@ -230,9 +230,7 @@ class Chart:
 
     def _entry(self, account: _Account, amounts: Amounts) -> Entry:
         transcript = amounts.transcript
-        best = min(
-            account.own, key=lambda s: (bool(s.said.reading.doubts), Flag.QUERIED in s.said.reading.flags)
-        )
+        best = min(account.own, key=_unclarity)
         mention, said, turn = best.mention, best.said, transcript.turns[best.said.turn]
         duration, amount = self._amounts(account, amounts)
         reply, answer = int(transcript.reply[said.turn]), ""
@@ -279,6 +277,11 @@ class Chart:
             amounts.dose(s) if is_drug else amounts.value(s, is_test) for s in terms if is_drug or measured
         )
         return next(filter(None, durations), None), next(filter(None, sizes), None)
+
+
+def _unclarity(statement: _Statement) -> tuple[bool, ...]:
+    reading = statement.said.reading
+    return bool(reading.doubts), bool(statement.said.answer), Flag.QUERIED in reading.flags
 
 
 def _as_own(reading: Reading) -> Reading:
