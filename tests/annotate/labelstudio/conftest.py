@@ -162,6 +162,13 @@ class Relay(BaseHTTPRequestHandler):
             return self.reply(503, b"busy")
         if fault == "forbidden":
             return self.reply(403, b'{"detail": "The provided URL was not valid."}')
+        if fault == "old":
+            return self.reply(200, b'{"release": "1.13.1"}')
+        if fault == "queued":
+            proxy.queue = [(self.path, body), "in_progress"]
+            return self.reply(201, b'{"import": 7}')
+        if "/imports/7/" in self.path:
+            return self.reply(200, json.dumps(self.queued_import()).encode())
         if fault == "late":
             proxy.release.wait(120)
         headers = {
@@ -184,6 +191,17 @@ class Relay(BaseHTTPRequestHandler):
         return self.reply(reply.status_code, reply.content)
 
     do_GET = do_POST = do_PATCH = do_DELETE = relay
+
+    def queued_import(self):
+        """As the paid edition has it: not done when first asked, and then ending as `proxy.ending` says."""
+        proxy = self.server
+        if len(proxy.queue) > 1 or proxy.ending in ("failed", "in_progress"):
+            return {"status": proxy.queue.pop() if len(proxy.queue) > 1 else proxy.ending}
+        if proxy.ending == "short":
+            return {"status": "completed", "task_count": 0}
+        path, body = proxy.queue[0]
+        headers = {"Authorization": self.headers["Authorization"], "Content-Type": "application/json"}
+        return proxy.upstream.post(path, content=body, headers=headers).json() | {"status": "completed"}
 
     def reply(self, status, body, length=None):
         self.send_response(status)

@@ -7,7 +7,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from mieds.annotate.labelstudio.forms import read_result
+from mieds.annotate.labelstudio.forms import read_result, to_result
 from mieds.annotate.labelstudio.push import export_labelstudio
 from mieds.annotate.labelstudio.tasks import read_window
 from mieds.baseline.model import load_model
@@ -255,3 +255,50 @@ def test_files_uploaded_and_exported_by_hand(studio, run, windows, kind):
     assert run("pull-labelstudio", "export")["annotators"] == {"张三": 3}
     assert read_table("annotations.parquet").windows == gold
     assert run("pull-labelstudio").items() >= {"annotations": 3, "new": 0, "kept": 0}.items()
+
+
+def test_labels_carried_on_from_a_corrected_window_are_flagged_until_looked_at(studio, run, windows):
+    windows(5)
+    run(*PUSH, "a", "--model", "lexicon")
+    answers = []
+    for labels in [DIZZY], [DIZZY], [DIZZY, COUGH], [COUGH]:
+        task = studio.next_task("a")
+        answers.append(studio.submit(task, labels, by="a", parent_prediction=task["predictions"][0]["id"]))
+    assert run("pull-labelstudio")["to_check"] == []
+    studio.api("PATCH", f"annotations/{answers[0]['id']}/", {"result": to_result([])}, by="a")
+    flagged = run("pull-labelstudio")["to_check"]
+    assert [p["window"] for p in flagged] == ["fictional-01-001", "fictional-01-002"]
+    assert all(p["problem"].startswith("症状/头晕/阳性 may be carried on from window 0") for p in flagged)
+    for answer in answers[1:3]:
+        studio.api("PATCH", f"annotations/{answer['id']}/", {"result": answer["result"]}, by="a")
+    assert run("pull-labelstudio")["to_check"] == []
+
+
+def test_finished_work_and_drafts_show_a_renamed_item(studio, run, windows):
+    old = scheme("[彩超, 血常规]")
+    windows(2, old)
+    run(*PUSH, "a")
+    done, begun = studio.tasks("a")
+    answer = studio.submit(done, old.labels, by="a")
+    draft = studio.api("POST", f"tasks/{begun['id']}/drafts", {"result": to_result(old.labels)}, by="a")
+    new = scheme("{超声: [彩超], 血常规: []}")
+    run(*PUSH, "a", "--ontology", "scheme.yaml")
+    for address in f"annotations/{answer['id']}/", f"drafts/{draft['id']}/":
+        assert read_result(studio.api("GET", address, by="a")["result"]).labels == new.labels
+    assert run("pull-labelstudio").items() >= {"annotators": {"a": 1}, "drafts": 1}.items()
+
+
+def test_a_resumed_draft_still_counts_as_suggested(studio, run, windows):
+    windows(3)
+    run(*PUSH, "a", "--model", "lexicon")
+    for cleared in False, True:
+        task = studio.next_task("a")
+        kept = [entry | {"origin": "prediction"} for entry in task["predictions"][0]["result"]]
+        result = to_result([]) if cleared else kept
+        draft = studio.api("POST", f"tasks/{task['id']}/drafts", {"result": result}, by="a")
+        studio.submit(task, by="a", result=result, draft_id=draft["id"])
+    studio.submit(studio.tasks("a")[2], by="a")
+    run("pull-labelstudio")
+    pulled = read_table("annotations.parquet")
+    assert pulled.column("suggestion_shown") == [True, True, False]
+    assert pulled.column("suggestion_changed") == [False, True, None]

@@ -205,3 +205,26 @@ def test_a_file_that_is_no_export_is_named(cli, content, cause):
 def test_mistakes_in_the_command(cli, windows, options, cause):
     windows()
     assert cause in cli("export-labelstudio", *options, fails=True).stderr
+
+
+def test_a_storage_s_file_for_each_annotation(run, windows):
+    windows(3)
+    run("export-labelstudio", "--annotators", "a", "-o", "up")
+    fill("a", lambda _: [DIZZY])
+    Path("storage").mkdir()
+    for task, name in zip(read("a.json"), ("1", "2.json", "3"), strict=True):
+        [answer] = task.pop("annotations")
+        stored = answer | {"completed_by": {"id": 1, "email": "a@example.com"}, "task": task}
+        Path("storage", name).write_text(json.dumps(stored), "utf-8")
+    assert run("pull-labelstudio", "storage/1")["annotators"] == {"a": 1}
+    assert run("pull-labelstudio", "storage", "--ontology", "cardiology")["annotators"] == {"a": 3}
+
+
+@pytest.mark.parametrize("encoding", ["gb18030", "utf-8-sig", "utf-16"])
+def test_an_export_saved_in_another_encoding(run, windows, encoding):
+    gold = windows(3)
+    run("export-labelstudio", "--annotators", "a", "-o", "up")
+    fill("a", lambda window: gold[window.window_index].labels)
+    Path("a.json").write_text(json.dumps(read("a.json"), ensure_ascii=False, indent=1), encoding)
+    run("pull-labelstudio", "a.json")
+    assert read_table("annotations.parquet").windows == gold
