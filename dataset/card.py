@@ -123,6 +123,10 @@ def hub_license(text: str | None) -> dict[str, str]:
     return {"license": "other", "license_name": named, "license_link": text if "://" in text else CARD}
 
 
+def license_text(text: str | None) -> str | None:
+    return text if (known := hub_license(text)["license"]) == "other" else known
+
+
 def languages(splits: Mapping[str, Table]) -> list[str]:
     """Chinese, English or both, going by the script of a tenth of the utterances or more."""
     texts = pa.concat_arrays(
@@ -173,6 +177,7 @@ def dataset_card(description: Description, splits: Mapping[str, Table], counts: 
         "card.md",
         header=yaml.safe_dump(header, allow_unicode=True, sort_keys=False),
         description=description,
+        licence=description.license and license_text(description.license),
         summary=SUMMARY,
         sizes=size_table(counts),
         statuses=status_table(counts),
@@ -250,14 +255,13 @@ def croissant_metadata(
         }
         for split, digest in digests.items()
     ]
-    licence = hub_license(description.license)
     return {
         "@context": _CONTEXT,
         "@type": "sc:Dataset",
         "conformsTo": "http://mlcommons.org/croissant/1.0",
         "name": description.title,
         "description": SUMMARY,
-        "license": description.license if "license_name" in licence else licence["license"],
+        "license": license_text(description.license),
         "url": description.url or _NO_URL,
         "creator": {"@type": "sc:Organization", "name": description.creator or _NO_CREATOR},
         "datePublished": date.today().isoformat(),

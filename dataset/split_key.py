@@ -113,19 +113,21 @@ def recognise(entries: Sequence[Entry], dialogues: Sequence[Dialogue]) -> Recogn
     if old and new:
         pair(identities(gone()), identities(list(new.values())))
     kin: dict[str, set[str]] = defaultdict(set)
-    if old and new:
+    unsure = {d.id: d for d in dialogues if d.id in new or not own[d.id].in_use}
+    if old and unsure:
         links = {*_lookalikes(old, list(new.values()))}
-        for group in find_repeats([*gone(), *new.values()]):
+        for group in find_repeats([*gone(), *unsure.values()]):
             # One of each split is enough, however many follow one pattern.
             was = {entries[int(name[1:])].split: int(name[1:]) for name in group if name[0] == "\0"}
             links |= {(name, number) for name in group if name[0] != "\0" for number in was.values()}
-        scored = sorted((-likeness(new[name].utterances, old[n].utterances), name, n) for name, n in links)
+        scored = sorted((-likeness(unsure[name].utterances, old[n].utterances), name, n) for name, n in links)
         for _, name, number in scored:
             if name in new and number in old:
                 own[new.pop(name).id] = old.pop(number)
-            elif name in new and (split := entries[number].split):
+        for name, number in links:
+            if (name in new or number in old) and (split := entries[number].split):
                 kin[name].add(split)
-    return Recognised(own, {name: kin[name] for name in kin if name not in own}, list(old.values()))
+    return Recognised(own, dict(kin), list(old.values()))
 
 
 def _lookalikes(old: Mapping[int, Entry], new: Sequence[Dialogue]) -> Iterator[tuple[str, int]]:

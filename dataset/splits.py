@@ -247,16 +247,17 @@ def _earlier_places(
     """A dialogue that would bridge two splits is set aside: a test dialogue must never train."""
     by_id = {dialogue.id: dialogue for dialogue in dialogues}
     places = {id_: entry.split for id_, entry in known.own.items() if entry.split}
+    kin = known.kin if near else {}
     repeated = {id_ for group in repeats for id_ in group}
     groups: Groups = {}
     for group in [*repeats, *([id_] for id_ in by_id if id_ not in repeated)]:
-        sides = {
-            side for id_ in group for side in ([places[id_]] if id_ in places else known.kin.get(id_, ()))
-        }
+        sides = {side for id_ in group for side in (places.get(id_), *kin.get(id_, ())) if side}
         if len(sides) < 2:
             groups[tuple(group)] = min(sides, default=None)
             continue
-        staying = {id_: places[id_] for id_ in group if id_ in places}
+        staying = {
+            id_: places[id_] for id_ in group if id_ in places and kin.get(id_, set()) <= {places[id_]}
+        }
         for copies in find_repeats([by_id[id_] for id_ in staying], near):
             learnt = min((staying[id_] for id_ in copies), key=SPLITS.index)
             staying = {id_: side for id_, side in staying.items() if id_ not in copies or side == learnt}

@@ -112,7 +112,7 @@ def test_a_batch_of_the_first_release_is_still_out_and_other_windows_are_not_rep
 def test_a_shortlist_of_a_large_pool_holds_its_richest_dialogues():
     rng = random.Random(0)
     words = [item.name for item in cardiology().categories[0].items]
-    texts = ["，".join(rng.sample(words, rng.randrange(4)) + ["谢谢"]) for _ in range(300)]
+    texts = ["，".join([*rng.sample(words, rng.randrange(4)), "谢谢"]) for _ in range(300)]
     pool = Table.from_windows(Kind.WINDOWS, [saying(str(n), t) for n, t in enumerate(texts)], cardiology())
     model = load_model("lexicon", cardiology())
     whole, short = islice(rank_dialogues(pool, [], model), 5), rank_dialogues(pool, [], model, count=5)

@@ -1,9 +1,11 @@
 import hashlib
+import json
 
 import pytest
 import yaml
 
 from mieds.annotate.adjudication.adjudicate import adjudicate
+from mieds.dataset.card import hub_license
 from mieds.dataset.splits import build_splits
 from mieds.schemas.ontology_file import cardiology, load_ontology
 from mieds.schemas.parquet import read_header, read_split
@@ -88,3 +90,27 @@ def test_hugging_face_datasets_loads_the_three_splits(folder, tmp_path, monkeypa
     assert list(loaded) == ["train", "validation", "test"]
     for split, ours in zip(loaded.values(), ("train", "dev", "test"), strict=True):
         assert split.to_list() == read_split(folder, ours).rows.to_pylist()
+
+
+def test_the_card_and_croissant_have_what_catalogues_ask_for(folder):
+    header = yaml.safe_load((folder / "README.md").read_text("utf-8").split("---\n")[1])
+    assert (header["language"], header["license"]) == (["zh"], "cc-by-4.0")
+    assert json.loads((folder / "croissant.json").read_bytes()).keys() >= {
+        "url",
+        "creator",
+        "datePublished",
+        "license",
+    }
+
+
+@pytest.mark.parametrize(
+    ("typed", "known"),
+    [
+        ("CC BY-NC-SA 4.0", "cc-by-nc-sa-4.0"),
+        ("MIT License", "mit"),
+        ("CC0", "cc0-1.0"),
+        ("仅限科研", "other"),
+    ],
+)
+def test_a_licence_gets_the_hubs_identifier(typed, known):
+    assert hub_license(typed)["license"] == known

@@ -1,5 +1,8 @@
 import json
 import random
+import shutil
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +12,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mieds.dataset.items import items_by_dialogue
-from mieds.dataset.split_folder import read_splits
+from mieds.dataset.split_folder import outdated, read_splits
 from mieds.dataset.splits import build_splits
 from mieds.dataset.stratify import FREE, balance, pack
-from mieds.schemas.dialogue import Label
-from mieds.schemas.table import Kind
+from mieds.schemas.dialogue import Dialogue, Label
+from mieds.schemas.ontology_file import cardiology
+from mieds.schemas.table import Kind, Table
 
 PALPITATIONS = (Label("症状", "心慌", "阳性"),)
 
@@ -178,3 +182,127 @@ def test_sizes_that_can_be_met_are_met_and_fixed_groups_stay(groups):
     parts = balance(start, members, ~pinned, items, [1, 1, 1], rng)
     assert np.bincount(parts, members, 3).tolist() == wanted
     assert (parts == possible)[pinned].all()
+
+
+SEGMENTED = {"segment": {"size": 5, "step": 1}}
+
+
+def by_text(folder="splits"):
+    splits = read_splits(Path(folder)).items()
+    return {d.utterances[0]: (name, d.id) for name, table in splits for d in table.dialogues()}
+
+
+def in_split(name, folder="splits"):
+    return {id_ for id_, split in places(folder).items() if split == name}
+
+
+def test_a_plain_run_keeps_the_splits_and_the_card_even_without_the_key(cli, save, corpus):
+    save(corpus(range(20)))
+    described = (
+        "--title",
+        "心内科",
+        "--license",
+        "CC BY-NC 4.0",
+        "--creator",
+        "七病区",
+        "--url",
+        "https://x.example",
+    )
+    cli("build-splits", "--sizes", "8/2/8", "--seed", 7, *described)
+    before = files("splits")
+    for lose in (lambda: None, Path("splits.key.json").unlink, lambda: shutil.rmtree("splits")):
+        lose()
+        cli("build-splits")
+        assert files("splits") == before
+
+
+def test_a_test_dialogue_never_trains_whatever_is_forgotten_or_missing_for_a_while(cli, save, corpus):
+    save(corpus(range(14)))
+    cli("build-splits", "--sizes", "6/2/6", "--seed", 3)
+    tested = in_split("test")
+    assert "--fresh" in cli("build-splits", "--sizes", "10/2/2", fails=True).stderr
+    save([window for window in corpus(range(14)) if window.dialogue_id not in tested])
+    cli("build-splits")
+    save(corpus(range(40)))
+    for folder, flags in ("v2", []), ("splits", ["--sizes", "20/2/3"]), ("splits", []), ("v3", []):
+        cli("build-splits", "-o", folder, *flags)
+        assert tested <= in_split("test", folder) | in_split("unused", folder)
+    assert sizes() == [20, 2, 3, 15]
+
+
+def test_other_sizes_for_the_same_corpus_only_add_to_the_test_split(cli, save, corpus):
+    save(corpus(range(10)))
+    cli("build-splits")
+    tested = in_split("test")
+    assert "Train your models again" in cli("build-splits", "--sizes", "6/2/2").stderr
+    assert sizes() == [6, 2, 2] and tested < in_split("test")
+
+
+def test_what_would_link_train_and_test_is_set_aside(cli, save, corpus, made_up):
+    save(corpus(range(7)))
+    cli("build-splits")
+    before, trained, tested = places(), min(in_split("train")), min(in_split("test"))
+    both = Dialogue("both", made_up(trained)[-1].turns + made_up(tested)[-1].turns, ())
+    save(corpus(range(7)) + Table.from_dialogues([both], cardiology()).windows)
+    for _ in range(2):
+        assert "set aside" in cli("build-splits").stderr
+        assert places() == before | {"both": "unused"}
+    # An edit makes the test dialogue itself a repeat of one in train.
+    edited = Table.from_dialogues([replace(both, id=tested)], cardiology()).windows
+    save([window for window in corpus(range(7)) if window.dialogue_id != tested] + edited)
+    cli("build-splits")
+    assert places() == before | {tested: "unused"}
+
+
+def test_ids_from_segment_are_opaque_and_stable_and_only_the_key_leads_back(cli, save, made_up):
+    def windows(count, name, turns=4):
+        return [w for n in range(count) for w in made_up(name.format(n), text=f"d{n}", turns=turns)]
+
+    save(windows(7, "周雨桐_1391234567{}"), options=SEGMENTED)
+    result = build_splits()
+    before, published = by_text(), b"".join(files("splits").values()) + str(places()).encode()
+    assert "周雨桐".encode() not in published and b"1391234567" not in published
+    key = {entry["id"]: entry["source_id"] for entry in json.loads(result.key.read_bytes())["dialogues"]}
+    assert key == {id_: result.source_id(id_) for id_ in places()}
+    assert sorted(key.values()) == [f"周雨桐_1391234567{n}" for n in range(7)]
+    assert result.key.stat().st_mode & 0o077 == 0
+    save(windows(14, "renamed-{}", turns=5)[::-1], options=SEGMENTED)
+    cli("build-splits")
+    assert by_text().items() > before.items()
+
+
+def test_splits_that_showed_their_ids_keep_their_places_under_opaque_ones(cli, save, corpus):
+    save(corpus(range(14)))
+    cli("build-splits", "--seed", 4)
+    before = by_text()
+    Path("splits.key.json").unlink()
+    save(corpus(range(21)), options=SEGMENTED)
+    cli("build-splits")
+    assert all(
+        by_text()[text][0] == split and by_text()[text][1] != id_ for text, (split, id_) in before.items()
+    )
+
+
+def test_splits_are_outdated_only_by_other_labels(cli, save, corpus, made_up):
+    save(corpus(range(7)), options=SEGMENTED)
+    cli("build-splits")
+    save(corpus(range(7))[::-1], options=SEGMENTED)
+    assert outdated("splits") is None and outdated("nowhere") is None
+    save(corpus(range(1, 9)) + made_up("d0", PALPITATIONS), options=SEGMENTED)
+    notice = outdated("splits")
+    assert "2 dialogues are new and 1 have other labels" in notice
+    cli(*notice.split("mieds ")[1].split())
+    assert outdated("splits") is None
+
+
+def test_runs_at_once_take_turns(cli, save, corpus):
+    save(corpus(range(14)))
+    with ThreadPoolExecutor(3) as pool:
+        results = list(pool.map(lambda _: build_splits(), range(3)))
+    assert sorted(result.kept for result in results) == [0, 14, 14]
+
+
+@pytest.mark.parametrize("command", ["build-splits", "export-mie", "select"])
+def test_a_name_that_promises_another_format_is_refused(cli, save, corpus, command):
+    cli(command, save(corpus(range(7))), "-o", "out.csv", fails=True)
+    assert not Path("out.csv").exists()
