@@ -120,7 +120,7 @@ class Server:
 def choose_server(stored: Server | None = None) -> Server:
     """The server that the user names now, or else the one that a model was made with."""
     url, model = _named.get()
-    url, model = url or os.environ.get(URL_VARIABLE), model or (stored and stored.model)
+    url, model = url or os.environ.get(URL_VARIABLE), model or (stored.model if stored else None)
     if url:
         url = _checked(url)
     elif stored and cache_file(stored.url).exists():

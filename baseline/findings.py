@@ -245,13 +245,17 @@ class Chart:
                 quoted.append(further)
         if ending and ending.answer and ending is not mention:
             answer = _shortened(transcript.turns[ending.answer].text, 0, 2 * _AROUND)
-        said_as = [transcript.turns[a.turn].text[a.start : a.end] if a else "" for a in (duration, amount)]
+        how_long, how_much = [
+            transcript.turns[a.turn].text[a.start : a.end] if a else "" for a in (duration, amount)
+        ]
         return Entry(
-            *mention.label[:2],
+            mention.category,
+            mention.item,
             best.status,
             best.whose,
             account.time,
-            *said_as,
+            how_long,
+            how_much,
             probability=mention.probability,
             words=turn.text[mention.start : mention.end],
             speaker=turn.speaker,

@@ -115,7 +115,7 @@ def test_a_real_model_is_trained_asked_and_compared_then_resumes_without_its_ser
 
     write_table(table("I have a ", "My son has a bad "), "train.parquet")
     write_table(table("Since Monday I have had a "), "test.parquet")
-    monkeypatch.setattr("mieds.baseline.llm._MOST_MENTIONS", 2)
+    monkeypatch.setattr("mieds.baseline.llm_prompt._MOST_MENTIONS", 2)
     cli("train-baseline", "train.parquet", "--model", "llm", "--llm-url", url, "--llm-model", "chat")
     assert "MIEDS_LLM_KEY" in cli("predict", "model", "test.parquet", fails=True).stderr
     monkeypatch.setenv("MIEDS_LLM_KEY", KEY)
