@@ -15,7 +15,8 @@ from corpora import chunyu, chunyu_halves
 from mieds.annotate.labelstudio.campaign import Campaign
 from mieds.annotate.labelstudio.forms import read_result, to_result
 from mieds.annotate.labelstudio.tasks import to_task
-from mieds.annotate.suggestions.assisting import Assistant, Backend
+from mieds.annotate.suggestions.backend import Backend
+from mieds.annotate.suggestions.suggesting import Assistant
 from mieds.baseline.evaluation.crossval import fit_on, make_folds
 from mieds.baseline.model import load_model
 from mieds.core.console import print_table

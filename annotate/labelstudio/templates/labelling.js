@@ -11,6 +11,7 @@
     .mieds-marking .mieds-said .htx-highlight[data-words]::after { content: attr(data-words) !important; }
     .mieds-marking .mieds-said .htx-highlight.__active { outline: 2px solid #212121; }
     .mieds-marking .mieds-said .htx-highlight[data-state="checked"]:not(.__active) { outline: none; }
+    .mieds-marking .mieds-said .htx-highlight[data-pointed] { outline: 2px solid #212121 !important; }
     .mieds-marking .mieds-said .htx-highlight[data-state="faulty"] { outline: 3px solid #d50000; }
     .mieds-panel { font: 13px/1.7 sans-serif; white-space: pre-line; margin-bottom: 8px; }
     .mieds-panel b { font-size: 15px; }
@@ -25,8 +26,8 @@
       padding: 6px 16px; border-radius: 6px; background: #b71c1c; color: #fff; font: 15px sans-serif; }`;
   const SIDE_STYLE = `button { margin: 0 0 3px 6px; padding: 1px 8px; border: 1px solid #00838f; border-radius: 4px;
     background: #e0f7fa; color: #212121; font: inherit; cursor: pointer; }`;
-  const KEYS = `改状态：点一处，按数字
-    添加：按数字，再拖选文字
+  const KEYS = `改状态：鼠标指着或选中一处，按数字
+    添加：拖选文字，按数字
     Tab 下一处　Shift+Tab 上一处
     空格 下一处虚线框（请细看）
     Enter 改项目　Backspace 删除
@@ -148,7 +149,7 @@
     place(tools, "prepend", "mieds-left", title, () => [element("b", {}, title)]);
     const keys = form.byDialogue ? KEYS + (open.data.disputes ? `\n点一个回答，或按它的字母${open.data.note ? `\n\n${open.data.note}` : ""}` : "") : "直接输入即可搜索　Ctrl+Enter 提交";
     place(tools, "append", "mieds-keys", keys, () => [keys]);
-    if (form.byDialogue) tools.dataset.words = (selected() && itemOf(selected())?.wording) ?? "";
+    if (form.byDialogue) tools.dataset.words = (target() && itemOf(target())?.wording) ?? "";
   }
 
   function place(parent, where, name, version, children) {
@@ -263,6 +264,9 @@
   const itemOf = (mark) => form.itemAt(pathsOf(mark)[0]);
   const sidesOf = (mark) => open.data.disputes?.[/^dispute(\d+)$/.exec(mark.cleanId)?.[1]] ?? [];
   const selected = () => open.annotation.highlightedNode;
+  const isArmed = () => control("status").selectedLabels.length > 0;
+  const target = () => selected() ?? (open.pointed?.isConnected && !isArmed() ? markAt(open.pointed) : undefined);
+  const markAt = (span) => [...open.annotation.areas.values()].find((mark) => mark._spans?.includes(span));
   const isDoubtful = (mark) => mark.cleanId.startsWith("doubt") && !open.checked.has(mark.cleanId);
 
   function sideOf(mark) {
@@ -323,15 +327,32 @@
     line.append(host);
   }
 
+  function asOneStep(edit) {
+    const { history } = open.annotation;
+    history.freeze("mieds");
+    edit();
+    history.unfreeze("mieds");
+  }
+
   function change(mark, name, value) {
     const tag = control(name);
-    if (entry(mark, name)) entry(mark, name).setValue(value);
-    else mark.addResult({ from_name: tag, to_name: mark.object, type: tag.resultType, value: { [tag.valueType]: value } });
-    mark.notifyDrawingFinished();
+    asOneStep(() => {
+      if (entry(mark, name)) entry(mark, name).setValue(value);
+      else mark.addResult({ from_name: tag, to_name: mark.object, type: tag.resultType, value: { [tag.valueType]: value } });
+      mark.notifyDrawingFinished();
+    });
     mark.updateAppearenceFromState();
   }
 
+  // A key acts on the mark that the pointer has come to, and only once: the next digit may start a new mark.
+  function point(span) {
+    open.pointed?.removeAttribute("data-pointed");
+    open.pointed = span;
+    if (!selected() && target()) span.dataset.pointed = "";
+  }
+
   function select(mark) {
+    point(null);
     open.annotation.unselectAll();
     if (mark) open.annotation.selectArea(mark);
     refresh();
@@ -371,7 +392,7 @@
   function afterDrag(event) {
     if (!event.target.closest?.(".mieds-said") || getSelection().isCollapsed || control("text").initializedDrag) return;
     if (selected()) open.annotation.unselectAll();
-    const keyed = control("status").selectedLabels.length > 0;
+    const keyed = isArmed();
     if (!keyed) control("status").children[0].setSelected(true);
     const known = new Set(marks());
     setTimeout(() => {
@@ -386,13 +407,13 @@
   }
 
   function dialogueKey(event) {
-    const mark = selected();
+    const mark = target();
     const key = event.code.replace(/^(Digit|Numpad|Key)/, "");
     const label = control("status").children.find((each) => each.hotkey === key.toLowerCase());
     if (key === "Tab") step(event.shiftKey ? -1 : 1);
     else if (key === "Space") step(1, needsALook);
     else if (mark && label) label.value === UNDECIDED || setStatus(mark, label.alias);
-    else if (mark && key === "Enter") openPicker(mark);
+    else if (mark && key === "Enter") (select(mark), openPicker(mark));
     else if (mark && (key === "Backspace" || key === "Delete")) remove(mark);
     else if (label && /\d/.test(key)) label.toggleSelected();
     else if (!label) return;
@@ -402,7 +423,8 @@
   function remove(mark) {
     const wasDisputed = statusOf(mark) === UNDECIDED;
     closePicker();
-    mark.deleteRegion();
+    point(null);
+    asOneStep(() => mark.deleteRegion());
     if (wasDisputed) step(1, faultOf);
   }
 
@@ -498,6 +520,14 @@
   });
 
   on("mousedown", (event) => event.target.closest(".mieds-picker") || closePicker());
+
+  let under = null;
+  addEventListener("mousemove", (event) => {
+    const span = event.buttons ? null : event.target.closest?.(".mieds-said .htx-highlight") ?? null;
+    if (span === under || !isOpen() || !form.byDialogue) return;
+    point((under = span));
+    soon();
+  });
 
   on("mouseup", (event) => form.byDialogue && afterDrag(event));
 

@@ -1,14 +1,22 @@
 import signal
+import ssl
 import subprocess
 import sys
+import time
 
 import httpx
 import pytest
 
-from mieds.annotate.labelstudio.forms import read_result
-from mieds.annotate.suggestions.assisting import assist, suggest
+from mieds.annotate.labelstudio import dialogue_form
+from mieds.annotate.labelstudio.forms import read_result, to_result
+from mieds.annotate.suggestions.assisting import assist
+from mieds.annotate.suggestions.backend import listening
+from mieds.annotate.suggestions.suggesting import suggest
 from mieds.baseline.model import load_model
-from mieds.schemas.dialogue import Label, Window
+from mieds.core.errors import MiedsError
+from mieds.schemas.dialogue import Dialogue, Label, Mention, Utterance, Window
+from mieds.schemas.ontology_file import cardiology
+from mieds.schemas.table import Table
 
 DIZZY, COUGH, FEVER = (Label("症状", item, "阳性") for item in ("头晕", "咳嗽", "发热"))
 
@@ -111,3 +119,78 @@ def test_a_server_that_will_not_call_this_computer_gets_advice(studio, proxy, cl
     cli("export-labelstudio", "--annotators", "a")
     proxy.fail("forbidden", "POST /api/ml/")
     assert "ML_BLOCK_LOCAL_IP=false" in cli("assist", "--port", 0, fails=True).stderr
+
+
+def spoken(*dialogues):
+    """Windows of dialogues in which the patient and the doctor take turns."""
+    made = [
+        Dialogue(f"d{number}", tuple(map(Utterance, ("patient", "doctor") * len(texts), texts)))
+        for number, texts in enumerate(dialogues)
+    ]
+    return Table.from_dialogues(made, cardiology()).windows
+
+
+def test_a_suggestion_follows_corrections_and_answers_given_after_a_look(studio, run, windows, lexicon):
+    windows(given=spoken(["我头晕", "嗯", "哦", "好", "行"]))
+    run("export-labelstudio", "--annotators", "a")
+    with assist(lexicon, port=0):
+        studio.api("GET", f"tasks/{studio.tasks('a')[3]['id']}/", by="a")  # opened from the list
+        first, *_ = (studio.submit(studio.next_task("a"), [DIZZY, FEVER], by="a") for _ in range(3))
+        assert filled(studio.next_task("a")) == [(DIZZY, FEVER)]
+        studio.api("PATCH", f"annotations/{first['id']}/", {"result": to_result([DIZZY])}, by="a")
+        assert filled(studio.next_task("a")) == [(DIZZY,)]
+    with assist(lexicon, port=0):
+        assert filled(studio.next_task("a")) == [(DIZZY,)]
+
+
+def marks(task):
+    dialogue = dialogue_form.read_dialogue(task["data"])
+    found = (dialogue_form.read_mentions(p["result"], dialogue, cardiology()) for p in task["predictions"])
+    return {(dialogue.quote(m), m.item) for answer in found for m in answer.mentions}
+
+
+def test_assist_waits_for_a_campaign_and_marks_for_all_what_one_marked(studio, run, windows):
+    with assist(port=0) as assisting:
+        windows(given=spoken(*([f"第{n}天了，我心里扑腾，还头晕", "知道了"] for n in range(4))))
+        run("export-labelstudio", "--annotators", "a,b", "--by", "dialogue", "--overlap", 0)
+        assisting.connect_projects()
+        assert marks(studio.next_task("b")) == {("头晕", "头晕")}
+        task = studio.next_task("a")
+        added = [Mention(0, 6, 10, "症状", "心慌", "阳性"), Mention(0, 12, 14, *DIZZY)]
+        result = dialogue_form.to_result(dialogue_form.read_dialogue(task["data"]), added, cardiology())
+        studio.submit(task, by="a", result=result)
+        for _ in range(1200):
+            if assisting.assistant.learned:
+                break
+            time.sleep(0.1)
+        assert marks(studio.next_task("b")) == {("心里扑腾", "心慌"), ("头晕", "头晕")}
+    assert marks(studio.next_task("b")) == {("头晕", "头晕")}
+
+
+@pytest.mark.parametrize("options", [("--by", "window"), ("--by", "dialogue", "--model", "none")])
+def test_unasked_it_leaves_forms_that_were_meant_to_be_blank(studio, run, windows, options):
+    windows(given=spoken(["我头晕"]))
+    run("export-labelstudio", "--annotators", "a", *options)
+    with assist(port=0) as assisting:
+        assert (assisting.projects, studio.next_task("a")["predictions"]) == ({}, [])
+
+
+def test_shared_dialogues_get_no_marks(studio, run, windows, lexicon):
+    windows(given=spoken(["我头晕"]))
+    run("export-labelstudio", "--annotators", "a,b", "--by", "dialogue", "--overlap", 1)
+    with assist(lexicon, port=0):
+        assert [studio.next_task(name)["predictions"] for name in "ab"] == [[], []]
+
+
+def test_on_a_network_nothing_is_received_in_the_clear(monkeypatch, tmp_path):
+    monkeypatch.setattr("mieds.annotate.suggestions.backend.is_loopback", lambda host: False)
+    monkeypatch.setattr("platformdirs.user_data_path", lambda name: tmp_path)
+    with listening("127.0.0.1", 0, None, unencrypted=False) as backend:
+        trusting = ssl.create_default_context(cafile=backend.certificate)
+        assert httpx.get(f"{backend.url}/health", verify=trusting, trust_env=False).is_success
+        with pytest.raises(httpx.TransportError):
+            httpx.get(f"{backend.url}/health".replace("https", "http"), trust_env=False)
+    with listening("127.0.0.1", 0, None, unencrypted=False) as again:
+        assert httpx.get(f"{again.url}/health", verify=trusting, trust_env=False).is_success
+    with pytest.raises(MiedsError, match="and its key"), listening("127.0.0.1", 0, again.certificate, False):
+        pass
