@@ -33,6 +33,7 @@ WRITERS = {
     "rules": {"model": "rules"},
     "pointer-generator": {"model": "pointer-generator"},
     "pointer-generator-with-fillers": {"model": "pointer-generator", "keep_fillers": True},
+    "pointer-generator-as-published": {"model": "pointer-generator", "as_published": True},
 }
 # Rows that show what the scores mean. `shuffled` gives each dialogue another's reference note.
 YARDSTICKS = ("constant", "human", "shuffled")
@@ -51,13 +52,13 @@ def training_parts(corpus):
     return examples[len(examples) // 8 :], examples[: len(examples) // 8]
 
 
-def trained(corpus, writer, retrain):
+def trained(corpus, writer, retrain, epochs):
     """The model's folder, and the CPU seconds that training took."""
     folder, timing = KEPT / corpus / writer, KEPT / corpus / f"{writer}.seconds"
     if retrain or not timing.exists():
         options = WRITERS[writer]
         if options["model"] == "pointer-generator":
-            options = {**options, "epochs": CORPORA[corpus][1]}
+            options = {**options, "epochs": epochs or CORPORA[corpus][1]}
         parts, started = training_parts(corpus), time.process_time()
         with messages_shown():
             train_notes(*parts, folder, **options)
@@ -83,12 +84,12 @@ def other_scorers(notes, examples):
     return [np.mean([rouge_l(text(note), text(theirs)) for note, theirs in pairs]) for text in texts]
 
 
-def run(row, dev, retrain):
+def run(row, dev, retrain, epochs):
     """The row's cells, and each dialogue's ROUGE-L."""
     corpus, name = row.split("/")
     timings = ["", ""]
     if name in WRITERS:
-        folder, seconds = trained(corpus, name, retrain)
+        folder, seconds = trained(corpus, name, retrain, epochs)
         writer, started = open_writer(folder).writer, time.process_time()
         notes, examples = [draft.note for draft in writer.write([e.dialogue for e in dev])], dev
         timings = [f"{seconds:.0f}", f"{len(dev) / (time.process_time() - started):.0f}"]
@@ -125,11 +126,15 @@ def main():
     )
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"some of: {' '.join(ROWS)}")
     parser.add_argument("--retrain", action="store_true", help="do not use the models that were kept")
+    parser.add_argument("--epochs", type=int, help="for the pointer-generator, in place of 8 and 12")
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"no such row: {' '.join(unknown)}")
     dev = {corpus: read_examples(corpus_file(corpus, "dev")) for corpus in CORPORA}
-    results = {row: run(row, dev[row.split("/")[0]], arguments.retrain) for row in arguments.rows or ROWS}
+    results = {
+        row: run(row, dev[row.split("/")[0]], arguments.retrain, arguments.epochs)
+        for row in arguments.rows or ROWS
+    }
     header = ["", "ROUGE-1", "ROUGE-2", "ROUGE-L", "no punctuation", "spaces count", "unsupported %"]
     print_table(
         [*header, "not verbatim %", "training CPU s", "notes/s"], [cells for cells, _ in results.values()]

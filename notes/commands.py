@@ -10,6 +10,7 @@ from mieds.core.console import (
     EXISTING_PATH,
     finish,
     json_option,
+    language_option,
     output_option,
     percent,
     print_json,
@@ -41,8 +42,9 @@ if TYPE_CHECKING:
     "--optimizer",
     type=click.Choice(OPTIMISERS),
     default=OPTIMISERS[0],
-    help="pointer-generator: the paper used adadelta.",
+    help="pointer-generator: the adapted network's optimiser.",
 )
+@click.option("--as-published", is_flag=True, help="pointer-generator: the paper's own network and training.")
 @seed_option
 @output_option("note-model", "The writer's folder.")
 @json_option
@@ -53,6 +55,7 @@ def train_notes_command(
     epochs: int | None,
     keep_fillers: bool,
     optimiser: str,
+    as_published: bool,
     seed: int,
     output: Path,
     as_json: bool,
@@ -69,7 +72,15 @@ def train_notes_command(
     from mieds.notes.training import train_notes
 
     training = train_notes(
-        train, dev, output, model, epochs=epochs, keep_fillers=keep_fillers, optimiser=optimiser, seed=seed
+        train,
+        dev,
+        output,
+        model,
+        epochs=epochs,
+        keep_fillers=keep_fillers,
+        optimiser=optimiser,
+        as_published=as_published,
+        seed=seed,
     )
     if as_json:
         print_json(training)
@@ -89,6 +100,7 @@ def train_notes_command(
     "--ontology", metavar="NAME_OR_FILE", help="With `lexicon`: the ontology whose synonyms it looks up."
 )
 @output_option("notes.jsonl", "JSON Lines or, if it ends in .html, a page with the evidence marked.")
+@language_option
 @json_option
 def write_notes_command(
     model: Path, source: Path, ontology: Path | None, output: Path, as_json: bool

@@ -1,28 +1,28 @@
 """Drafting notes for dialogues, with a trained writer or from an extractor's findings, as lines or a page."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, count, islice, pairwise
+from itertools import chain, islice
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from mieds.baseline.model import MANIFEST as EXTRACTOR_MANIFEST
 from mieds.baseline.model import Model, ModelSource, predict_table
 from mieds.baseline.prediction import Input, is_raw, open_inputs, table_parts
 from mieds.core.errors import MiedsError
-from mieds.core.pages import is_page, write_page
+from mieds.core.pages import check_page, is_page
 from mieds.core.progress import track
 from mieds.core.writing import check_own_lines, to_frame, write_json_lines
 from mieds.dataset.identity import identities
 from mieds.dataset.segmenting import read_dialogues
 from mieds.notes.drafts import DRAFT_NOTICE, TRAIN, Draft, Example, Span, Statement, in_chinese
+from mieds.notes.page import TEMPLATE, write_notes_page
 from mieds.notes.training import NoteModel, NoteTraining, open_writer
 from mieds.schemas.dialogue import Dialogue, Finding
 from mieds.schemas.ontology import Category
 from mieds.schemas.parquet import Usual, destination, name_of
 from mieds.schemas.table import Table
-from mieds.text.clauses import is_chinese
+from mieds.text.clauses import clauses, is_chinese
 
 
 def record_drafts(model: Model, tables: Iterable[Table]) -> Iterator[Draft]:
@@ -42,51 +42,22 @@ def _lines(category: Category, findings: Sequence[Finding], dialogue: Dialogue) 
         for finding in findings:
             if (finding.category, finding.status) == (category.name, status):
                 form = "{}：{}。" if is_chinese(finding.item + meaning) else "{}: {}."
-                span = Span(finding.utterance, 0, len(dialogue.utterances[finding.utterance].text))
-                lines.append(Statement(form.format(meaning or status, finding.item), (span,)))
+                text = form.format(meaning or status, finding.item)
+                lines.append(Statement(text, *_evidence(finding, dialogue)))
     return lines
 
 
-MAX_NOTES = 2000
-
-
-class _Piece(NamedTuple):
-    text: str
-    cites: Sequence[int]  # the numbers of the statements that it supports
-
-
-def write_notes_page(path: Path, writer: str, drafts: Iterable[Draft]) -> None:
-    shown = list(islice(drafts, MAX_NOTES + 1))
-    if len(shown) > MAX_NOTES:
-        raise MiedsError(
-            f"{path}: a page holds up to {MAX_NOTES:,} notes. Write JSON Lines, or split the input."
-        )
-    write_page(
-        path, "mieds.notes", "notes.html", writer=writer, notice=DRAFT_NOTICE, cards=list(map(_card, shown))
-    )
-
-
-def _card(draft: Draft) -> dict[str, object]:
-    cited: defaultdict[int, dict[Span, list[int]]] = defaultdict(lambda: defaultdict(list))
-    numbers = count(1)
-    sections = {name: [(next(numbers), s) for s in found] for name, found in draft.sections.items() if found}
-    for number, statement in chain.from_iterable(sections.values()):
-        for span in statement.evidence:
-            cited[span.utterance][span].append(number)
-    turns = [
-        (speaker, list(_pieces(text, cited[at])))
-        for at, (speaker, text) in enumerate(draft.dialogue.utterances)
-    ]
-    chinese = in_chinese(draft.dialogue)
-    empty = [name for name in draft.sections if name not in sections]
-    return {"id": draft.dialogue.id, "sections": sections, "empty": empty, "turns": turns, "chinese": chinese}
-
-
-def _pieces(text: str, cited: Mapping[Span, Sequence[int]]) -> Iterator[_Piece]:
-    edges = sorted({0, len(text), *(edge for span in cited for edge in span[1:])})
-    for start, end in pairwise(edges):
-        covering = (numbers for span, numbers in cited.items() if span.start <= start and end <= span.end)
-        yield _Piece(text[start:end], sorted({number for numbers in covering for number in numbers}))
+def _evidence(finding: Finding, dialogue: Dialogue) -> tuple[tuple[Span, ...], tuple[Span, ...]]:
+    """The finding's utterance, with the answer to it; and in them, the mention and the answer's words."""
+    whole = [Span(finding.utterance, 0, len(finding.text))]
+    words = [Span(finding.utterance, finding.start or 0, finding.end or len(finding.text))]
+    if finding.answer is not None:
+        answer = dialogue.utterances[finding.answer].text
+        parts = [Span(finding.answer, start, end) for start, end, _ in clauses(answer)]
+        echoes = [part for part in parts if words[0].quote(dialogue) in part.quote(dialogue)]
+        whole.append(Span(finding.answer, 0, len(answer)))
+        words += (echoes or parts or whole[1:])[:1]
+    return tuple(whole), tuple(words)
 
 
 _DIALOGUES_AT_ONCE = 4000
@@ -164,7 +135,13 @@ def write_notes(
     looks up the synonyms of `ontology`. An `output` that ends in .html gets a page, any other JSON Lines.
     """
     output = destination(output, source)
-    if output and not is_page(output):
+    if output and is_page(output):
+        check_page(output, TEMPLATE)
+    elif output and output.suffix.lower() in (".csv", ".xlsx", ".xls", ".parquet", ".docx", ".pdf"):
+        raise MiedsError(
+            f"{output}: notes are written as JSON Lines or as a page. End it in .jsonl or .html."
+        )
+    elif output:
         check_own_lines(output, DRAFT_NOTICE.encode(), "drafts")
     name, drafts = draft_notes(model, source, ontology)
     counts = [0, 0, 0, 0]

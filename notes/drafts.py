@@ -41,6 +41,7 @@ class Span(NamedTuple):
 class Statement:
     text: str
     evidence: tuple[Span, ...]
+    words: tuple[Span, ...] = ()  # to mark on a page, where the evidence is whole utterances
 
 
 @dataclass(frozen=True)
@@ -79,6 +80,7 @@ class NoteJob:
     epochs: int | None = None
     keep_fillers: bool = False
     optimiser: str = "adam"
+    as_published: bool = False
     checkpoint: Path | None = None
 
 

@@ -20,8 +20,8 @@ _VERBS = {
     Route.INJECTED: r"输|静[滴点脉]|点滴|[挂吊]|肌注|注射(?![液用])"
     r"|打(?![喷嗝呼算电开扰])|\biv\b|\bintravenous(?:ly)?\b|\binject\w*",
     Route.INHALED: r"雾化|吸入|\binhal\w*|\bnebuli[sz]\w*",
-    Route.LOCAL: r"外[用敷涂]|[涂抹擦敷]|(?<![热烧脐咳泻])贴|(?<!点)滴(?![剂眼鼻耳])|(?<!打)喷(?![嚏雾剂])|(?<![鼻开堵])塞(?!米)"
-    r"|\btopical(?:ly)?\b",
+    Route.LOCAL: r"外[用敷涂]|[涂抹擦敷]|(?<![热烧脐咳泻])贴|(?<!点)滴(?![剂眼鼻耳])"
+    r"|(?<!打)喷(?![嚏雾剂])|(?<![鼻开堵])塞(?!米)|\btopical(?:ly)?\b",
     Route.UNSAID: r"(?<![作费没管不备常])用(?![处量法])|\b(?:tak(?:e|es|ing)|took|us(?:e|es|ing))\b",
 }
 _VERB = re.compile("|".join(f"(?P<{route}>{verbs})" for route, verbs in _VERBS.items()))

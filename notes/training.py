@@ -110,25 +110,29 @@ def train_notes(
     epochs: int | None = None,
     keep_fillers: bool = False,
     optimiser: str = "adam",
+    as_published: bool = False,
     seed: int = 0,
 ) -> NoteTraining:
     """Train a writer on dialogues with notes, and save its folder.
 
-    `dev` stops training early, or sets how much a note says. `epochs`, `keep_fillers` and `optimiser` are the
-    pointer-generator's, which goes on from its last finished epoch after an interrupt.
+    `dev` stops training early, or sets how much a note says. `epochs`, `keep_fillers`, `optimiser` and
+    `as_published` are the pointer-generator's, which goes on from its last finished epoch after an interrupt.
     """
     output = destination(output, train)
     if model == "record":
         raise MiedsError("`record` needs no notes to learn from. Run: mieds write-notes EXTRACTOR INPUT")
-    if model != "pointer-generator" and (epochs or keep_fillers or optimiser != "adam"):
+    if model != "pointer-generator" and (epochs or keep_fillers or as_published or optimiser != "adam"):
         raise MiedsError(
-            f"{model} takes no --epochs, --keep-fillers or --optimiser. "
+            f"{model} takes no --epochs, --keep-fillers, --optimiser or --as-published. "
             "Leave them out, or use --model pointer-generator."
         )
+    optimiser = "adadelta" if as_published else optimiser
     module = writer_module(model)
     if output:
         NOTE_MODEL.check_output(output)
-    job = NoteJob(_usable(train), _usable(dev) if dev else [], seed, epochs, keep_fillers, optimiser)
+    job = NoteJob(
+        _usable(train), _usable(dev) if dev else [], seed, epochs, keep_fillers, optimiser, as_published
+    )
     seen, dev_texts = (identities([example.dialogue for example in part]) for part in (job.train, job.dev))
     repeated = set(seen) & set(dev_texts)
     unseen = [example for example, text in zip(job.dev, dev_texts, strict=True) if text not in repeated]
@@ -146,7 +150,12 @@ def train_notes(
             model, writer, chinese, dict.fromkeys(dev_texts, DEV) | dict.fromkeys(seen, TRAIN)
         )
         training = NoteTraining(model, seed, sections, chinese, *sizes, seconds, scores, trained)
-        options = {"epochs": epochs, "keep_fillers": keep_fillers, "optimiser": optimiser}
+        options = {
+            "epochs": epochs,
+            "keep_fillers": keep_fillers,
+            "optimiser": optimiser,
+            "as_published": as_published,
+        }
         if output:
             figures = {key: value for key, value in vars(training).items() if key != "_trained"}
             NOTE_MODEL.save(output, figures | options, trained.save)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from mieds.notes.drafts import Span, in_chinese
 from mieds.notes.faithful.claims import Mention, Role, Stance, names_another, read_mentions, stance_of
 from mieds.notes.faithful.phrasebook import DURATION, ONSET, TREATED, Kind, Phrasebook
-from mieds.notes.faithful.quoting import Clause, in_third_person, quoted, stands_alone
+from mieds.notes.faithful.quoting import Clause, addressed_as, in_third_person, quoted, stands_alone
 from mieds.notes.routes import Route
 from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue
 from mieds.text import quantities
@@ -109,6 +109,7 @@ def read_case(dialogue: Dialogue, book: Phrasebook) -> Case:
         facts.append(Fact(text, PATIENT, Stance.STATED, Role.HAS, sources[0], spans, concepts, Kind.SYMPTOM))
     chinese = in_chinese(dialogue)
     accompanied = chinese or any(_ABOUT_A_THIRD.search(t) for who, t in dialogue.utterances if who == DOCTOR)
+    sex = "" if accompanied else addressed_as(" ".join(t for who, t in dialogue.utterances if who == DOCTOR))
     for clause in chain.from_iterable(clauses):
         named = inside.get(clause.span, ())
         least = 3 if named else _SHORTEST_QUOTE_WITHOUT_TERM
@@ -118,7 +119,7 @@ def read_case(dialogue: Dialogue, book: Phrasebook) -> Case:
             continue
         if not (chinese or named or _WHOLE_SENTENCE.fullmatch(clause.text)):
             continue
-        text = quoted(clause) if accompanied or clause.speaker == DOCTOR else in_third_person(quoted(clause))
+        text = quoted(clause) if accompanied else in_third_person(quoted(clause), clause.speaker, sex)
         if (len(text) if chinese else 2 * len(text.split())) >= least:
             concepts, role = (
                 frozenset([mention.concept for mention in named]),
@@ -153,7 +154,7 @@ def _is_advice_without_cue(clause: Clause, named: Sequence[Mention]) -> bool:
 
 
 def _role_of_quote(clause: Clause, text: str, named: Sequence[Mention]) -> Role:
-    if clause.speaker == PATIENT or _READ_BACK.search(text):
+    if clause.speaker == PATIENT or _READ_BACK.search(clause.text):
         return Role.HAS
     roles = {mention.role for mention in named if mention.stance is not Stance.UNCLEAR}
     if clause.cued.advises or Role.ADVICE in roles:

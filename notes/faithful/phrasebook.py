@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mieds.notes.drafts import Example, section_names
-from mieds.schemas.dialogue import DOCTOR, PATIENT
+from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue
 from mieds.schemas.ontology_file import general
 from mieds.text import quantities
 from mieds.text.clauses import clauses, is_chinese
@@ -46,11 +46,11 @@ _NOT_A_TERM = re.compile(
 _ENDS_AS_DRUG = re.compile(rf"(?:{DOSAGE_FORM.pattern}|药物|[液剂散丸栓膏])$")
 _LONGEST_CLAUSE = 200
 _FRAMES_PER_PLACE = 16
+_LONG_WORD = re.compile("[a-z]{5,}")
 _LEAST_SWAPS = 3
 _ENOUGH_TO_COMPARE = 1200  # dialogues, to tell whose words a section reports and in which terms
 _SIDES = PATIENT, DOCTOR
 _Find = Callable[[str], list[tuple[int, int, str]]]
-_PAST_HEADING = re.compile("既往|过去")
 
 
 class Kind(IntEnum):
@@ -74,6 +74,14 @@ class Purpose(Enum):
     MIXED = auto()
 
 
+# Headings that say what their section is for. Any other is judged by its terms, and by who said them.
+_HEADINGS = {
+    Purpose.PAST: re.compile("既往|过去"),
+    Purpose.TESTS: re.compile("辅助检查|实验室|化验|检验|影像"),
+    Purpose.ASSESSMENT: re.compile("诊断|印象"),
+    Purpose.PLAN: re.compile("建议|医嘱|处[理置方]|计划|方案"),
+    Purpose.HISTORY: re.compile("主诉|现病史"),
+}
 _KINDS = {"症状": Kind.SYMPTOM, "疾病": Kind.DISEASE, "证候": Kind.DISEASE, "检查": Kind.TEST}
 _KINDS |= dict.fromkeys(("药物", "手术"), Kind.TREATMENT)
 
@@ -159,8 +167,8 @@ class Phrasebook:
         uses = Counter[Kind]()
         for term, usage in style.usage.items():
             uses[self.kinds[term]] += usage.times
-        if _PAST_HEADING.search(name):
-            return Purpose.PAST
+        if len(named := [purpose for purpose, heading in _HEADINGS.items() if heading.search(name)]) == 1:
+            return named[0]
         if PATIENT not in style.speakers:
             ills = uses[Kind.SYMPTOM] + uses[Kind.DISEASE]
             if ills > 0.6 * uses.total():
@@ -273,13 +281,20 @@ def _denies(marker: str) -> bool:
     return Flag.DENIED in scan(marker).flags
 
 
+def _sides(dialogue: Dialogue) -> list[str]:
+    """The patient's words and the doctor's. In English, a question counts as the patient's."""
+    sides: dict[str, list[str]] = {side: [] for side in _SIDES}
+    for speaker, text in dialogue.utterances:
+        asked, _, told = ("", "", text) if is_chinese(text) else text.rpartition("?")
+        sides[PATIENT].append(asked)
+        sides[speaker].append(told)
+    return [lower("\n".join(side)) for side in sides.values()]
+
+
 def learn_phrasebook(examples: Sequence[Example]) -> Phrasebook:
     read = cache(_note_clauses)
     notes = [[_Text(s, t, read(t)) for note in e.notes for s, t in note.items() if t] for e in examples]
-    said = [
-        [lower("\n".join(text for who, text in e.dialogue.utterances if who == side)) for side in _SIDES]
-        for e in examples
-    ]
+    said = [_sides(example.dialogue) for example in examples]
     terms = _learn_terms(notes, said)
     finder = TermFinder(terms)
     find = cache(finder.find_all)
@@ -301,7 +316,13 @@ def learn_phrasebook(examples: Sequence[Example]) -> Phrasebook:
         for texts in notes[::every]
     ]
     heard = [[{m[2] for m in outermost(finder.find_all(text))} for text in sides] for sides in said[::every]]
-    speakers = _speakers(stated, heard)
+    if 2 * sum(is_chinese(patient) for patient, _ in said) > len(said):
+        speakers = _speakers(stated, heard)
+    else:  # English notes hold few listed terms, so every long word counts
+        words = [
+            {(t.section, w) for t in texts for w in _LONG_WORD.findall(lower(t.text))} for texts in notes
+        ]
+        speakers = _speakers(words, [[set(_LONG_WORD.findall(text)) for text in sides] for sides in said])
     styles = {
         name: replace(_learn_style(texts, find, everywhere), speakers=speakers.get(name, _SIDES))
         for name, texts in by_section.items()
@@ -322,7 +343,7 @@ def _speakers(stated: _Stated, heard: _Heard) -> dict[str, list[str]]:
         for section, concept in {(section, concepts.get(term, term)) for section, term in written}:
             if (concept in patient) != (concept in doctor):
                 credit[section][PATIENT if concept in patient else DOCTOR] += 1
-    return {name: [s for s in _SIDES if own[s] >= 0.6 * max(own.values())] for name, own in credit.items()}
+    return {name: [s for s in _SIDES if own[s] >= 0.5 * max(own.values())] for name, own in credit.items()}
 
 
 def _renamed(stated: _Stated, heard: _Heard) -> dict[str, str]:

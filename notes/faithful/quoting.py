@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache, reduce
+from itertools import chain, repeat
 from operator import or_
 from typing import NamedTuple
 
@@ -22,17 +23,25 @@ _LIST_ENTRY = re.compile(
 _UNFINISHED = re.compile(
     r"(?:[以之]后|[以之]前|的时候|时|期间|以外|的话|注意|继续)$|[（(][^）)]*$|^[^（(]{4,}[）)]"
 )
+# What a patient asks about an account, which still stands without it.
+_WHAT_NOW = re.compile(
+    r"(?:请问|[这那]?是|到底|应?该|要|不知道?|需要|可以|能)*(?:[怎咋]么?(?:回事|办|治|了|弄|处理)|(?:什么|啥)(?:原因|情况|问题)|[吃用]点?些?(?:什么|啥)药)"
+)
+_COUNT = "[\\d一二两三四五六七八九十半]{1,3}"
+_CHILD = "(?:[男女小]?(?:宝宝|宝贝|孩子|婴儿)|小孩子?)"
+_AGE = rf"(?:{_COUNT}周?岁[半多]?(?:{_COUNT}个多?月)?|{_COUNT}个[多半]?月多?)"
 _LEAD_IN = re.compile(
-    r"""^(?:
-      你好 | 您好 | 医生(?![说开给让诊建听看检也就还没不]) | 我家的?
+    rf"""^(?:
+      (?:{_AGE}|{_COUNT}多?天)[大的]*{_CHILD} | {_CHILD}(?:现在|今年)?{_AGE}了?(?![没不]) | 问题(?=宝|孩|你)
+    | 你好 | 您好 | 医生(?![说开给让诊建听看检也就还没不]) | 我们?家的?
     | [给带让]?(?:宝宝|宝贝|孩子) | 这个?孩子 | 小孩子? | [你您](?![的家们])
     | 那么?(?![个些种样就]) | 然后 | 还有就是 | 另外 | 所以 | 但是 | 而且 | 同时 | 就是 | 以及 | 还是
     | 我?建议[你您]? | 可以(?![了的]) | 一定要 | 需要 | 要(?![是么不紧]) | 最好 | 尽量 | 先(?!天)
-    | 目前 | 现在(?!.{0,3}[不没]) | 平时 | 这[种个]情况 | 这样的话
+    | 目前 | 现在(?!.{{0,3}}[不没]) | 平时 | 这[种个]情况 | 这样的话
     | 我(?:觉得|认为) | 主要是 | [也就再还](?=可以|需要|要) | 额(?![头外]) | 或者
     | 这个(?![月星礼]) | 的(?!确) | \s | \d[）)、]
     | (?:well|okay|ok|so|sure|actually|also|alright|all\ right|great|good|doctor),\s
-    | (?:and|but|yes|yeah),?\s
+    | (?:and|but|yes|yeah|okay),?\s
     )*""",
     re.VERBOSE | re.IGNORECASE,
 )
@@ -51,19 +60,36 @@ _SMALL_WORDS = re.compile(
     """,
     re.VERBOSE,
 )
+# A verb after "I" or "you", and its form for the patient. Past tenses and modal verbs need no change.
 _THIRD_PERSON = {
     "'m": " is",
+    "'re": " is",
     "'ve": " has",
+    "'ll": " will",
     " am": " is",
+    " are": " is",
+    " were": " was",
+}
+_THIRD_PERSON |= {
     " have": " has",
     " haven't": " hasn't",
     " do": " does",
+    " don't": " doesn't",
+    " go": " goes",
 }
-_THIRD_PERSON |= {" don't": " doesn't", " had": " had", " was": " was", " used to": " used to"}
 _THIRD_PERSON |= {
-    f" {verb}": f" {verb}s" for verb in ("take", "live", "work", "smoke", "drink", "feel", "get")
+    f" {verb}": f" {verb}s"
+    for verb in "take live work smoke drink feel get think need use keep know want walk see eat".split()
 }
-_FIRST_PERSON = re.compile(rf"I({'|'.join(_THIRD_PERSON)})( (?!.*\b(?:I|[Mm]y|me|myself|we|our)\b).*)")
+_UNCHANGED = (
+    r" (?:had|was|\w{2,}ed(?<!eed)|did|got|went|took|fell|felt|came|saw|broke|lost|began|woke|thought|told"
+    r"|can|could|will|would|should|may|might|must)(?:n?'t)?"
+)
+_SUBJECT_AND_VERB = rf"((?: (?:also|just|still|never|only|usually|sometimes|really))?)({'|'.join(_THIRD_PERSON)}|{_UNCHANGED})(?![\w'])"
+_ADDRESS = re.compile(
+    r"\b(?:(sir|mr|mister)|ma['’]am|madam|mrs|miss(?=[ ,.?]+(?-i:[A-Z])|[.?,]))\b", re.IGNORECASE
+)
+_PRONOUNS = {"": ("the patient", "their", "them"), "m": ("he", "his", "him"), "f": ("she", "her", "her")}
 
 
 class Cued(NamedTuple):
@@ -146,6 +172,11 @@ def _clauses(number: int, speaker: str, text: str, found: Scan, terms: Sequence[
         for cue in own[at]:
             person = cue.rule.who or person
         start, end = found.starts[at], found.ends[stop - 1]
+        cut = _WHAT_NOW.search(found.text, start, end) if asks[at] and not doctor else None
+        if cut and cut.start() - start > 1:
+            head = _cued(frozenset([cue.rule for cue in own[at] if cue.end <= cut.start()]))
+            if not head.guesses:
+                here, end, asks[at] = head, cut.start(), False
         words = text[start:end]
         later = stop < sentence_end and cued[stop].denies_earlier and not own[at]
         listed = chinese and (later or (denied and bool(_LIST_ENTRY.fullmatch(words))))
@@ -176,10 +207,27 @@ def stands_alone(clause: Clause) -> bool:
     return not (clause.asked or clause.listed or _UNFINISHED.search(clause.text))
 
 
-def in_third_person(text: str) -> str:
-    """Turn "I have" into "the patient has". A sentence with more of the first person stays as it is."""
-    match = _FIRST_PERSON.fullmatch(text.replace("’", "'"))
-    return f"the patient{_THIRD_PERSON[match[1]]}{match[2]}" if match else text
+def addressed_as(text: str) -> str:
+    """`m` or `f` if the doctor's forms of address agree on one."""
+    found = {"m" if match[1] else "f" for match in _ADDRESS.finditer(text)}
+    return found.pop() if len(found) == 1 else ""
+
+
+def in_third_person(text: str, speaker: str, sex: str) -> str:
+    """Turn the patient's "I have" or the doctor's "you have" into "the patient has", wholly or not at all."""
+    subject, owner = ("you", "your") if speaker == DOCTOR else ("i", "my")
+    # With someone else in the sentence, "he" could be either.
+    he, his, him = _PRONOUNS["" if re.search(r"\b(?:s?he|his|her|him)\b", text, re.IGNORECASE) else sex]
+    names = chain(["the patient"], repeat(he))
+    turned = re.sub(
+        rf"(?i)\b{subject}{_SUBJECT_AND_VERB}",
+        lambda match: next(names) + match[1] + _THIRD_PERSON.get(match[2].lower(), match[2]),
+        text.replace("’", "'"),
+    )
+    owners = chain(["the patient's"] * ("the patient" not in turned), repeat(his))
+    turned = re.sub(rf"(?i)\b{owner}\b", lambda _: next(owners), turned)
+    turned = turned if speaker == DOCTOR else re.sub(r"\bme\b", him, turned)
+    return text if re.search(rf"(?i)\b(?:{subject}|myself|yourself|mine|yours|we|our)\b", turned) else turned
 
 
 def quoted(clause: Clause) -> str:

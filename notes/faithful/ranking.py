@@ -27,11 +27,12 @@ from mieds.text.terms import listed_terms
 
 Indices = NDArray[np.int32]
 
-# Per section, the trees see this many of the most relevant terms, and as many quotes.
-_SHORTLIST = 8
-_LEAST_RELEVANCE = 0.01
+# The trees see this many more of the most relevant terms than a section has room for, and as many quotes.
+_SPARE = 3
+_LEAST_RELEVANCE = 0.005
 _SIDES = PATIENT, DOCTOR
 _MENTIONS, _LENGTH = 3, 2  # columns of a fact's features
+_WORDING_LENGTH = 13  # in a wording's features: a long one matters more
 
 
 @dataclass(frozen=True)
@@ -127,7 +128,7 @@ def _fact_features(case: Case, chinese: bool) -> Iterator[tuple[float, ...]]:
         )
 
 
-def shortlist(options: Options, relevance: Floats) -> tuple[NDArray[np.intp], Floats]:
+def shortlist(options: Options, relevance: Floats, book: Phrasebook) -> tuple[NDArray[np.intp], Floats]:
     """The wordings worth ranking, and a row of features for each.
 
     `relevance` has a row per fact, and a column per section and one for any section.
@@ -156,7 +157,8 @@ def shortlist(options: Options, relevance: Floats) -> tuple[NDArray[np.intp], Fl
     ]
     context += [np.where(is_term, score, some[fact, section]) for some in (best_term, all_terms)]
     context.append(best_quote[fact, section])
-    kept = np.flatnonzero(((rank <= _SHORTLIST) & (score >= _LEAST_RELEVANCE))[options.place])
+    room = np.array([style.most_statements for style in book.styles.values()])[section] + _SPARE
+    kept = np.flatnonzero(((rank <= room) & (score >= _LEAST_RELEVANCE))[options.place])
     place, shapes = options.place[kept], options.shapes[kept]
     facts, length = options.facts[fact[place]], shapes[:, -1]
     own_share = facts[:, _LENGTH] / np.maximum(length, 1)
@@ -231,4 +233,4 @@ def fit_trees(features: Floats, shares: Floats, seed: int) -> Trees:
         random_state=seed,
     )
     with threadpool_limits(1):  # its sums would depend on the number of threads
-        return Trees.from_sklearn(model.fit(features, shares))
+        return Trees.from_sklearn(model.fit(features, shares, features[:, _WORDING_LENGTH]))

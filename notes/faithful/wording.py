@@ -141,7 +141,7 @@ def _ways(claim: _Claim, style: SectionStyle, purpose: Purpose) -> Iterator[Way]
     if claim.stance in _MUST_BE_SEEN and _MUST_BE_SEEN[claim.stance] not in usage.company:
         return
     marker = _MARKERS[claim.stance][not claim.chinese]
-    if claim.role is Role.ADVICE and purpose is Purpose.MIXED and (claim.term or claim.chinese):
+    if claim.role is Role.ADVICE and (purpose is Purpose.MIXED if claim.chinese else claim.term):
         marker = ("建议" if claim.chinese else "advised: ") + marker
     for number, frame in enumerate(style.frames):
         pattern = frame.pattern
@@ -156,10 +156,10 @@ def _ways(claim: _Claim, style: SectionStyle, purpose: Purpose) -> Iterator[Way]
 
 
 def _suits_any(pattern: str, claim: _Claim) -> bool:
-    """Any symptom can appear, and any account of one can start with its subject."""
-    if claim.role is not Role.HAS or claim.kind is not Kind.SYMPTOM:
-        return False
-    return bool(_OF_ANY_SYMPTOM.fullmatch(pattern)) if claim.term else pattern in ("患儿", "患者")
+    """Any symptom can appear, and any account by the patient can start with its subject."""
+    if not claim.term:
+        return claim.speaker != DOCTOR and pattern in ("患儿", "患者")
+    return claim.role is Role.HAS and claim.kind is Kind.SYMPTOM and bool(_OF_ANY_SYMPTOM.fullmatch(pattern))
 
 
 def _allows(pattern: str, claim: _Claim) -> bool:

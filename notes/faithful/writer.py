@@ -33,10 +33,10 @@ T = TypeVar("T")
 Sections = dict[str, list[Statement]]
 
 # The first stands if there is no dev set.
-_THRESHOLDS = (0.2, 0.02, 0.05, 0.08, 0.11, 0.14, 0.17, 0.23, 0.27)
+_THRESHOLDS = (0.2, 0.0, 0.02, 0.05, 0.08, 0.11, 0.14, 0.17, 0.23, 0.27)
 _DIALOGUES_AT_ONCE = 300
 _WORTH_PROCESSES = 10_000  # utterances
-_MOST_WORDINGS = 250_000  # the trees gain nothing from more
+_MOST_WORDINGS = 100_000  # the trees gain nothing from more
 
 
 @dataclass(frozen=True)
@@ -64,7 +64,7 @@ class FaithfulWriter:
             present = chances >= np.minimum(chances.max(axis=1, keepdims=True), 0.5)
         cases = [read_case(dialogue, self.book) for dialogue in dialogues]
         options, wordings = list_options(cases, present.tolist(), self.book)
-        rows, features = shortlist(options, options.words @ self.relevance)
+        rows, features = shortlist(options, options.words @ self.relevance, self.book)
         shares = self.trees.raw_scores(features)[:, 0]
         shares = 1 / (1 + np.exp(-shares)) if self.logistic else shares
         rows, shares = (column[shares >= least_share(threshold)] for column in (rows, shares))
@@ -160,12 +160,12 @@ def train(job: NoteJob) -> FaithfulWriter:
     )
     words = [lesson.options.words for lesson in lessons]
     weights, relevance = fit_out_of_fold(words, np.concatenate(repeated), np.concatenate(owners))
-    features, shares = [], []
+    features, shares, draw = [], [], np.random.default_rng(job.seed)
     for lesson, scores in zip(lessons, np.split(relevance, np.cumsum([*map(len, owners)])[:-1]), strict=True):
-        rows, found = shortlist(lesson.options, scores)
-        every = -(-len(rows) * len(lessons) // _MOST_WORDINGS) or 1
-        features.append(found[::every].copy())
-        shares.append(lesson.by_wording[rows[::every]])
+        rows, found = shortlist(lesson.options, scores, book)
+        drawn = draw.permutation(len(rows))[: _MOST_WORDINGS // len(lessons)]
+        features.append(found[drawn])
+        shares.append(lesson.by_wording[rows[drawn]])
     del lessons, words
     _check_enough(sum(map(len, shares)))
     trees = fit_trees(np.concatenate(features), np.concatenate(shares), job.seed)

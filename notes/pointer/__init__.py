@@ -1,1 +1,1 @@
-"""The pointer-generator of Nakano, "Generating Clinical Text from Dialogue"."""
+"""The pointer-generator of Nakano, "Generating Clinical Text from Dialogue", adapted and as published."""

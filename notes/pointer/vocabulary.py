@@ -13,6 +13,8 @@ from mieds.text.clauses import join_words, remove_fillers, sentences, words
 
 SOURCE_STEPS = 240
 TARGET_STEPS = 80
+PASSAGE_STEPS = 60  # all that the published network reads
+PUBLISHED_TARGET_STEPS = 15
 SPECIAL = ("<pad>", "<unknown>", "<start>", "<end>")
 PAD, UNKNOWN, START, END = range(len(SPECIAL))
 
@@ -27,14 +29,18 @@ class Source:
     origins: list[Span | None]  # each word's sentence
 
 
-def read_source(dialogue: Dialogue, rates: Mapping[str, float], keep_fillers: bool) -> Source:
-    """The dialogue's words. Of a long dialogue, the sentences that are richest in clinical words."""
+def read_source(
+    dialogue: Dialogue, rates: Mapping[str, float], keep_fillers: bool, published: bool = False
+) -> Source:
+    """The dialogue's words. Of a long one, the most clinical sentences or, as published, the first."""
     found = []
     for number, (_, text) in enumerate(dialogue.utterances):
         for start, end, mark in sentences(text):
             sentence = text[start:end] if keep_fillers else remove_fillers(text[start:end])
             if tokens := words(sentence):
-                richness = weight(content_words(sentence), rates) / (len(tokens) + 2) ** 0.5
+                richness = (
+                    0 if published else weight(content_words(sentence), rates) / (len(tokens) + 2) ** 0.5
+                )
                 found.append((-richness, Span(number, start, end), [*tokens, *mark.strip()[:1]]))
     chosen, room, heard = [], SOURCE_STEPS - 1, set()
     for _, span, tokens in sorted(found):
@@ -51,16 +57,17 @@ def read_source(dialogue: Dialogue, rates: Mapping[str, float], keep_fillers: bo
             source.words.extend(marker + tokens)
             source.origins.extend([span] * len(marker + tokens))
             marker = []
-    return source
+    steps = PASSAGE_STEPS if published else SOURCE_STEPS
+    return Source(dialogue, source.words[:steps], source.origins[:steps])
 
 
-def read_target(note: Note, sections: Sequence[str]) -> list[str]:
+def read_target(note: Note, sections: Sequence[str], published: bool) -> list[str]:
     """A marker and the words of each section that is not empty."""
     target = []
     for number, section in enumerate(sections):
         if note.get(section):
             target += [f"<section {number}>", *words(note[section].lower())]
-    return [*target, SPECIAL[END]][:TARGET_STEPS]
+    return [*target, SPECIAL[END]][: PUBLISHED_TARGET_STEPS if published else TARGET_STEPS]
 
 
 @dataclass(frozen=True)
@@ -114,12 +121,15 @@ def _statement(sentence: Sequence[tuple[str, int]], source: Source) -> Statement
 
 
 def build_vocabulary(
-    sources: Sequence[Source], targets: Sequence[Sequence[str]], sections: Sequence[str]
+    sources: Sequence[Source], targets: Sequence[Sequence[str]], sections: Sequence[str], published: bool
 ) -> Vocabulary:
-    """Rare words stay unknown, so that the network learns to copy them."""
+    """As published, every word. Otherwise rare ones stay unknown, so that the network learns to copy them."""
     written = Counter(word for target in targets for word in target)
     said = Counter(word.lower() for source in sources for word in source.words)
     markers = [f"<section {number}>" for number in range(len(sections))]
+    if published:
+        every = list(dict.fromkeys([*SPECIAL, *markers, *written, *said]))
+        return Vocabulary(every, len(every), sections)
     common = [word for word, count in written.most_common(_MOST_GENERATED) if count >= 5]
     generated = list(dict.fromkeys([*SPECIAL, *markers, *common]))
     known = [word for word, count in (said + written).most_common(_MOST_KNOWN) if count >= 3]

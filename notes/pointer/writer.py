@@ -15,9 +15,15 @@ from mieds.core.progress import track
 from mieds.core.reading import read_json
 from mieds.core.writing import write_json
 from mieds.notes.drafts import Draft, Example, NoteJob, section_names
-from mieds.notes.pointer.network import EMBEDDING_SIZE, PASSAGE_STEPS, PointerGenerator, beam_search
+from mieds.notes.pointer.network import (
+    EMBEDDING_SIZE,
+    PointerGenerator,
+    PublishedPointerGenerator,
+    beam_search,
+)
 from mieds.notes.pointer.vocabulary import (
     PAD,
+    PASSAGE_STEPS,
     START,
     Source,
     Vocabulary,
@@ -48,7 +54,10 @@ class PointerWriter:
         drafts = []
         for start in track(range(0, len(dialogues), BATCH_SIZE), "Writing"):
             batch = dialogues[start : start + BATCH_SIZE]
-            sources = [read_source(dialogue, self.rates, self.keep_fillers) for dialogue in batch]
+            sources = [
+                read_source(dialogue, self.rates, self.keep_fillers, self.network.published)
+                for dialogue in batch
+            ]
             found = beam_search(self.network, *self._numbered(sources))
             drafts += [
                 self.vocabulary.draft(source, *best) for source, best in zip(sources, found, strict=True)
@@ -58,7 +67,7 @@ class PointerWriter:
     def save(self, folder: Path) -> None:
         save_tensors(folder / "network.safetensors", self.network.state_dict())
         settings = {"vocabulary": self.vocabulary, "rates": self.rates, "keep_fillers": self.keep_fillers}
-        write_json(folder / "words.json", settings, indent=False)
+        write_json(folder / "words.json", settings | {"as_published": self.network.published}, indent=False)
 
     def _padded(self, rows: Sequence[list[int]], multiple: int = 1) -> Tensor:
         width = -(-max(map(len, rows)) // multiple) * multiple
@@ -80,8 +89,12 @@ class PointerWriter:
         wanted = self._padded([self.vocabulary.outputs(*row) for row in rows]).view(len(batch), notes, -1, 1)
         generate, copy, _ = self.network.decode(self.network.encode(source), previous.view(wanted.shape[:3]))
         can_generate = wanted < self.vocabulary.generated
-        chance = generate.gather(-1, wanted * can_generate) * can_generate
-        chance = chance + (copy * (copies[:, None, None] == wanted)).sum(-1, keepdim=True)
+        in_source = copies[:, None, None] == wanted
+        if self.network.published:  # a hard switch is taught its side: to copy whatever can be copied
+            can_generate &= ~in_source.any(-1, keepdim=True)
+        chance = generate.gather(-1, wanted * can_generate) * can_generate + (copy * in_source).sum(
+            -1, keepdim=True
+        )
         return -(chance[wanted != PAD] + 1e-9).log().mean()
 
 
@@ -100,31 +113,43 @@ def _batches(pairs: Sequence[_Pair], generator: np.random.Generator) -> list[Seq
 def _start_from_word2vec(writer: PointerWriter, pairs: Sequence[_Pair], seed: int) -> None:
     texts = [[w.lower() for w in text] for pair in pairs for text in (pair.source.words, *pair.targets)]
     vectors = train_vectors(texts, writer.vocabulary.words, EMBEDDING_SIZE, seed)
-    # Skip-gram vectors of a small corpus share one large component, which would drown their differences.
-    vectors -= vectors.mean(0)
-    vectors *= 0.5 / vectors.std()
+    if not writer.network.published:
+        # Skip-gram vectors of a small corpus share one large component, which would drown their differences.
+        vectors -= vectors.mean(0)
+        vectors *= 0.5 / vectors.std()
     vectors[PAD] = 0
     writer.network.embedding.weight.data.copy_(torch.from_numpy(vectors))
 
 
+def _network(vocabulary: Vocabulary, published: bool) -> PointerGenerator:
+    return (PublishedPointerGenerator if published else PointerGenerator)(
+        len(vocabulary.words), vocabulary.generated
+    )
+
+
 def train(job: NoteJob) -> PointerWriter:
     sections = section_names(job.train)
-    rates = {word: clinical.rate for word, clinical in learn_clinical_words(job.train).items()}
+    published = job.as_published
+    rates = {} if published else {word: found.rate for word, found in learn_clinical_words(job.train).items()}
 
     def read(example: Example) -> _Pair:
-        targets = [read_target(note, sections) for note in example.notes]
-        return _Pair(read_source(example.dialogue, rates, job.keep_fillers), targets)
+        targets = [read_target(note, sections, published) for note in example.notes]
+        return _Pair(read_source(example.dialogue, rates, job.keep_fillers, published), targets)
 
     pairs = list(map(read, job.train))
     dev = _batches(list(map(read, job.dev)), np.random.default_rng(0))
-    vocabulary = build_vocabulary([p.source for p in pairs], [t for p in pairs for t in p.targets], sections)
+    vocabulary = build_vocabulary(
+        [p.source for p in pairs], [t for p in pairs for t in p.targets], sections, published
+    )
     with seeded(job.seed):
-        network = PointerGenerator(len(vocabulary.words), vocabulary.generated).to(best_device())
+        network = _network(vocabulary, published).to(best_device())
     writer = PointerWriter(network, vocabulary, rates, job.keep_fillers)
     _start_from_word2vec(writer, pairs, job.seed)
     epochs = job.epochs or EPOCHS
     if job.optimiser == "adadelta":
-        optimiser: torch.optim.Optimizer = torch.optim.Adadelta(network.parameters())
+        optimiser: torch.optim.Optimizer = torch.optim.Adadelta(
+            network.parameters(), 0.001 if published else 1.0
+        )
         plan = Plan(epochs, seed=job.seed, clip=2.0)
     else:
         optimiser = torch.optim.Adam(network.parameters(), 3e-3, betas=(0.9, 0.98), fused=True)
@@ -150,7 +175,7 @@ def train(job: NoteJob) -> PointerWriter:
 def load(folder: Path) -> PointerWriter:
     settings = read_json(folder / "words.json")
     vocabulary = Vocabulary(**settings["vocabulary"])
-    network = PointerGenerator(len(vocabulary.words), vocabulary.generated)
+    network = _network(vocabulary, settings.get("as_published", False))
     network.load_state_dict(load_tensors(folder / "network.safetensors"))
     return PointerWriter(
         network.to(best_device()).eval(), vocabulary, settings["rates"], settings["keep_fillers"]

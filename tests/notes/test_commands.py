@@ -115,18 +115,6 @@ def test_a_writer_reads_a_windows_table(cli, note_model, corpora):
     assert lines() == lines("raw.jsonl")
 
 
-def test_the_page_marks_evidence_and_keeps_text_as_text(cli, note_model, browser):
-    write("visit.txt", "患者：宝宝咳嗽两天了\n医生：<script>alert(1)</script> $dialogue\n")
-    cli("write-notes", note_model, "visit.txt", "-o", "notes.html")
-    page = browser.new_page()
-    page.goto(Path("notes.html").resolve().as_uri())
-    assert "<script>alert(1)</script> $dialogue" in page.inner_text("body")
-    assert "clinician" in page.inner_text(".notice")
-    page.click(".note a")
-    assert page.inner_text(".turn:target mark") == "宝宝咳嗽两天了"
-    page.close()
-
-
 def test_a_table_as_excel_saves_it(tmp_path):
     rows = '病历导出\n\n编号;栏目;病历;对话\n7;主诉;胸闷;"患者：胸闷\n医生：多久了"\n'
     rows += "7;建议;电话13800138000;\n7;主诉;胸口闷;\n"
@@ -172,6 +160,7 @@ def test_mistakes(cli, corpora, note_model):
     assert "not in Chinese" in cli("write-notes", note_model, corpora / "dev.csv", fails=True).stderr
     assert "will not be replaced" in cli("write-notes", note_model, dev, "-o", dev, fails=True).stderr
     assert "drafts first" in cli("evaluate-notes", dev, dev, fails=True).stderr
+    assert ".jsonl" in cli("write-notes", note_model, dev, "-o", "notes.csv", fails=True).stderr
     cli("write-notes", note_model, dev)
     assert "none of its ids" in cli("evaluate-notes", "notes.jsonl", corpora / "dev.csv", fails=True).stderr
     shutil.copytree(note_model, "copy")
