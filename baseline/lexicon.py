@@ -9,13 +9,14 @@ from mieds.baseline.extractor import Highlight, TrainingJob, highlight_cues, hig
 from mieds.schemas.dialogue import Dialogue, Label, Mention, Window, window_labels
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scores
+from mieds.text.cues import Flag
 from mieds.text.mentions import (
     Marks,
     Said,
     Statuses,
     Transcript,
     as_mentions,
-    listed_matches,
+    find_matches,
     marked_matches,
     read_matches,
     restate,
@@ -77,8 +78,10 @@ class Lexicon:
         """The ontology is the whole model."""
 
     def _read(self, transcript: Transcript) -> list[tuple[Said, str, float]]:
-        matches = {turn: listed_matches(self._book, text) for turn, text in enumerate(transcript.texts)}
-        return _judged(transcript, matches, self._statuses)
+        matches = find_matches(transcript, range(len(transcript.turns)), self._book)
+        matches = {turn: [match for match in found if match.certain] for turn, found in matches.items()}
+        read = _judged(transcript, matches, self._statuses)
+        return [each for each in read if Flag.NAMING not in each[0].reading.flags]
 
 
 def _judged(

@@ -107,7 +107,7 @@ def _marked_phrases(
     }
     book = PhraseBook(Phrase(*key, 0.5) for key in found)
     for turn, own in spans.items():
-        for start, end, (text, item, *_), _ in book.find_every(transcript.texts[turn]):
+        for start, end, (text, item, *_), *_ in book.find_every(transcript.texts[turn]):
             hit = (start, end, item) in own
             # Inside a longer mention, the words say nothing of themselves.
             if hit or not any(a <= start and end <= b and b - a > end - start for a, b, _ in own):
@@ -134,73 +134,3 @@ def _cost(text: str, names: Sequence[str]) -> float:
         return _COST_OF_PART + unwordlike
     shared = max(len(set(text) & set(name)) for name in names)
     return (_COST_OF_KIN if 2 * shared >= len(text) else _COST_OF_STRANGER) + unwordlike
-
-
-MIN_DIALOGUES = 3
-MIN_PRECISION = 0.6
-MOST_LISTED = 60  # of each sort
-
-_CLAUSE = re.compile(r"[^\W\d_]+")
-# The endings of Chinese words for complaints, diseases, tests and operations, unless denied or treated.
-_CLINICAL = re.compile(
-    r"(?![不没无有很止抗消做])(?:.+(?:[痛疼痒晕肿胀闷慌炎瘤癌疹泻咳喘鸣镜超]|感染|常规|功能)|..+[病症术])"
-)
-
-
-@dataclass(frozen=True)
-class MissedPhrase:
-    phrase: str
-    dialogues: int
-    category: str | None = None  # with `item`, what is usually labelled where the phrase stands
-    item: str | None = None
-    precision: float | None = None  # the share of the phrase's windows that have that item
-
-
-def find_missed_phrases(table: Table) -> list[MissedPhrase]:
-    """Likely synonyms of items, going by the labels; then clinical words that nothing in the ontology names.
-
-    Rows must be in dialogue and window order.
-    """
-    transcript = Transcript.of(table.windows)
-    synonyms = _likely_synonyms(table, transcript) if table.label_counts() else []
-    book, taken = PhraseBook(listed_phrases(table.ontology)), {found.phrase for found in synonyms}
-    heard: dict[str, set[int]] = {}
-    for window, dialogue in zip(table.windows, table.dialogue_numbers().tolist(), strict=True):
-        text = lower(window.utterances[-1])
-        for start, end, *_ in book.find_whole(fold(text)):
-            text = text[:start] + " " * (end - start) + text[end:]
-        for word in (w for clause in _CLAUSE.findall(text) for w in cut_words(clause, guess_new_words=False)):
-            heard.setdefault(word, set()).add(dialogue)
-    clinical = Counter({w: len(ids) for w, ids in heard.items() if w not in taken and _CLINICAL.fullmatch(w)})
-    return synonyms + [
-        MissedPhrase(*pair) for pair in clinical.most_common(MOST_LISTED) if pair[1] >= MIN_DIALOGUES
-    ]
-
-
-def _likely_synonyms(table: Table, transcript: Transcript) -> list[MissedPhrase]:
-    """The phrases that `quick` would learn, where they are frequent and sure enough to list."""
-    miner = PhraseMiner(transcript, table.windows, table.ontology)
-    learned = [p for p in miner.phrases(np.ones(len(transcript.turns), np.bool_)) if p.precision < 1]
-    book, rows_with = PhraseBook(learned), dict[Phrase, list[int]]()
-    for row, turn in enumerate((transcript.end - 1).tolist()):
-        for phrase in dict.fromkeys(match.phrase for match in book.find_every(transcript.texts[turn])):
-            rows_with.setdefault(phrase, []).append(row)
-    held, (named, _) = labelled_items(table), mentions(table)
-    known, dialogue = table.rows["labels"].is_valid().to_numpy(), table.dialogue_numbers()
-    items, found = list(table.ontology.items), []
-    for (text, item, *_), all_rows in rows_with.items():
-        # Where a listed word names the item, the phrase gets no credit for the label.
-        rows = np.array(all_rows)[known[all_rows] & ~named[all_rows, item]]
-        explained = len(set(dialogue[rows[held[rows, item]]]))
-        if (
-            len(text) > 1
-            and explained >= MIN_DIALOGUES
-            and (precision := float(held[rows, item].mean())) >= MIN_PRECISION
-        ):
-            found.append(
-                (
-                    -precision * explained,
-                    MissedPhrase(text, len(set(dialogue[all_rows])), *items[item], precision),
-                )
-            )
-    return [phrase for _, phrase in sorted(found, key=lambda pair: pair[0])[:MOST_LISTED]]

@@ -19,30 +19,30 @@ categories:
     items:
       行动不便: {gloss: limited mobility, synonyms: [走不动, 走路困难, 活动受限, 动不了, 不能动, 偏瘫, 行走困难, 走不了, 不能走, 瘫痪]}
       战栗抽搐: {gloss: tremor or convulsion, synonyms: [抽搐, 发抖, 哆嗦, 手抖, 颤抖, 寒战, 抽筋, 震颤, 打颤, 发颤, 打冷战]}
-      心慌: {gloss: palpitations, synonyms: [心悸, 心里发慌, 心发慌, 发慌, 怦怦跳, 砰砰跳]}
+      心慌: {gloss: palpitations, synonyms: [心悸, 心里慌, 心里发慌, 心发慌, 发慌, 怦怦跳, 砰砰跳]}
       背痛: {gloss: back pain, synonyms: [背疼, 背部疼, 背部痛, 背酸, 后心疼, 肩胛骨疼, 背胀, 背部不适]}
-      头晕: {gloss: dizziness, synonyms: [头昏, 眩晕, 晕乎乎, 发晕, 天旋地转, 晕眩, 头蒙]}
+      头晕: {gloss: dizziness, synonyms: [头昏, 脑袋晕, 脑壳晕, 晕头转向, 昏昏沉沉, 头重脚轻, 眩晕, 晕乎乎, 发晕, 天旋地转, 晕眩, 头蒙]}
       呃逆: {gloss: hiccups or belching, synonyms: [打嗝, 嗳气]}
       腹部不适: {gloss: abdominal discomfort, synonyms: [腹痛, 腹胀, 腹泻, 拉肚子, 肚子疼, 肚子痛, 肚子胀, 肚子不舒服, 肚子难受]}
       高血压: {gloss: hypertension, synonyms: [血压高, 血压偏高, 血压升高, 血压有点高]}
       高血糖: {gloss: high blood sugar, synonyms: [血糖高, 血糖偏高, 血糖升高]}
-      呼吸困难: {gloss: shortness of breath, synonyms: [气短, 气促, 气急, 气喘, 憋气, 喘不过气, 喘不上气, 上不来气, 呼吸不畅, 呼吸急促, 喘憋, 气紧, 透不过气, 喘不过来, 喘不上来, 吸不上气, 气不够用, 上气不接下气, 出长气, 呼吸费力]}
-      胸闷: {gloss: chest tightness, synonyms: [胸口闷, 胸口发闷, 心口闷, 憋闷, 胸口发紧, 心闷, 发闷, 气闷, 胸口堵, 压迫感]}
+      呼吸困难: {gloss: shortness of breath, synonyms: [气短, 气促, 气急, 气喘, 憋气, 喘不过气, 喘不上气, 上不来气, 呼吸不畅, 呼吸急促, 喘憋, 喘气不顺, 喘气困难, 大口喘气, 喘不动气, 气紧, 透不过气, 喘不过来, 喘不上来, 吸不上气, 气不够用, 上气不接下气, 出长气, 呼吸费力]}
+      胸闷: {gloss: chest tightness, synonyms: [胸口闷, 胸堵, 胸口发闷, 心口闷, 憋闷, 胸口发紧, 心闷, 发闷, 气闷, 胸口堵, 压迫感]}
       高血脂: {gloss: high blood lipids, synonyms: [血脂高, 血脂偏高, 高脂血症, 胆固醇高, 甘油三酯高, 血脂升高, 血脂异常, 血脂稠]}
       恶心: {gloss: nausea, synonyms: [想吐, 反胃, 干呕, 作呕]}
-      呕吐: {gloss: vomiting, synonyms: [吐了, 吐过]}
-      胸痛: {gloss: chest pain, synonyms: [胸疼, 胸口疼, 胸口痛, 胸部疼痛, 胸口刺痛, 心前区痛]}
+      呕吐: {gloss: vomiting, synonyms: [吐了, 吐过, 吐]}
+      胸痛: {gloss: chest pain, synonyms: [胸疼, 胸口疼, 前胸痛, 胸口痛, 胸部疼痛, 胸口刺痛, 心前区痛]}
       乏力: {gloss: fatigue, synonyms: [无力, 没力气, 没劲, 疲劳, 疲乏, 发软, 没力, 疲倦, 疲惫, 容易累, 好累, 很累]}
-      出汗: {gloss: sweating, synonyms: [冒汗, 冷汗, 虚汗, 盗汗, 多汗, 大汗, 汗多, 流汗]}
-      发热: {gloss: fever, synonyms: [发烧, 低烧, 高烧, 低热, 高热]}
+      出汗: {gloss: sweating, synonyms: [冒汗, 出过汗, 冷汗, 虚汗, 盗汗, 多汗, 大汗, 汗多, 流汗]}
+      发热: {gloss: fever, synonyms: [发烧, 发过烧, 低烧, 高烧, 低热, 高热]}
       休克: {gloss: shock}
       晕厥: {gloss: fainting, synonyms: [晕倒, 昏倒, 昏厥, 晕过去, 失去意识, 昏迷, 昏过去, 意识丧失, 不省人事]}
       感冒: {gloss: common cold, synonyms: [伤风, 上呼吸道感染, 着凉]}
       咳嗽: {gloss: cough, synonyms: [干咳, 咳痰, 咳]}
-      流涕: {gloss: runny nose, synonyms: [鼻涕]}
-      头痛: {gloss: headache, synonyms: [头疼, 脑袋疼, 头胀痛]}
+      流涕: {gloss: runny nose, synonyms: [鼻涕, 流鼻水, 清涕, 黄涕]}
+      头痛: {gloss: headache, synonyms: [头疼, 脑壳痛, 脑袋疼, 头胀痛]}
       胃部不适: {gloss: stomach discomfort, synonyms: [胃疼, 胃痛, 胃胀, 胃不舒服, 反酸, 烧心, 消化不良, 胃难受, 泛酸, 胃酸]}
-      僵硬: {gloss: stiffness or numbness, synonyms: [发僵, 麻木, 发麻, 手麻]}
+      僵硬: {gloss: stiffness, synonyms: [发僵, 晨僵, 僵直]}
       发绀: {gloss: cyanosis, synonyms: [紫绀, 发紫, 青紫, 乌紫, 发青]}
       糖尿病: {gloss: diabetes}
       贫血: {gloss: anaemia, synonyms: [血红蛋白低, 血色素低]}
@@ -97,7 +97,7 @@ categories:
     gloss: other information
     statuses: {阳性: 正常, 阴性: 异常, 未知: 提到但未确定}
     items:
-      睡眠: {gloss: sleep, synonyms: [失眠, 睡不着, 睡不好, 睡得, 入睡, 多梦, 嗜睡, 早醒]}
+      睡眠: {gloss: sleep, synonyms: [失眠, 睡觉, 睡不着, 睡不好, 睡得, 入睡, 多梦, 嗜睡, 早醒]}
       饮食: {gloss: diet and appetite, synonyms: [食欲, 胃口, 吃饭, 吃不下, 厌食, 饭量, 吃奶]}
       精神状态: {gloss: mental state, synonyms: [精神, 焦虑, 抑郁, 烦躁]}
       大小便: {gloss: bowels and urine, synonyms: [大便, 小便, 便秘, 二便, 尿频, 尿少, 排便]}

@@ -1,13 +1,13 @@
 """The cues of `cues.yaml`, and finding them in a text."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntFlag, auto
 from functools import cache, lru_cache, reduce
 from itertools import product
-from operator import or_
+from operator import itemgetter, or_
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -17,11 +17,16 @@ from mieds.text.clauses import clauses, is_chinese, sentences
 from mieds.text.terms import Matcher, fold
 
 CUES_FILE = Path(__file__).with_suffix(".yaml")
-FORWARD, BACKWARD, BOTH, REPLY = "forward", "backward", "both", "reply"
+FORWARD, BACKWARD, BOTH, SEQUEL, REPLY, SUBJECT = "forward", "backward", "both", "sequel", "reply", "subject"
 _PART = re.compile(r"\((?P<words>(?:[^()]|\([^()]*\))*)\)\??|\[(?P<characters>[^]]*)\]\??|.\??")
 _ALTERNATIVE = re.compile(r"\|(?![^(]*\))")
-_REPEATED = re.compile(r"(?=(\w)([不没])\1)")
-_PARTICLES = re.compile(r"[了的啊呀哦啦哈呢哟过]{0,3}")
+_REPEATED = re.compile(r"(?=([^\W不没])([不没])\1)")
+# People who do not punctuate go straight on with 就是 or 但是; on a form, the next entry's number follows.
+_CLOSING = re.compile(r"[了的啊呀哦啦哈呢哟过诶哎嘞滴噢喔~]{0,3}(?:$|就是|但|只是|不过|可是|医生$|大夫$|谢谢|\d[.、])")
+_LEAD_IN = re.compile(
+    r"(?:[嗯恩哦啊额呃噢]|医生|大夫|[你您]好|放心|[这那][个些]|其[他它]的?|别的|目前|暂时|现在|今天|最近|平时|好像|真的?|确实|一直|[前后]者"
+    r"|第[一二]个|(?:我的?)?(?:[爸妈]{1,2}|[父母]亲|宝宝|孩子)|自己|本人|但是?|不过|可是|[我他她都也还倒并]|(?<=[倒还])是){0,5}"
+)
 
 
 class Flag(IntFlag):
@@ -43,14 +48,37 @@ class Flag(IntFlag):
     NORMAL = auto()  # 心电图正常
     ABNORMAL = auto()  # 睡眠不好
     SOMEONE_ELSES = auto()  # 我父亲有冠心病
+    UNDONE = auto()  # with DENIED, 没查过: no test was done, which says nothing of an illness
+    PARTIAL = auto()  # a denial that leaves an earlier complaint standing: 白天不咳嗽
+    NAMING = auto()  # 感冒药
+
+    # IntFlag's own operators take ten times as long.
+    def __or__(self, other: int) -> "Flag":
+        return _FLAGS[int.__or__(self, other)]
+
+    def __and__(self, other: int) -> "Flag":
+        return _FLAGS[int.__and__(self, other)]
+
+    def __contains__(self, other: "Flag") -> bool:
+        return int.__and__(self, other) == other
 
 
-@dataclass(frozen=True, eq=False)
+class _Flags(dict[int, Flag]):
+    def __missing__(self, value: int) -> Flag:
+        return self.setdefault(value, Flag(value))
+
+
+_FLAGS = _Flags()
+
+
+@dataclass(frozen=True, eq=False, slots=True)
 class Rule:
     """The fields are explained in `cues.yaml`."""
 
     kind: str
     sets: Flag
+    clears: Flag
+    needs: Flag
     yields: Flag
     reads: str
     covers: str
@@ -58,6 +86,8 @@ class Rule:
     sure: int
     commas: bool
     stops: frozenset[str]
+    barriers: frozenset[str]
+    about: frozenset[str]
     speaker: str
     who: str
     weak: bool
@@ -71,12 +101,12 @@ class Cue(NamedTuple):
 
 class _Phrase(NamedTuple):
     rule: Rule
-    opens: bool  # it must start a clause
+    opens: str  # ^ or ~ if it must start a clause
     closes: bool
     look_alike: bool
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Scan:
     """A folded text with its clauses and cues."""
 
@@ -91,8 +121,8 @@ class Scan:
 
     def within(self, start: int, end: int) -> list[Cue]:
         """The cues that lie between two positions."""
-        first, last = (bisect_right(self.cues, at - 1, key=lambda cue: cue.start) for at in (start, end))
-        return [cue for cue in self.cues[first:last] if cue.end <= end]
+        first = bisect_left(self.cues, (start,))
+        return [cue for cue in self.cues[first : bisect_left(self.cues, (end,), first)] if cue.end <= end]
 
     @property
     def flags(self) -> Flag:
@@ -107,97 +137,114 @@ class Scan:
         return {cue.rule.kind for cue in self.within(start, len(self.text) if end is None else end)}
 
 
-@lru_cache(maxsize=1 << 12)
+@lru_cache(maxsize=1 << 16)
 def scan(text: str, speaker: str = "") -> Scan:
     """The cues in a folded text. Without a speaker, the rules for both apply."""
-    pieces = (clauses if is_chinese(text) else sentences)(text) or [(0, len(text), "")]
-    sentence, number = [], 0
-    for *_, mark in pieces:
+    starts, ends, sentence, number = [], [], [], 0
+    for start, end, mark in (clauses if is_chinese(text) else sentences)(text) or [(0, len(text), "")]:
+        starts.append(start)
+        ends.append(end)
         sentence.append(number)
         number += bool(mark.strip(", "))
-    found = Scan(text, [piece[0] for piece in pieces], [piece[1] for piece in pieces], sentence, [])
-    hits, look_alikes = list[Cue](), set[tuple[Rule, int, int]]()
-    for start, end, phrases in _hits(text):
+    hits, look_alikes = list[tuple[int, int, Rule]](), list[tuple[int, int, Rule]]()
+    for start, end, phrases in _hits(text, speaker):
         for rule, opens, closes, look_alike in phrases:
-            if speaker and rule.speaker and rule.speaker != speaker:
+            if opens:
+                first = starts[max(bisect_right(starts, start) - 1, 0)]
+                if first != start and (opens == "^" or not _LEAD_IN.fullmatch(text, first, start)):
+                    continue
+            if closes and not _CLOSING.match(text, end, max(ends[bisect_right(starts, end - 1) - 1], end)):
                 continue
-            if opens and found.starts[found.clause_at(start)] != start:
-                continue
-            if closes and not _PARTICLES.fullmatch(text, end, max(found.ends[found.clause_at(end - 1)], end)):
-                continue
-            if look_alike:
-                look_alikes.update((rule, at, end) for at in range(start, end))
-            else:
-                hits.append(Cue(start, end, rule))
+            (look_alikes if look_alike else hits).append((start, -end, rule))
     if look_alikes:
-        hits = [
-            c for c in hits if not any((c.rule, c.start, c.end + more) in look_alikes for more in range(8))
-        ]
-    found.cues.extend(_longest(hits))
+        reached: dict[tuple[Rule, int], int] = {}
+        for start, end, rule in sorted(look_alikes, key=_SPAN, reverse=True):
+            for at in range(start, -end):
+                reached[rule, at] = min(end, reached.get((rule, at), 0))
+        hits = [hit for hit in hits if reached.get((hit[2], hit[0]), 0) > hit[1]]
+    return Scan(text, starts, ends, sentence, _longest(hits))
+
+
+def _hits(text: str, speaker: str) -> list[tuple[int, int, list[_Phrase]]]:
+    matcher, repeated = _phrases(speaker)
+    hits = matcher.find(text)
+    if "不" in text or "没" in text:
+        hits += ((m.start(), m.start() + 3, repeated.get(m[2], [])) for m in _REPEATED.finditer(text))
+    return hits
+
+
+_SPAN = itemgetter(0, 1)
+
+
+def _longest(hits: list[tuple[int, int, Rule]]) -> list[Cue]:
+    """Without the cues that lie inside a longer one. Only those that reach a term hide others.
+
+    Ends come negated, so that the longest sort first.
+    """
+    outer_start = outer_end = -1
+    found, last = [], None
+    for hit in sorted(hits, key=_SPAN):
+        start, end, rule = hit[0], -hit[1], hit[2]
+        if hit != last and (
+            end > outer_end or (start == outer_start and end == outer_end) or rule.kind in _NEVER_HIDDEN or rule.reads == REPLY
+        ):
+            last = hit
+            found.append(Cue(start, end, rule))
+            if end > outer_end and rule.reads not in ("", REPLY, SEQUEL):
+                outer_start, outer_end = start, end
     return found
 
 
-def _hits(text: str) -> Iterator[tuple[int, int, list[_Phrase]]]:
-    matcher, repeated = _phrases()
-    yield from matcher.find(text)
-    for match in _REPEATED.finditer(text):
-        yield match.start(), match.start() + 3, repeated.get(match[2], [])
-
-
-def _longest(hits: list[Cue]) -> Iterator[Cue]:
-    """Without the cues that lie inside a longer one. Only those that reach a term hide others."""
-    outer_start = outer_end = -1
-    last = None
-    for cue in sorted(hits, key=lambda cue: (cue.start, -cue.end)):
-        hidden = cue.end <= outer_end and (cue.start, cue.end) != (outer_start, outer_end)
-        if cue != last and not (hidden and cue.rule.reads != REPLY and cue.rule.kind != "bridge"):
-            yield (last := cue)
-            if cue.rule.reads not in ("", REPLY) and cue.end > outer_end:
-                outer_start, outer_end = cue.start, cue.end
+_NEVER_HIDDEN = {"bridge", "complaint", "likewise", "heredity", "proxy"}
 
 
 @cache
-def _phrases() -> tuple[Matcher[list[_Phrase]], dict[str, list[_Phrase]]]:
+def _phrases(speaker: str) -> tuple[Matcher[list[_Phrase]], dict[str, list[_Phrase]]]:
     plain: dict[str, list[_Phrase]] = {}
     repeated: dict[str, list[_Phrase]] = {}
-    for entry in parse_yaml(read_text(CUES_FILE), CUES_FILE):
-        rule = _rule(entry)
-        for key in "phrases", "unless":
-            for written in dict.fromkeys(
-                t for pattern in entry.get(key, "").split() for t in _spelt(pattern)
-            ):
-                phrase = _Phrase(rule, written.startswith("^"), written.endswith("$"), key == "unless")
-                words = written.strip("^$").replace("_", " ")
-                if words[0] == words[-1] == "A":
-                    repeated.setdefault(words[1], []).append(phrase)
-                else:
-                    plain.setdefault(fold(words), []).append(phrase)
+    for words, phrase in _written():
+        if not speaker or phrase.rule.speaker in ("", speaker):
+            if words[0] == words[-1] == "A":
+                repeated.setdefault(words[1], []).append(phrase)
+            else:
+                plain.setdefault(words, []).append(phrase)
     return Matcher(plain), repeated
 
 
+_AS_FOLDED = str.maketrans("_？（）：", " ?():")
+
+
+@cache
+def _written() -> list[tuple[str, _Phrase]]:
+    found = []
+    for entry in parse_yaml(read_text(CUES_FILE), CUES_FILE):
+        rule = _rule(entry)
+        for key in "phrases", "unless":
+            for pattern in entry.get(key, "").split():
+                opens = pattern[0] if pattern[0] in "^~" else ""
+                for written in dict.fromkeys(_spelt(pattern.lstrip("^~"))):
+                    phrase = _Phrase(rule, opens, written.endswith("$"), key == "unless")
+                    words = written.rstrip("$").translate(_AS_FOLDED)
+                    found.append((words if "A" in words else fold(words), phrase))
+                    if "【" in words or "】" in words:
+                        found.append((words.replace("【", "[").replace("】", "]"), phrase))
+    return found
+
+
 def _rule(entry: dict[str, Any]) -> Rule:
+    flags = {key: entry.get(key, ()) for key in ("sets", "clears", "needs", "yields")}
     unknown = entry.keys() - {*Rule.__annotations__, "phrases", "unless"}
-    unknown |= {name for name in entry.get("sets", ()) if name.upper() not in Flag.__members__}
+    unknown |= {name for names in flags.values() for name in names if name.upper() not in Flag.__members__}
     if unknown:
         raise MiedsError(
             f"{CUES_FILE}: the rule {entry.get('kind')} has {min(unknown)}. See the file's head."
         )
     reach = int(entry.get("reach", 30))
-    sets, yields = (Flag(sum(Flag[name.upper()] for name in entry.get(k, ()))) for k in ("sets", "yields"))
-    return Rule(
-        entry["kind"],
-        sets,
-        yields,
-        entry.get("reads", ""),
-        entry.get("covers", "list"),
-        reach,
-        int(entry.get("sure", reach)),
-        entry.get("commas") == "yes",
-        frozenset(entry.get("stops", ())),
-        entry.get("speaker", ""),
-        entry.get("who", ""),
-        entry.get("weak") == "yes",
-    )
+    fields: dict[str, Any] = {key: Flag(sum(Flag[n.upper()] for n in names)) for key, names in flags.items()}
+    fields |= {key: entry.get(key, "") for key in ("kind", "reads", "speaker", "who")}
+    fields |= {key: frozenset(entry.get(key, ())) for key in ("stops", "barriers", "about")}
+    fields |= {key: entry.get(key) == "yes" for key in ("commas", "weak")}
+    return Rule(covers=entry.get("covers", "list"), reach=reach, sure=int(entry.get("sure", reach)), **fields)
 
 
 def _spelt(pattern: str) -> list[str]:

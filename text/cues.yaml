@@ -3,22 +3,29 @@
 #
 # A rule has:
 #   kind:     its name. Trained models learn from kinds, so several rules may share one, and none is renamed.
-#   sets:     the flags that it gives a term: denied, asked, queried, answered, hedged, supposed, general,
-#             planned, advised, done, past, resolved, diagnosed, normal, abnormal or someone_elses.
-#   reads:    forward (the terms after it), backward, both, or reply (it answers the other speaker's question).
+#   sets:     the flags that it gives a term: denied, undone, asked, queried, answered, hedged, supposed, general,
+#             planned, advised, done, past, resolved, diagnosed, normal, abnormal or naming.
+#   clears:   the flags that it takes away.
+#   reads:    forward (the terms after it), backward, both, sequel (the last terms before it, in an earlier clause
+#             too), reply (it answers the other speaker's question), subject (the terms after it are this
+#             person's) or none (it only hides the cues inside it).
 #             Without it, the rule only ends other rules' scopes or informs trained models.
 #   covers:   list (the nearest term and those listed with it; the default), clause or sentence.
 #   reach:    how many characters or English words may stand between it and a term, bridges apart (30).
-#   sure:     beyond this many, the flag is only likely, and notes leave the term out (as reach).
+#   sure:     beyond this many, the flag is only likely: notes leave the term out, and trained models decide.
 #   commas:   yes if it goes on through a list that is typed with commas.
 #   stops:    the kinds that end its scope.
+#   barriers: single characters that end its scope.
+#   needs:    it reaches only a term that has one of these flags already.
 #   yields:   it leaves alone a term that has one of these flags already.
+#   about:    it reaches only a term that holds one of these characters.
 #   weak:     yes if it ends no other rule's scope.
 #   speaker:  patient or doctor; without it, both.
 #   who:      the person whom it names.
 #   phrases:  separated by spaces. [没无] is one of these characters, (以前|之前) one of these words, and ? makes
-#             the part before it optional. ^ and $ tie a phrase to the start and end of a clause. A is any
-#             character that repeats. Type _ for a space, and ？（） in full width to mean those marks.
+#             the part before it optional. ^ and $ tie a phrase to the start and end of a clause; ~ is like ^, but
+#             lets such words as 嗯, 这个 and 目前 come first. A is any character that repeats. Type _ for a space,
+#             ？（） in full width to mean those marks, and 痛 for 疼.
 #   unless:   look-alikes, inside which a phrase is no cue.
 #
 # A cue that lies inside a longer cue does not count, so 没有 is no denial in 有没有. Nor does one inside a term.
@@ -31,34 +38,51 @@
   reach: 5
   sure: 0
   commas: yes
-  stops: [turnabout, affirmation, experience, denial, question]
+  stops: [turnabout, affirmation, experience, denial, question, advice]
+  barriers: "就也还才都会又了史只光老总:"
   phrases: >
-    没有? 木有 无 未 未见 否认 从[不没未]有? 不伴有? 不存在 不曾 不会有?
+    没有 木有 么有 没得 莫得 冇 无 未见 未有 否认 从[不没未]有? 不伴有? 不存在 不曾 未曾 不会有
+    [没未]有?(检?查出|查到|测出|看出|看到|发现|显示|提示|抓到|捉到|捕捉到|记录到|达到|到|发展[到成])
     no denies denied without negative_for negative never_had (do|did|does)(n't|_not)_have
   unless: >
-    没有?(力|劲|效|用$|用处|好|事|办法|法|能|想到|睡|休息|变|改善|缓解|减轻|停|断|退|止|消|完|多久|一会|几|走|注意|在意|管)
-    没有?明显(好转|改善|缓解|变化|减轻|效果) 无明显(好转|改善|缓解|变化|减轻) [没无]有?(明显|任何|什么)?(诱因|原因|征兆|缘故)
-    无(力|法|论|效|意|缘无故|奈|好转|改善|缓解) 未(来|婚|成年|好|愈|退|缓解|改善) 未见(明显)?(好转|改善|缓解) 不是没有? 并非[没无]有?
-    没有?一天 没有?(以前|之前|那么|这么) 不会(是|吧|真)
+    没有(力|劲|效|用$|用处|好|事|办法|法|能|想到|睡|休息|变|改善|缓解|减轻|停|断|退|止|消|完|多久|一会|几|走|注意|在意|管|活动|运动|干|动|控制|治|按时|规律|精神|胃口|食欲|药|钱|时间)
+    [没无]有?明显(好转|改善|缓解|变化|减轻|效果) [没无]有?(明显|任何|什么)?的?(诱因|原因|征兆|缘故|先兆|理由)
+    无(力|法|论|效|意|缘无故|奈|好转|改善|缓解|故|端|名|规律|聊|数|比|痛|创|症状|所谓|非) 未见(明显)?(好转|改善|缓解)
+    [没无]有?(以前|之前|那么|这么|这样|如此|像) 从没有?(这么|这样|如此|像|停|断) 没得(到|治|办法|力|劲|精神|胃口|好转|效)
 
 - kind: denial
   sets: [denied]
   reads: forward
   reach: 0
   stops: [turnabout]
-  phrases: 不 不再 不怎么 不太 不是很
+  phrases: 不 不再 不怎么 不咋 不太 不是很 不会 没 未 唔 不(太|怎么)?[吃喝用] 从[不没][吃喝用] [没未]有?[吃喝用打输服涂擦抹贴]过?
   unless: >
-    [动时要得]不[动时然不] 不得不 没有?一天不 [舒睡吃受忍止控]不 不(仅|但|光|止|只|停|断|时|过|住|了|然|管|论|知|适|舒服|好|少)
-    好不容易 动不动 时不时
+    [动时要得]不[动时然不] [舒睡吃受忍止控怪]不 不(仅|但|光|止|只|停|断|时|过|住|了|然|管|论|知|适|舒服|好|少|觉间)
+    好不容易 不会(是|吧|真) 不[吃喝用](药|饭|东西|就|的话) 不用 没有?用$ 没有?用[还就的啊,] 没有?[吃喝](饭|东西|早|午|晚|药|完|多|饱|好|几|水)
+
+- kind: denial  # for a complaint, this says only that nobody looked
+  sets: [denied, undone]
+  reads: forward
+  reach: 4
+  sure: 2
+  commas: yes
+  stops: [turnabout, affirmation, experience, denial, question]
+  barriers: 就也还才都会又了
+  phrases: "[没未]有?(去|敢|给|来得及|顾上|顾得上|时间|空|钱)?去?([做查拍测验量放照行装]|检查|化验|复查|进行)过?"
+  unless: 没有?(放射|放松|做完|查完)
 
 - kind: denial  # a diagnosis that is ruled out
   sets: [denied, diagnosed]
   reads: forward
   reach: 6
+  sure: 2
   commas: yes
-  stops: [turnabout, verdict, affirmation, denial]
-  phrases: 排除了 (可以|能|可|已经?|基本)排除 不(是|像|会是|考虑|算|支持|属于|太像|至于|能诊断|能说明) 算不上 谈不上 ruled_out
-  unless: 不是没有? 不是(很|太|特别|说) [莫要]不是 不会是
+  stops: [turnabout, verdict, affirmation, denial, experience]
+  barriers: 是就也还才会又
+  phrases: >
+    排除了 (可以|能|可|已经?|基本|能够)排除 不(是|像|像是|会是|考虑|算|算是|支持|属于|太像|至于|能诊断|符合|可能是?|太可能是?|认为|能算) 算不上 谈不上
+    达不到 够不上 不够诊断 没有?(证据|依据)(支持|表明|显示|说明|诊断) 并非 ruled_out
+  unless: 不是(很|太|特别|说|一直|每|经常|总|因为|这|那) [莫要岂该]不是 [该莫]不会是
 
 - kind: denial  # English lets a negation stand far from its term
   sets: [denied]
@@ -68,6 +92,14 @@
   stops: [turnabout]
   phrases: not never none nothing nor neither deny (do|did|does|have|has|had|is|was|are|were|ca|wo|could|would)n't
 
+- kind: idiom  # two negations, or one that denies nothing
+  reads: none
+  phrases: >
+    (不是|并非|不是说|不能说|谁说|哪能|怎么会|哪会|并不是|不可能)我?(完全|一点都?)?(没有?|不|无)([做查]过?)?
+    没有?[一哪]个?(天|刻|晚|夜|晚上|次|回|日|分钟)是?(不|没有?) [哪那]一?[天次晚]不 无时无刻不? 无一天不 不得不 不能不 不[做查放]不行 少不了 免不了 难免
+    没完没了 没日没夜 不由自主 不知不觉 动不动 时不时 说不[出上]来? 不一会 不明原因 [止忍]不住 控制不[住了] 不小心 没想到 无意[中间] 得?不得了 得不行
+    不知道?(为什么|为啥|为何|怎么|咋|什么原因)(回事|搞的|了|的)? 莫名其妙 不是[很太]?(严重|厉害)
+
 - kind: absent
   sets: [denied]
   reads: backward
@@ -75,57 +107,181 @@
   stops: [turnabout]
   speaker: patient
   phrases: >
-    (症状|现象|的)?[倒也还就是]?是?(没有?|不会|木有)$ [还也]?[没未]有?去?([做查拍测验量吃用]|出现|发生|发作)过?$ 从来?没有?过?$
+    (症状|现象|感觉|情况|的|毛病)?(倒是?|也|还|就|是|目前|暂时|好像|一直|从来|确实|应该)?是?(没有?|不会|木有|没得|不存在)$
+    (从来?|一直|还|也)?[没未]有?(出现|发生|发作|[有得犯])过?$ 从不$
+
+- kind: absent
+  sets: [denied, undone]
+  reads: backward
+  reach: 2
+  stops: [turnabout]
+  phrases: >
+    (都|均|全都?)?(还|也|一直|暂时|从来)?[没未]有?(去|敢|给|来得及|顾上|时间)?([做查拍测验量放照]|检查|化验|复查)过?$ [做查]不[了成]$
+  unless: 没有?[做查]过?[吗吧]
 
 - kind: absent
   sets: [denied]
   reads: backward
-  reach: 3
-  commas: yes
+  reach: 1
   stops: [turnabout]
-  phrases: (这些|那些|什么的|之类的|等)?我?(都|均|全|全都)是?(没有?|无|不会|否认|没有?[做查]过?)$
+  speaker: patient
+  phrases: "[还也]?[没未]有?[吃用喝]过?$"
+
+- kind: absent
+  sets: [denied]
+  reads: backward
+  reach: 4
+  commas: yes
+  stops: [turnabout, affirmation]
+  phrases: >
+    (这些|那些|什么的|啥的|之类的?|等)?(症状|毛病|情况|病)?我?(都|均|全|全都|全部|统统|一概|一[个样][都也])是?(没有?|无|不会|否认|木有|没得)$
+    (都|均|全都)还?[没未]有?([做查]|出现|发生|得)过?$
 
 - kind: absent  # as on a form
   sets: [denied, answered]
   reads: backward
   reach: 0
-  phrases: (病?史|症状|情况)?：_?(无|否|否认|没有?|未做|未查)$ _?（_?[-—一]_?） 病?史?_?[无否]$
+  phrases: >
+    (病?史|症状|情况)?[】）]?(：|=|-|——?)_?均?(无|否|否认|没有?|从不|no?)$ (病?史)?：_?[无否]
+    _?[（【]_?(无|否|没有)_?[）】] (病?史)?_?([无否]|否认)$ _?[×✗✘❌]$ 】(无|否|没有)
+  unless: ：_?无(力|法|明显|诱因)
+
+- kind: absent  # of a test, this is its result
+  sets: [denied, answered, normal]
+  reads: backward
+  reach: 0
+  phrases: _?[（【]_?([-—一]|阴性)_?[）】] ：_?阴性
+
+- kind: absent
+  sets: [denied, undone, answered]
+  reads: backward
+  reach: 0
+  phrases: "[：】]_?[未没]有?[做查]过?"
+
+- kind: absent  # the term stands alone, as a heading or an echo of the question
+  sets: [denied, answered]
+  reads: sequel
+  needs: [asked]
+  speaker: patient
+  phrases: ^(没有?|无|否|不会|木有)$
+
+- kind: absent
+  sets: [denied]
+  reads: sequel
+  needs: [advised, planned, supposed]
+  clears: [advised, planned, supposed, done]
+  speaker: patient
+  phrases: ~(后来|最后|结果)?[没未]有?(去|敢|同意|来得及)?[做查拍放去吃用]成?$ ~(拒绝|取消)了$
 
 - kind: absent  # a diagnosis that is ruled out
   sets: [denied, diagnosed]
   reads: backward
   reach: 4
   stops: [turnabout]
+  yields: [done]
   phrases: >
-    无关 没有?关系 可能性(不大|不高|比?较小|很小|小|低) (可以|已经?|基本|能)排除$ 排除了$ 不(像|考虑|支持)$ (is|was|were)_(negative|ruled_out)
+    的?(可能性?|几率|概率)(不大|不高|不太大|比?较[小低]|很[小低]|非常小|极[小低]|小|低) (可以|已经?|基本|能|是可以)排除$ 排除[了掉]$
+    不(像|太像|考虑|支持|可能|太可能|至于)$ 谈不上$ 算不上$ 证据不足 (is|was|were)_(negative|ruled_out)
+
+- kind: absent  # this says only what it is not the cause of
+  sets: [denied, diagnosed]
+  reads: backward
+  reach: 2
+  sure: -1
+  speaker: doctor
+  phrases: 无关 没有?关系
+
+- kind: absent
+  sets: [denied, diagnosed]
+  reads: sequel
+  needs: [hedged, supposed, diagnosed]
+  clears: [hedged, supposed]
+  speaker: patient
+  phrases: 排除[了掉]$ (说|结果|发现|证实|其实)并?不是$
 
 - kind: absent  # it is over
   sets: [resolved]
   reads: backward
   reach: 4
+  sure: 2
+  stops: [turnabout, condition]
+  phrases: >
+    消失 好了 退了 消了 消退 退下[来去]了 止住 停了 没有?了$ 痊愈 治愈 治好 [没未不]有?再(犯|发作?|出现|复发|有)过? 再也?没有?(犯|发作|出现|复发)?过?$
+    没有?(复发|犯过) (is|are|was|has|have)_(gone|resolved)
+  unless: >
+    [儿会后钟下息觉完药了]就(好了|消失|没有?了|退了|消了|停了) (会|后|能|才|快|想|要|可|可以|自行|自己)(好了|消失|消退|退了|治好|治愈|痊愈) [没未不]有?(完全)?(消失|消退|止住|痊愈|治愈|治好)
+    没能止住 [做查吃弄约太]好了 好了[又再一点些很不许大多几两] [退消]了[又再一点些] 药停了 (怎么|如何|怎样)(治好|治愈)
+
+- kind: absent
+  sets: [resolved]
+  reads: sequel
+  speaker: patient
+  phrases: >
+    (现在|目前|如今|后来|今天|已经|这两天|最近|早就)(已经?|就|也|基本|完全|倒是)?[都全]?(好了|没有?了|消失了?|没事了|不会了|痊愈了?|治好了|正常了|恢复正常了?)$
+    (现在|目前|如今|后来|今天|已经)(已经?|也)?(不[痛晕闷烧咳吐慌肿喘痒胀麻拉]了?|没有)$ ~不[痛晕闷烧咳吐慌肿喘痒胀麻拉]了$ ~没有?再(犯|发作|出现|复发)过?$ 再也?没有?(犯|发作|出现|复发)过?$
+
+- kind: absent
+  sets: [resolved]
+  reads: sequel
+  about: 烧热
+  speaker: patient
+  phrases: ~烧?(已经)?(退了|退下[来去]了|降下[来去]了|退烧了)$ 体温(已经)?(恢复)?正常了
+
+- kind: relapse
+  reads: sequel
+  needs: [resolved]
+  clears: [resolved, past]
+  phrases: 又(开始|犯|复发|来|出现|发作|有|反复|[痛晕闷烧咳吐慌肿喘])(起来)?了?$ 复发了
+
+- kind: relapse
+  reads: sequel
+  needs: [denied]
+  clears: [denied, past]
+  speaker: patient
+  phrases: (现在|最近|今年|这次|今天|这两天|后来)(却|才|又|也)?(查出来?)?(有了|会了|开始了)$
+
+- kind: occasion  # a denial for some of the time takes back no complaint
+  reads: forward
+  reach: 3
   stops: [turnabout]
-  phrases: 消失 好了 退了 止住 停了 没有?了$ 痊愈 治愈 (is|are|was|has|have)_(gone|resolved)
-  unless: 就好了 [没未不]有?(消失|止住|痊愈|治愈) 没能止住 [做查吃弄]好了 好了[又再一点些很不]
+  phrases: >
+    白天 晚上 夜[里间] 早上 平时 平常 有时候? (休息|安静|躺着|坐着|不动|不活动|躺下)(时|的时候)? 以前 之前 原来 过去 从前 一开始 刚开始 起初 (其他|别的)(时候|时间)
+
+- kind: occasion  # nor does a denial while medicine holds it down
+  reads: forward
+  covers: sentence
+  about: 烧热痛
+  phrases: 退[烧热][药针栓贴] 止痛[药片针] 美林 布洛芬 泰诺林? 对乙酰氨基酚
 
 - kind: affirmation
   phrases: 有 伴有? 出现 有时 have has
-  unless: 没有?(再|明显)?出现 [未无不](再|明显)?出现 [还所]有 有(过|关|效|用)
+  unless: 没有?(再|明显)?出现 [未无不](再|明显)?出现 [还所]有 有(过|关|效|用) 没有?再有 (觉得?|发现|说)有
 
 - kind: affirmation  # as on a form
   sets: [answered]
   reads: backward
   reach: 0
-  phrases: (病?史|症状|情况)?：_?(有|是)$ _?（_?[+十]+?_?）
+  clears: [denied]
+  phrases: >
+    (病?史|症状|情况)?(：|=|-|】)_?(有|是|y|yes|偶尔|经常|有一?点点?|有时|阳性|已做)$ _?[（【]_?([+十]+?+?|有|是)_?[）】] _?[√✓✔✅] 】(有|已做)
+
+- kind: affirmation
+  sets: [answered]
+  reads: sequel
+  needs: [asked]
+  speaker: patient
+  phrases: ^(有|是|会|有一?点|偶尔)$
 
 - kind: turnabout
   phrases: >
-    但是? 就是? 只是 只有 不过 可是 而且 然后 还有 还是 所以 因为 由于 却 反而 结果 导致 引起 现在 后来 除了
+    但是? 就是? 只是 只有 不过 可是 而且 而是 然后 还有 还是 所以 因为 由于 却 反而 结果 导致 引起 现在 后来 除了 主要 光是
     but just only except other_than though actually however
 
 - kind: bridge  # words that do not lengthen the way from a cue to its term
   phrases: >
-    有 过 的 再 伴 出现 发现 发生 明显 什么 啥 任何 其[他它] 感觉到? 觉得 感到 [做查得患]过? 查出 检查出? 去 一?[个下] 任何
-    症状 any a an known the history_of
+    有 过 的 再 伴 出现 发现 发生 明显 什么 啥 咋 怎么 任何 其[他它] 感觉到? 觉得? 感到 [做查得患]过? 查出 检查 见 去 一?[个下] 症状 已经? 完全 基本
+    剧烈 严重 持续 典型 特别 [双左右]?下肢 夜间 阵发性 急性 心脏 冠脉 冠状动脉 动态 24小时 [头胸腹颈]部 头颅 [做查]了 任何 所谓 [你您]说 这种 那种
+    any a an known the history_of
 
 # Asking
 
@@ -136,7 +292,7 @@
   commas: yes
   speaker: doctor
   phrases: 吗 嘛 么$ 呢$ 没有?$ 不$ 否$ [了是对]吧$ ？
-  unless: "[什怎这那多]么"
+  unless: "[什怎这那多]么 [好行]吗$"
 
 - kind: question  # 没有高血压吧, but not 吃点布洛芬吧
   sets: [asked]
@@ -144,18 +300,34 @@
   covers: clause
   yields: [advised]
   speaker: doctor
-  phrases: 吧$
+  phrases: 吧$ [好行]吗$
 
 - kind: question  # a patient's question often follows a complaint without a pause
   sets: [asked]
   reads: backward
-  covers: clause
   reach: 6
   commas: yes
-  stops: [advice, inquiry, whether, request]
+  stops: [advice, inquiry, whether, request, experience]
   speaker: patient
-  phrases: 吗 嘛$ 么$ 吧$ ？
-  unless: "[什怎这那多]么"
+  phrases: 吗 嘛$ 么$ 吧$
+  unless: "[什怎这那多]么 [点些天年月次了行右样]吧"
+
+- kind: question  # some end every complaint with a question mark
+  sets: [asked]
+  reads: backward
+  reach: 6
+  sure: -1
+  stops: [advice, inquiry, whether, request, experience]
+  speaker: patient
+  phrases: ？
+
+- kind: whether  # a choice
+  sets: [asked]
+  reads: both
+  reach: 1
+  speaker: patient
+  phrases: 还是
+  unless: ^还是 [用效也后了药]还是 还是(有|会|很|不|没|一|在|挺|比较|老|总|这|那|要|得|正常|好)
 
 - kind: question  # whatever else the clause names is what the question is about
   sets: [queried]
@@ -163,7 +335,7 @@
   covers: clause
   speaker: patient
   phrases: 吗 嘛$ 么$ 呢$ ？ A不A
-  unless: "[什怎这那多]么 动不动 时不时"
+  unless: "[什怎这那多]么 动不动 时不时 得不得了"
 
 - kind: whether  # a choice
   sets: [asked]
@@ -171,41 +343,51 @@
   reach: 0
   speaker: doctor
   phrases: 还是
-  unless: 还是(要|需|可以|有|建议)
+  unless: 还是(要|需|可以|有|建议|得|应|比较|很|不|正常) (考虑|应该|可能|说明|主要|孩子|宝宝)还是 ^还是
 
 - kind: request
-  phrases: 请问 能 该 正常吗 严重吗 要紧 有事 有关
+  phrases: 请问 能 该 正常吗 严重吗 要紧 有事 有关 会好 危险 影响
 
 - kind: whether
   sets: [asked]
   reads: forward
   covers: clause
   commas: yes
+  stops: [general]
   phrases: >
-    A不A 有没有? 有木有 有无 是否 能否 可否 可不可以 需不需要
+    A不A 有没有? 有木有 有无 是否 能否 可否 可不可以 需不需要 会否 什么[是叫] 啥[是叫] 何为 (想|帮我)?了解一?下 难道 [别莫]不?会?是 该?不会是 该不是
     (do|did|are|were|have)_you (does|did|is|was|has)_(he|she) (is|are)_there
-  unless: 动不动 时不时
+  unless: "[特区]别是 应该不?会?是 动不动 时不时 [不了]得不得 得不得了 不得不"
 
 - kind: whether
   sets: [asked]
   reads: backward
   reach: 0
-  phrases: A不A$ A没A$ 有没有$ 做没做 查没查 是否 (都|还)?(有|是|会有)(什么|啥|哪些)(症状|表现|意思|病) 哪[个种]
+  phrases: >
+    A不A$ A没A$ 有没有$ 做没做 查没查 是否$ (都|还|一般)?(有|是|会有)(什么|啥|哪些)(症状|表现|意思|病$|危害|前兆|区别) 哪[个种]
+    的(症状|表现|前兆|征兆)(是|有)(什么|啥|哪些) 怎么(区分|预防|判断|诊断|确诊)
   unless: 动不动 时不时
 
 - kind: inquiry  # an open question takes its subject as given
   sets: [queried]
   reads: both
   covers: clause
-  phrases: 怎么 怎样 如何 多少 多久 多长 几[天次年] 什么 啥 哪 咋 为何 how what when which
-  unless: "[没无]有?(什么|啥) 不怎么 什么的 [这好前十过那近了等]几[天次年] 没多久 哪怕"
+  phrases: 怎么 怎么样 咋样 怎样 如何 多少 多久 多长 多高 几[天次年] 什么 啥 哪 咋 为何 how what when which
+  unless: "[没无]有?(什么|啥|怎么|咋) 不(怎么|咋) (什么|啥)的 [这好前十过那近了等]几[天次年] 没多久 哪怕 没有?([看查][出到]|发现|做|干)(什么|啥)"
 
 - kind: degree  # so does a question of degree
   sets: [queried]
   reads: backward
   reach: 4
   speaker: doctor
-  phrases: 严重 厉害 频繁 好[转些点] 缓解 加重 效果 多[吗么不] 时[有会是] 的时候 worse better
+  phrases: 严重 厉害 频繁 好[转些点] 缓解 加重 效果 多[吗么不] 时[有会是] 的时候 期间 [之以][前后] worse better
+
+- kind: manner  # a question that 正常 or 不好 answers
+  reads: backward
+  covers: clause
+  commas: yes
+  speaker: doctor
+  phrases: 怎么?样 咋样 如何
 
 # Doubting and supposing
 
@@ -214,37 +396,86 @@
   reads: forward
   covers: clause
   commas: yes
+  stops: [general, experience]
   phrases: >
-    可能 怀疑 也许 不能?(完全)?(排除|除外) 不一定 估计 好像 疑似 似乎 以为 不确定
+    可能 怀疑 也许 或许 (不能?|无法|难以|很难|没法|没有?|未能?|不敢|不好)(完全|彻底)?(排除|除外) 排除不了 不一定(不?是|没有?)? 未必(不?是|没有?)? 估计 好像 疑似 似乎 以为
+    不确定 说不定 认为 不(代表|等于|意味着|能说明|能说|敢说|能保证|敢保证|能肯定|能确定)就?(一定|肯定)?就?(不?是|没有?)?
     may maybe might could possibl[ey] probabl[ey] likely suspect(ed)? think looks_like seems?
+  unless: 好像(有[点些]|还?是?没|不)
 
 - kind: hedge
   sets: [hedged]
   reads: backward
   reach: 4
-  phrases: 可能性? 不能?(完全)?(排除|除外) 待排 待查 不一定
+  stops: [turnabout]
+  phrases: >
+    的可能性? 可能性 可能$ (不能?|无法|难以|很难|没法|未能?)(完全)?(排除|除外) 排除不[了掉] 待排 待查 不一定 不是(不|没有?)可能
+    ：_?(不详|不清楚|不知道|不确定|未知)
 
 - kind: hedge  # a fear
   sets: [supposed]
   reads: forward
   covers: clause
   commas: yes
-  phrases: 担心 怕 害怕 worr(y|ied) afraid scared
-  unless: 怕[冷热光风] 哪怕
+  stops: [experience, turnabout]
+  phrases: 担心 怕 害怕 生怕 恐怕 梦[见到] worr(y|ied) afraid scared
+  unless: 怕[冷热光风] 哪怕 (担心|害?怕)[得的到] 不[用要必](担心|害?怕) 可怕
+
+- kind: hedge  # what nearly happened, or is only a likeness
+  sets: [supposed]
+  reads: forward
+  reach: 1
+  speaker: patient
+  phrases: 差一?点儿? 险些 几乎要 快要 感觉[快要]要? 像要 就像 以后会 将来
+
+- kind: hedge
+  sets: [supposed]
+  reads: backward
+  reach: 1
+  phrases: 一样的?感觉 似的 的?(前兆|先兆|征兆) 的?(风险|几率|概率)
+
+- kind: hedge  # hearsay
+  sets: [supposed, general]
+  reads: forward
+  covers: sentence
+  stops: [person, experience]
+  speaker: patient
+  phrases: 听说 据说 网上 上网 百度 说明书 [书视频闻]上?(看到)?[说写讲] 新闻 别人说 有人说
+  unless: 网上(买|问诊|咨询|挂)
 
 - kind: condition
   sets: [supposed]
   reads: forward
   covers: sentence
-  phrases: 如果 假如 要是 若 一旦 万一 必要时 除非 否则 实在不行 不行[就再] 如[有出还仍不无没] if unless in_case
-  unless: "[主需只]要是 [比例不]如[有出还仍不无没] 若隐若现"
+  speaker: doctor
+  phrases: 如果 假如 假设 要是 若 倘若 一旦 万一 必要时 除非 否则 不然 实在不行 不行[就再] 如[有出还仍不无没再] if unless in_case
+  unless: "[主需只]要是 [比例不]如[有出还仍不无没再] 若隐若现"
+
+- kind: condition  # what follows 就 is the patient's experience: 要是走快了就胸闷
+  sets: [supposed]
+  reads: forward
+  covers: clause
+  commas: yes
+  barriers: 就
+  speaker: patient
+  phrases: 如果 假如 假设 要是 若 一旦 万一 if unless in_case
+  unless: "[主需只]要是 若隐若现"
 
 - kind: condition
   sets: [supposed]
   reads: backward
   covers: clause
+  commas: yes
   speaker: doctor
-  phrases: 的话 的时候再
+  phrases: 的话 的时候再 时?[就要请需应]?(及时|随时|立即|马上|赶紧)(就医|就诊|复诊|去医院|来医院|去急诊)
+  unless: (治疗|药|药物|目前|现在|情况|这样|这个|那个|体温|症状|宝贝|宝宝|孩子|考虑|平时|饮食)的话
+
+- kind: proviso  # a threshold or a moment on which a doctor's advice depends
+  speaker: doctor
+  weak: yes
+  phrases: >
+    超过 高于 大于 低于 [度℃0123456789]以[上下] 的时候 时$ 时[再就可才用吃要候] 无效 不见效 不(缓解|好转|见好|改善) 效果不[好佳] 不行$ 才考虑 再考虑 加重
+  unless: 及时 小时 同时 平时 暂时 随时 按时 定时 有时 有的时候 不要?能?超过
 
 - kind: general  # what might be, or is to be prevented
   sets: [supposed, general]
@@ -252,9 +483,17 @@
   covers: clause
   commas: yes
   phrases: >
-    (会|可|可以|能|容易|易|可能会?)(引起|导致|造成|诱发|引发|出现) 发展[成为] [转变]成 预防 防止 防 避免 以免 排除 除外 排查
+    (会|可|可以|能|容易|易|可能会?)(引起|导致|造成|诱发|引发|得|患|并发) 发展[成为到] [转变]成 预防 防止 防 避免 以免 免得 排除 除外 排查 筛查 警惕
     avoid prevent rule_out risk cause[sd]? check_for test_for screen(ing)?_for
-  unless: 就会出现 也会出现 不能(引起|导致)
+  unless: 不能(引起|导致) 变成了
+
+- kind: general
+  sets: [supposed, general]
+  reads: forward
+  covers: clause
+  commas: yes
+  speaker: doctor
+  phrases: (会|可|可以|能|容易|易|可能会?)出现 可能会 小心 当心 谨防 副作用 不良反应 并发症 (有的|有些|少数|个别|部分)(人|病人|患者) 观察 留意 (典型|常见|主要)(表现|症状)
 
 - kind: general
   sets: [general]
@@ -267,18 +506,27 @@
   sets: [diagnosed]
   reads: forward
   reach: 8
+  sure: 4
   commas: yes
   stops: [denial]
-  phrases: 诊断 确诊 就是 属于 说是 [这你您]是 存在 说明 算是 确实 提示 显示 ^是 ^还是 ^[你您]有点? ^这个是
-  unless: (症状|表现|也)就是 就是(因为|说)
+  phrases: 诊断 确诊 就是 属于 说是 [这你您而]是 这个是 得的是 得了 存在 说明 算是 确实 提示 显示 符合 ^是 ^还是 ^[你您]有点? 肯定是 初步
+  unless: (症状|表现|也)就是 就是(因为|说|要|看|查)
 
 - kind: verdict
   sets: [diagnosed, hedged]
   reads: forward
   reach: 8
+  sure: 4
   commas: yes
   stops: [denial]
-  phrases: 考虑 应该[就还]?[是有] 像是 倾向 多半是
+  phrases: 考虑 考虑还是 应该[就还]?[是有] 像是 [更很较着]像 倾向 多半是 大概率是 八成是
+
+- kind: verdict
+  sets: [diagnosed, hedged]
+  reads: backward
+  reach: 1
+  speaker: doctor
+  phrases: 的?可能性?(比?较|很|最|更)?大
 
 - kind: particular  # a doctor's words about this patient, as against the illness in general
   phrases: 目前 现在 根据 这[是就个种] [你您] 还是 your?
@@ -292,17 +540,17 @@
   commas: yes
   speaker: doctor
   phrases: >
-    建议 最好 需要 应该 应当 可以 必须 [做查拍测验量]一?[个下] 要 可行 复查 完善 进一步 定期 监测 [再先][做查] 去 进行
+    建议 最好 需要 应该 应当 可以 必须 [做查拍测验量]一?[个下] 要 可行 复查 完善 进一步 定期 监测 [再先][做查] 去 进行 (可以|需要|要|必须|得)[做查吃用放] 推荐 不能不 尽快 尽早
     [就再先][吃用喝加] [吃用喝加]一?[点些] 继续 口服 必要时
     should need recommend will going_to let's order want like_to
-  unless: "[主重只]要 要[紧么] 过去 去年"
+  unless: "[主重只]要 要[紧么] 过去 去年 应该(还|不|没)"
 
 - kind: advice
   sets: [advised]
   reads: backward
   reach: 2
   speaker: doctor
-  phrases: 看看 试试 [做查拍测验量]一?[个下] 复查 (可以|需要|要|必须)[做查吃用] 即可
+  phrases: 看看 试试 [做查拍测验量]一?[个下] 复查 (可以|需要|要|必须|得)[做查吃用放] 即可 就行 不[做查放]不行 非[做查放]不可
 
 - kind: advice  # the patient reports it, or asks for it
   sets: [advised]
@@ -310,7 +558,7 @@
   covers: clause
   commas: yes
   speaker: patient
-  phrases: 建议 需要 应该 可以 [让叫](我|他|她|我们)?[去做查拍住吃输] 说要 要求?[去做查拍] 要不
+  phrases: 建议 需要 应该 可以 [让叫](我|他|她|我们)?(先|再|下周|明天|下个月)?[去做查拍住吃输放] 说要 要求?[去做查拍放] 要不 开了单
 
 - kind: needless
   sets: [advised, denied]
@@ -319,16 +567,21 @@
   commas: yes
   stops: [turnabout, advice]
   phrases: >
-    不(用|需要?|必|建议|适合|要|宜|能|可以?|应该|让|敢)[再去]?[做查吃用喝]? 没有?必要 无需 [别勿忌禁] 少[吃用喝] 停[用掉服] stop quit instead_of
-  unless: "[特分区个性差]别 别[的人处] 不能(引|导|动|走|平|睡|呼|确|入|缓|自|控|活|正|完|说) 不要紧 不可能 不用(担心|紧张|客气|谢)"
+    不(用|需要?|必|建议|推荐|主张|适合|要|宜|能|可以?|应该|让|敢)[再去先]?[做查吃用喝放]? (可以|先|暂时?)不[吃用喝做查放] 没有?必要[再去]?[做查放]? 无[需须]要? 用不着 犯不着 不着急[做查放]
+    [别勿忌禁] 少[吃用喝] 停[用掉服] stop quit instead_of
+  unless: >
+    [特分区个性差]别 别[的人处] 不能(引|导|动|走|平|睡|呼|确|入|缓|自|控|活|正|完|说|躺|坐|站|干|忍|剧|劳|累|爬|上|运) 不要紧 不可能
+    不[用要必](担心|紧张|客气|谢|害?怕) 不敢(走|动|跑|活|深|躺|睡|用力|爬)
 
 - kind: needless
   sets: [advised, denied]
   reads: backward
   reach: 4
+  commas: yes
   stops: [turnabout]
   phrases: >
-    (不用|不需要|不必|没有?必要|不建议|不要|不能|不宜|可以不|先不)再?[做查吃用喝]?$ 别再?[做查吃用喝]$ 停[掉用药]$ 少[吃用喝]点?$
+    [就都也]?(不用|不需要|不必|没有?必要|不建议|不要|不能|不宜|可以不|先不|暂不|用不着)再?[做查吃用喝放]?$ 别再?[做查吃用喝放]$ 停[掉用药]$ 少[吃用喝]点?$
+    没有?(效果|用)就(别|不要|不)[吃用喝]?$ 意义不大 没有?(什么|啥|多大)?意义 可[做查]可不[做查] 就?免了$
 
 - kind: plan
   sets: [planned]
@@ -336,7 +589,16 @@
   covers: clause
   commas: yes
   speaker: patient
-  phrases: 打算 准备 计划 预约 约了 想去?[做查拍测] 明天 后天 下周 下个月 [一等待]会儿?[去就再] 我[就先再]去 will going_to plan
+  phrases: >
+    打算 准备 计划 预约 约[了好] 安排 想去?[做查拍测放] (明天|明早|后天)再?去? 下[周午]再?去 下周 下个?(月|星期|礼拜) 过[两几]天 改天 排队 等着
+    [一等待]会儿?[去就再] 我[就先再]去 马上[就去要] will going_to plan
+
+- kind: plan
+  sets: [planned]
+  reads: backward
+  reach: 1
+  speaker: patient
+  phrases: (安排|约|定|排)[在到] (明天|后天|下周)才?[做去查] 还在等 已经?预?约
 
 - kind: done
   sets: [done]
@@ -344,6 +606,15 @@
   covers: clause
   commas: yes
   phrases: "[做查拍测验量放吃用][了过的完] 显示 提示 结果 报告 查出 发现 术后 已经 提供 [发传]的 来看 看了"
+  unless: 已经(预?约|安排|打算|准备) 发的[烧热]
+
+- kind: done
+  sets: [done]
+  reads: sequel
+  needs: [advised, planned]
+  clears: [advised, planned]
+  speaker: patient
+  phrases: ~就?(已经)?去?[做查拍放][了过完]$ ^结果(是|显示|都|正常|没)
 
 - kind: past
   sets: [past]
@@ -354,7 +625,7 @@
   phrases: 以前 曾经? 去年 前年 [得有患]过 上次 上个月 小时候 既往 used_to in_the_past history_of as_a_(child|kid)
 
 - kind: experience
-  phrases: 有点 有些 有时 偶尔 经常 总是 老是 一直 最近 昨 今天 [天年月周]了 开始
+  phrases: 有点 有些 有时 偶尔 经常 总是 老是 一直 最近 昨 今天 [天年月周]了 开始 突然 这[两几]天
 
 - kind: experience  # too weak to end a denial, as in 没有感觉胸闷
   weak: yes
@@ -367,121 +638,265 @@
   reads: backward
   covers: clause
   reach: 8
+  sure: 4
   commas: yes
-  stops: [turnabout]
+  stops: [turnabout, abnormal, normal]
   phrases: >
-    正常 [没无]有?(什么|啥|发现|查出)?(大|明显)?(问题|事|异常|毛病) 未见(明显)?异常 还[好行可] 还可以 [挺很良都]好 好着 不错 不[高低] 阴性 规律 尚可
-  unless: 不太?(正常|规律) 不是很(好|正常) 正常[吗么不] 还可能
+    正常 [没无]有?(什么|啥|发现|查出|看出)?(什么|啥)?太?(大|明显)?的?(问题|事|异常|毛病) 未(见|发现)(明显)?异常 还算?[好行可] 还可以 [挺很良都蛮]好 好着 不错
+    不(算|怎么)?[高低差] 阴性 规律 尚可 [挺很]香 [没无]有?(明显)?(变差|下降|减退|变化|改变|影响|减少) 没有?[看查][出到](什么|啥)$ 一切正常 (ok|好好的)
+  unless: 不(太|是很|怎么)?(正常|规律) [没无]有?规律 不是很好 还可能 很好[多转]
+
+- kind: normal
+  sets: [normal]
+  reads: backward
+  reach: 0
+  commas: yes
+  phrases: 都?还?好 可$ 佳 香 可以$ 通畅 得下
+  unless: 好[像几多久长痛难累转些点了不的一] 好好
+
+- kind: normal
+  sets: [normal]
+  reads: forward
+  reach: 0
+  phrases: 不影响 没有?影响
 
 - kind: abnormal
   sets: [abnormal]
   reads: backward
   reach: 4
-  phrases: 不太?(好|正常|规律|佳|行) 不是很好 差 异常 欠佳 下降 减退
+  commas: yes
+  stops: [normal]
+  phrases: >
+    都?不(太|是很|是太|怎么|大|够)?(好|正常|规律|佳|行|踏实|香|安稳|沉|振|畅|通畅|成形|足) 差 异常 欠佳 下降 减退 有点?(问题|毛病) 困难 糟糕 不下 障碍 紊乱
+
+- kind: abnormal
+  sets: [abnormal]
+  reads: backward
+  reach: 2
+  about: 便睡眠食口量神
+  phrases: 干 稀 黄 黑 少 浅 频繁 带血 次数多 费[力劲] 失禁 恍惚 紧张 萎靡 晚$
+
+- kind: abnormal
+  sets: [abnormal]
+  reads: forward
+  reach: 0
+  about: 便睡眠食口量神饭
+  phrases: 影响 难以 无法 很难 不想 不爱
 
 - kind: complaint  # inside a term, this makes it the name of a trouble: 失眠 as against 睡眠
   phrases: 失 不 厌 秘 虑 郁 躁 多 嗜 早醒 频 少 烟 酒
+
+# Terms inside other terms
+
+- kind: allergy  # 青霉素过敏 is no use of penicillin
+  sets: [naming]
+  reads: backward
+  reach: 1
+  about: 素林孢星唑芬胺霉
+  phrases: 过敏
+
+- kind: name  # the term only starts the name of another thing
+  sets: [naming]
+  reads: backward
+  reach: 0
+  phrases: 药 颗粒 糖浆 口服液 合剂 胶囊 冲剂 奶粉 灵 清热 室 门诊 疫苗 科 中心 专科 专家 协会
+  unless: 药物?(治疗|控制|过敏|也|都没|没) 科学
+
+- kind: look-alike  # a term that lies in or across one of these is not there, unless it is the whole
+  phrases: >
+    (脑部?|大脑|脑子|头部|脑血管|动脉|下肢|腿部?|后循环|眼底)有?点?供血不足 [舌骨指趾乳龟喉肩拳眉奶鼻]头[痛晕] [手脚足]背部?[痛酸胀] 腿肚子[痛胀]
+    [手脚足掌眉背]心发?[痛慌热闷] 心痛(孩子|钱|他|她|你|宝宝|死) [天空]气闷 [脾语]气[急短] 运气 ([手脚]心|手机|局部|皮肤|耳朵|脸上?|关节|头脑)发[热烧]
+    (手机|电脑|电视|金属|塑料)支架 平板(电脑|支撑|鞋|车) [玩看]平板 [视眼]力?疲劳 审美疲劳 疲劳驾驶 肌无力 无力(承担|支付|回天) 血压高压 血压高低 心[跳率]快慢
+    [查验测]血[压糖脂型氧管] 吐了?一?[口点][痰气] 吐了(口|舌|个泡) [止镇]咳 咳[血必特] 精神(病|分裂|卫生|类) [小大]便(宜|利) (肺|脑|喉头|声带|黄斑)水肿
+    (门静?脉|颅内|肺动脉)高血压 (头|脸|皮|屏幕)发青筋 射频(美容|紧肤) 超声(雾化|刀|波洗) 胃口[痛胀] 介入(科|调查) 心电图机 休克疗法 烧香 [内外]痣
 
 # Whose it is
 
 - kind: person
   who: self
-  reads: forward
-  covers: sentence
-  reach: 3
-  stops: [person]
+  reads: subject
   speaker: patient
   phrases: 我 本人 我自己 i
   unless: >
-    我(家|们|给|看|想|就|带|的|怕|觉得|感觉|以为|担心|是|问|去|该|要|用|买|喂|把|怀疑|发现|听|说|能|可|需|应|这|在|先|再|都|还|刚|没|不|已)
-    [给跟让叫和问帮]我 我也?(不知道|没给)
+    我(家|们|给|看|想|就|带|的|怕|觉得|感觉|以为|担心|很担心|问|去|该|要|用|买|喂|把|怀疑|发现|听|说|能|可|需|应|这[个里边是]|在|先|再|都|还|刚|已|陪|送|摸|量|帮|替)
+    我(昨天|今天|刚才|之前|已经)?[就也又]?给 [给跟让叫和问帮]我 我也?(不[知敢懂太清会想放]|没有?[给带喂让敢用买注发看听]) 我是(不是|想|给|说|用|先|直|他|她|患者|病人)
+
+- kind: narrator  # what follows is no longer about a relative
+  reads: subject
+  speaker: patient
+  phrases: 我 ^自己 医生(说|诊断) 主诉 现病史 既往病?史 个人史 症状：
+
+- kind: narrator
+  reads: subject
+  speaker: doctor
+  phrases: "[你您]"
+
+- kind: pronoun
+  reads: subject
+  phrases: "[他她] 老人家 he she"
+  unless: 其他 他(汀|丁|克|莫|唑|们?说|们?让|们?建议) [倍贝美奥]他 司他
 
 - kind: person
   who: child
-  reads: forward
-  covers: sentence
-  stops: [person]
+  reads: subject
   phrases: >
-    我?家?的?(宝宝|宝贝|孩子|小孩|儿子|女儿|闺女|娃) 患儿 小儿 婴儿 幼儿 新生儿 男宝 女宝 小朋友 小家伙 my_(son|daughter|baby|child)
-  unless: "[生带要怀哄抱]了?完?过?个?(宝宝|孩子|小孩|娃)"
+    我?们?家?的?(宝宝|宝贝|孩子|小孩|儿子|女儿|闺女|娃) 患儿 小儿 婴儿 幼儿 新生儿 男宝 女宝 小朋友 小家伙 我?的?(外?孙[子女]) my_(son|daughter|baby|child)
+  unless: "[生带要怀哄抱顾]了?完?过?个?(宝宝|孩子|小孩|娃)"
 
 - kind: person
   who: mother
-  reads: forward
-  covers: sentence
-  stops: [person]
-  phrases: 我?的?(妈妈?|母亲|老妈)
-  unless: 妈咪 大姨妈 宝妈
+  reads: subject
+  phrases: 我?的?(妈妈?|母亲|老妈) [俺咱]娘 我娘 家母
+  unless: 妈咪 大姨妈 宝妈 妈妈咪
 
 - kind: person
   who: father
-  reads: forward
-  covers: sentence
-  stops: [person]
-  phrases: 我?的?(爸爸?|父亲|老爸)
+  reads: subject
+  phrases: 我?的?(爸爸?|父亲|老爸|爹) 家父
 
 - kind: person
   who: spouse
-  reads: forward
-  covers: sentence
-  stops: [person]
-  phrases: 我?的?(老公|老婆|丈夫|妻子|爱人|老伴|媳妇|对象|[男女]朋?友)
+  reads: subject
+  phrases: 我?的?(老公|老婆|丈夫|妻子|爱人|老伴|媳妇|对象|[男女]朋?友|太太) 我先生
+
+- kind: person
+  who: sibling
+  reads: subject
+  phrases: 我?的?[表堂大二]?(哥哥?|姐姐?|弟弟?|妹妹?)
+
+- kind: person
+  who: grandparent
+  reads: subject
+  phrases: 我?的?(爷爷|奶奶|姥[姥爷]|外[公婆]|外?祖[父母]) 我[爷奶姥] 家[里中]的?老人 我家老人
+  unless: "[吃喝喂]奶奶 奶奶粉 我奶[水粉量]"
 
 - kind: person
   who: relative
-  reads: forward
-  covers: sentence
-  stops: [person]
-  phrases: >
-    我?的?(哥哥?|姐姐?|弟弟?|妹妹?|爷爷|奶奶|姥[姥爷]|外[公婆]|婆婆|公公|岳[父母]|舅舅|叔叔|姑姑|朋友)
-  unless: "[吃喝喂]奶奶 奶奶粉"
+  reads: subject
+  phrases: 我?的?(婆婆|公公|岳[父母]|丈母娘|老丈人|舅[舅妈]|叔叔|姑[姑妈父]|[大二三小][伯姨舅叔姑]|伯[父伯母]|姨[妈父]|阿姨|侄[子女]|外甥女?|嫂子|朋友|亲戚) 我[姨舅叔姑婶]
+  unless: 大姨妈 来姨妈 姨妈[期来痛巾] ^朋友$ [好位]朋友 ^朋友[你您]
 
 - kind: person  # never the patient
   who: bystander
-  reads: forward
-  covers: sentence
-  stops: [person]
+  reads: subject
   phrases: >
-    家[里中]有?人 家族 家人 父母 大人 同事 同学 邻居 室友 别人 有人 (别的|其他)(孩子|小孩|人|宝宝|小朋友)
-    (宝宝|孩子|小孩|他|她)的?(哥哥|姐姐|弟弟|妹妹|爸爸?|妈妈?|爷爷|奶奶)
+    我?们?家[里中]?(好几个|很多|几个|其他|没有?|有没有|还?有)?人 家[里中]有(类似|遗传|谁) 我们家有 家族[里中有都] 家族病?史： 亲属 亲人 长辈 兄弟姐妹 我?的?(父母|爸妈) 大人
+    我?的?(同事|同学|邻居|室友|舍友|领导|老板|病友|网友|闺蜜) 别人 有人 (隔壁|同)(床|病房) (别的|其他)(孩子|小孩|人|宝宝|小朋友|病人)
+    (宝宝|孩子|小孩|他|她|朋友|同事|同学|老公|老婆)的?(哥哥?|姐姐?|弟弟?|妹妹?|爸爸?|妈妈?|爷爷|奶奶|父亲|母亲|外[公婆]|姥[姥爷])
     family friends? parents? mother mom father dad wife husband brother sister sibling grand(mother|father|ma|pa) aunt uncle cousin
 
+- kind: person
+  who: bystander
+  reads: backward
+  reach: 1
+  commas: yes
+  phrases: 的?家族(遗传)?病?史 的?遗传病?史 家族遗传
+
+- kind: proxy  # somebody writes for the patient
+  speaker: patient
+  phrases: >
+    [替帮代给为]我?们?(妈妈?|爸爸?|母亲|父亲|老公|老婆|爱人|家人|家里人|朋友|爷爷|奶奶|老人|孩子|[他她])(问|咨询|看看|请教) (患者|病人)是我? 代问 代诉
+    [妈爸亲公婆爷奶]的(情况|病情|报告|检查|片子) [带陪送]我?(妈妈?|爸爸?|母亲|父亲|[他她]) 我是[他她患病][者人]?的?(女儿|儿子|家属)
+
+- kind: nursing
+  speaker: patient
+  phrases: 哺乳期 产后 月子
+
+- kind: age
+  speaker: patient
+  phrases: 今年[0123456789一二三四五六七八九] [0123456789十]多?岁了?$ 高龄
+
 - kind: heredity  # a relative is brought up as history, and so is not the patient
-  phrases: 遗传 去世 过世 走的 我(没有?|会|也|自己|本人|是不是|有没有|要不要|需要)
+  phrases: >
+    遗传 去世 过世 走的 猝死 [梗病癌衰]走了 家族 家族病?史： 我(没有?$|会|也|是不是也|有没有|要不要|需要|需不需要|用不用|该不该|以后|将来)
+    我(自己|本人)(没|也|会|想|要|呢) 我(想|要|该)(去|也)?(做个?|查|检查|体检|预防) (担心|怕|查查)我?自己 担心我 怕我 不是我 我只是
+  unless: 我也(不|很|是|没办) 我(会|需要|要不要|需不需要|用不用|该不该)(给|带)
+
+- kind: likewise  # 我妈有高血压，我也有
+  phrases: 我(自己|本人)?也(有|是|一样|得了|查出来?了)$
+
+- kind: likewise
+  sets: [denied]
+  phrases: 我(自己|本人)?(倒是?|还|目前|暂时)?(没有?|不是|不会|正常)$
 
 # Replying
 
 - kind: agreement
   reads: reply
-  phrases: ^(嗯|恩|嗯嗯|恩恩|对|对对|是|就是|没错)$ ^(yes|yeah|yep)
+  phrases: ^(嗯|恩|嗯嗯嗯?|恩恩|嗯[呢哪]|对|对对对?|是|是是|就是|没错|确实|算|算是|嗯是|嗯对)$ ^(yes|yeah|yep)
 
 - kind: "yes"
   reads: reply
-  phrases: ^嗯?(有|会|都有|也有|有过|有一?[点些]点?|偶尔会?有?|经常|有时候?会?有?|[做查测量]过|[做查测量]了)$
+  phrases: >
+    ~(有|有有有?|会|有过|出现过|得过|有?一?[点些]点?儿?|偶尔会?有?|经常会?有?|时常|有时候?会?有?|[做查测量放拍验][过了]|已经[做查]过?|天天都?有?|一直都?有|[以之]前有过?)$
+    ~(有一?[点些]|很|挺|会|偶尔|经常|比较|特别|还|还在|偏|有点偏)?[痛晕闷烧咳吐慌肿喘痒胀麻抽喝拉累抖高快]$ 的?时候(会|有|会有)$
+    [天年月周][前]?[做查]的$ ~[做查放拍]了[一两二三几][个次根]$
+
+- kind: "yes"
+  reads: reply
+  about: 烧热
+  phrases: ~(最高)?(38|39|40|37.[56789])
+
+- kind: "yes"  # to 需要吗
+  sets: [advised]
+  reads: reply
+  speaker: doctor
+  phrases: ~(要|需要|有必要|必须|最好|建议|可以|应该)(做|查|放|去)?(一[个下]|个)?(看看|吧)?$
 
 - kind: "yes"
   reads: reply
   sure: -1
-  phrases: ^(嗯|恩|对|是的|有|会|偶尔|都有|经常) [做查][了过]
-  unless: 有[没什啥] 会不 对[了于不] 没有?[做查][了过]
+  phrases: ^(嗯|恩|对|是的|有|会|偶尔|都有|经常) [做查][了过] ~好?[一两二三四五六七八九十几半0123456789][0123456789几多]?个?[天年月周]多?了$
+  unless: 有[没什啥可关] 会不 对[了于不] 没有?[做查][了过]
 
 - kind: "no"
   sets: [denied]
   reads: reply
   phrases: >
-    ^(这个|这些|那个|其[他它]的?|别的|目前|暂时)?[都也还倒]?(没有?|无|木有|不|不会|不是|否|从来?没有?|没有?[做查测量]过?)$
-    ^没有?[吧呀] ^((um|uh|oh|ah),?_)?(no|nope|none|never)$ ^no,
+    ~(没有?|没有没有|没没|无|木有|没得|冇|么有|不|不会|不是|否|从来?[没不]有?|没有?(感觉|觉得|发现|出现|得|发生)到?过?|不觉得|不曾|未曾)$
+    ~(不|没有?|不怎么|不太|不算|不是很)[痛晕闷烧咳吐慌肿喘痒胀麻抽喝拉累抖快]$ ^没有?[吧呀] ^((um|uh|oh|ah),?_)?(no|nope|none|never)$ ^no,
+
+- kind: "no"
+  sets: [denied, undone]
+  reads: reply
+  phrases: ~(从来)?[没未]有?(去|来得及|时间)?([做查测量拍放验]|检查)过?$
+
+- kind: "no"
+  sets: [denied, diagnosed]
+  reads: reply
+  speaker: doctor
+  phrases: ~(肯定|绝对|应该|一般)?(不是|不像|不太像|不算|不考虑|不至于|不可能|不太可能|不支持|谈不上|算不上|可能性不大|可能性很小|(可以|能|基本可以)排除)$
+
+- kind: "no"
+  sets: [denied, advised]
+  reads: reply
+  speaker: doctor
+  phrases: ~(先|一般|可以)?(不用|不需要|不必|没有?必要|不建议|用不着|无需|不[做查])[做查放]?$
+
+- kind: "no"
+  sets: [resolved]
+  reads: reply
+  speaker: patient
+  phrases: ~(已经|早就|基本)?(好了|退了|消了|消失了|不了|没了|没有了)$
 
 - kind: "no"
   sets: [denied]
   reads: reply
   sure: -1
   phrases: ^(这个|这些|那个|其[他它]|别的|目前|暂时|好像|以前|之前|应该)?[都也还]?(没|无|木有|不) [都也]没有?$
-  unless: 不(知|清|客|好意|懂|用谢|过|好|舒服|严重|厉害|多|一定|排除|能排除|确定|记得) 没(事|关系|错|注意)
+  unless: >
+    不(知|清|客|好意|懂|用谢|过|好|舒服|严重|厉害|多|一定|排除|能|确定|记得|太|是很|要|明|行|仅|但|光|停|时)
+    没有?(事|关系|错|注意|吃|用|办法|力|劲|好|效|问题|什么[问事])
+
+- kind: normal
+  sets: [normal]
+  reads: reply
+  phrases: ~(好|可以|行)$
+  unless: 好[的吧哒滴嘞]
 
 - kind: unsure
   reads: reply
-  phrases: 不知道 不清楚 不确定 不记得 忘了 没注意 不懂 不好说 不一定
+  phrases: 不太?(知道|清楚|确定|记得) 忘了 记不[清得] 没有?(注意|留意) 不懂 不好说 不一定 说不[好准清] 难说 有可能 不能?排除 不晓得
 
 - kind: thanks
   phrases: 谢 好的 客气 知道了 明白

@@ -1,10 +1,11 @@
 """Reading dialogues: where items are named, how each is meant, and which status that suggests."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +13,10 @@ from numpy.typing import NDArray
 from mieds.schemas.dialogue import DOCTOR, Dialogue, Mention, Utterance, Window, locate, rebuild_dialogue
 from mieds.schemas.ontology import Category, Ontology, Role
 from mieds.text.clauses import word_bounds
-from mieds.text.cues import Flag, Scan, scan
-from mieds.text.stance import People, Reading, Term, read_reply, read_terms
-from mieds.text.terms import Match, Phrase, PhraseBook, fold
+from mieds.text.cues import REPLY, Flag, Scan, scan
+from mieds.text.people import SELF, People
+from mieds.text.stance import OVER, Reading, Term, read_reply, read_terms
+from mieds.text.terms import Match, Phrase, PhraseBook, fold, is_part_of_name, is_part_of_word, listed_terms
 
 Indices = NDArray[np.intp]
 Marks = Mapping[int, Sequence[Mention]]  # for each turn whose mentions are known
@@ -134,35 +136,133 @@ def read_matches(
 ) -> list[Said]:
     """Read the matches of each turn. Turns come in order, by whole dialogues; `groups` are the items'."""
     terms, readings = dict[int, list[Term]](), dict[int, list[Reading]]()
-    people, opening = People(), -1
+    people, opening, patients = People(), -1, dict[int, str]()
+    openings, replies = transcript.opening, transcript.reply
     for turn, found in matches.items():
-        if transcript.opening[turn] != opening:
-            people, opening = People(), transcript.opening[turn]
-        if not found and people.patient:
-            continue
-        text = transcript.scan(turn)
-        spans = [Term(*m[:2], m.phrase.text, groups[m.phrase.item] if groups else "") for m in found]
-        # Doubtful matches must not hide the cues of certain ones.
-        terms[turn] = [span for span, match in zip(spans, found, strict=True) if match.certain]
-        certain = dict(zip(terms[turn], read_terms(text, terms[turn]), strict=True))
-        others = dict(zip(spans, read_terms(text, spans), strict=True)) if len(certain) < len(spans) else {}
-        readings[turn] = [certain.get(span) or others[span] for span in spans]
-        people.attribute(text, transcript.turns[turn].speaker, readings[turn])
+        if openings[turn] != opening:
+            people, opening = People(), openings[turn]
+        text, speaker = transcript.scan(turn), transcript.turns[turn].speaker
+        if found:
+            spans = [Term(m[0], m[1], m.phrase.text, groups[m.phrase.item] if groups else "") for m in found]
+            # Doubtful matches must not hide the cues of certain ones.
+            terms[turn] = [span for span, match in zip(spans, found, strict=True) if match.certain]
+            readings[turn] = read_terms(text, spans)
+            if 0 < len(terms[turn]) < len(spans):
+                certain = dict(zip(terms[turn], read_terms(text, terms[turn]), strict=True))
+                readings[turn] = list(map(certain.get, spans, readings[turn]))
+        people.attribute(text, speaker, readings.get(turn, ()))
+        patients[turn] = people.patient or SELF
 
-    def answer(turn: int, match: Match, reading: Reading) -> Reading | None:
-        reply = int(transcript.reply[turn])
-        if not reading.is_open or reply == len(transcript.turns):
+    said, complaints = [], dict[tuple[int, int], str]()
+    for turn, own in readings.items():
+        reply, opening, exchange = int(replies[turn]), int(openings[turn]), None
+        for match, reading in zip(matches[turn], own, strict=True):
+            answer, item = None, match.phrase.item
+            if reading.flags & _QUESTION and Flag.ANSWERED not in reading.flags and reply < len(replies):
+                exchange = exchange or _Exchange(
+                    transcript.scan(turn),
+                    transcript.turns[turn].speaker == DOCTOR,
+                    {m.phrase.item for m in matches[turn]},
+                    own[0].start,
+                    transcript.scan(reply),
+                    terms.get(reply, ()),
+                    {m.phrase.item: r for m, r in zip(matches.get(reply, ()), readings.get(reply, ()), strict=True)},
+                    patients.get(reply, SELF),
+                )
+                answer = exchange.answer(item, reading)
+            if transcript.turns[turn].speaker != DOCTOR:
+                _keep_complaint(complaints, (opening, item), reading, reading, match.certain)
+            elif answer and Flag.ANSWERED in answer.flags:
+                _keep_complaint(complaints, (opening, item), reading, answer, match.certain)
+            said.append(Said(item, turn, match, reading, answer))
+    return said
+
+
+_QUESTION = Flag.ASKED | Flag.QUERIED
+_ABSENT = Flag.DENIED | Flag.RESOLVED | Flag.NORMAL
+_UNASSERTED = Flag.SOMEONE_ELSES | Flag.SUPPOSED | Flag.NAMING
+
+
+def _keep_complaint(
+    complaints: dict[tuple[int, int], str], key: tuple[int, int], term: Reading, meant: Reading, certain: bool
+) -> None:
+    """Note the patient's words for an item, or flag a denial that does not take them back."""
+    if meant.flags & _UNASSERTED or meant.is_open:
+        return
+    if not meant.flags & _ABSENT:
+        if certain:
+            complaints[key] = term.words
+    elif earlier := complaints.get(key):
+        things = {_thing(earlier), _thing(term.words)} if earlier != term.words else set()
+        # An item may gather several things: denying 腹泻 does not deny 肚子痛.
+        if "occasion" in term.kinds or (len(things) == 2 and None not in things):
+            meant.flags |= Flag.PARTIAL
+        else:
+            del complaints[key]
+
+
+def _thing(words: str) -> str | None:
+    return listed_terms().get(words) or listed_terms().get(words.replace("痛", "疼"))
+
+
+class _Exchange(NamedTuple):
+    """A turn that asks, and its reply."""
+
+    question: Scan
+    by_doctor: bool
+    asked: set[int]  # the turn's items
+    first: int  # where the first of them stands
+    reply: Scan
+    terms: Sequence[Term]  # the reply's
+    echoes: Mapping[int, Reading]  # the reply's last reading of each item
+    patient: str
+
+    def answer(self, item: int, reading: Reading) -> Reading | None:
+        if not (reading.is_open or self.by_doctor):
             return None
-        for other, echo in zip(matches.get(reply, ()), readings.get(reply, ()), strict=True):
-            if other.phrase.item == match.phrase.item:
-                return None if echo.is_open else echo
-        return read_reply(reading, transcript.scan(reply), terms.get(reply, ()))
+        if echo := self.echoes.get(item):
+            return None if echo.is_open or not reading.is_open else echo
+        questions = self._questions()
+        place = bisect_left(questions, self.question.clause_at(reading.start))
+        clauses = [n for n in range(min(len(self.reply.starts), _ANSWERED_CLAUSES)) if self._may_answer(n, reading)]
+        in_order = len(questions) == len(self.reply.starts) > 1
+        answer = read_reply(reading, self.reply, self.terms, [n for n in clauses if n == place or not in_order])
+        if answer is None:
+            return self._presupposed(reading)
+        several = len(self.asked) > 1 and not answer.flags & _ABSENT and "都" not in self.reply.text
+        if several and not in_order and not self.asked.isdisjoint(self.echoes) and answer.cues[0].end - answer.cues[0].start < 3 and self.reply.text[answer.cues[0].start] in "有是对嗯会":
+            return None  # 有，胸闷: the yes is for the one that is named
+        # A bare word may answer the last question alone.
+        if not in_order and place < len(questions) - 1 and "都" not in self.reply.text and len(self.asked) < len(questions):
+            answer.doubts |= Flag.ANSWERED
+        return answer
 
-    return [
-        Said(match.phrase.item, turn, match, reading, answer(turn, match, reading))
-        for turn in readings
-        for match, reading in zip(matches[turn], readings[turn], strict=True)
-    ]
+    def _questions(self) -> list[int]:
+        """The clauses that ask."""
+        return sorted({self.question.clause_at(c.start) for c in self.question.cues if c.rule.sets & _QUESTION})
+
+    def _may_answer(self, clause: int, reading: Reading) -> bool:
+        """Not a clause about a relative, nor one about the other of two things."""
+        start, end = self.reply.starts[clause], self.reply.ends[clause]
+        people = {cue.rule.who for cue in self.reply.within(start, end)} - {"", SELF, self.patient}
+        if people and Flag.SOMEONE_ELSES not in reading.flags:
+            return False
+        if which := _WHICH.match(self.reply.text, start):
+            return bool(which[1]) == (reading.start == self.first)
+        return True
+
+    def _presupposed(self, reading: Reading) -> Reading | None:
+        """胸痛多久了？三天。To answer such a question is to accept what it takes as given."""
+        kinds, heard = reading.kinds, self.reply.kinds(0, _ANSWERED_CLAUSES * 4)
+        given = self.by_doctor and kinds & {"inquiry", "degree"} and not kinds & {"manner", "whether", "advice"}
+        refused = "no" in heard and "inquiry" in kinds
+        if not given or refused or reading.flags & _ABSENT or heard & {"unsure", "inquiry"} or not self.reply.text:
+            return None
+        return Reading(reading.flags & _UNASSERTED | Flag.ANSWERED | Flag.QUERIED, Flag.ANSWERED, reading.cues[:1])
+
+
+_ANSWERED_CLAUSES = 6
+_WHICH = re.compile("(前者|第一个|前面的?)|后者|第二个|后面的?")
 
 
 def marked_matches(
@@ -209,7 +309,7 @@ class Statuses:
         """`names` are the items' categories and names, where they are not the ontology's own."""
         known = {category.name: category for category in ontology.categories}
         self._categories = [known.get(name, ontology.categories[0]) for name, _ in names or ontology.items]
-        self._roles = ontology.roles
+        self._ontology = ontology
         self._known: dict[tuple[object, ...], str] = {}
         self.groups = [category.name for category in self._categories]
 
@@ -232,67 +332,126 @@ class Statuses:
 
     def _status(self, category: Category, speaker: str, flags: Flag, complaint: bool) -> str:
         """Without a role to go by, the category's first status."""
-        by_role = {self._roles.get(status): status for status in reversed(list(category.statuses))}
-        meanings = {role: category.statuses[status] for role, status in by_role.items()}
-        if meanings.get(Role.PATIENT_POSITIVE) == "正常":
-            fitting = _function_roles(speaker, flags, complaint)
-        elif _PROCEDURE.search(category.name + meanings.get(Role.DOCTOR_POSITIVE, "")):
-            fitting = _procedure_roles(speaker, flags)
-        else:
-            fitting = _illness_roles(speaker, flags)
-        if flags & Flag.SOMEONE_ELSES or flags & (Flag.ASKED | Flag.ANSWERED) == Flag.ASKED:
+        by_role = {self._ontology.roles.get(status): status for status in reversed(list(category.statuses))}
+        unsaid = Flag.SOMEONE_ELSES | Flag.NAMING | Flag.PARTIAL
+        if flags & unsaid or flags & (Flag.ASKED | Flag.ANSWERED) == Flag.ASKED:
             fitting = [Role.UNKNOWN]
+        elif (kind := category_kind(category, self._ontology)) == "function":
+            fitting = _function_roles(speaker, flags, complaint)
+        else:
+            fitting = (_procedure_roles if kind == "procedure" else _illness_roles)(speaker, flags)
         return next((by_role[role] for role in fitting if role in by_role), next(iter(category.statuses)))
 
 
+def category_kind(category: Category, ontology: Ontology) -> Literal["illness", "procedure", "function"]:
+    """Whether its items are had and diagnosed, are done and advised, or are normal or not, as sleep is."""
+    meanings = {ontology.roles.get(status): meaning for status, meaning in reversed(list(category.statuses.items()))}
+    if meanings.get(Role.PATIENT_POSITIVE) == "正常":
+        return "function"
+    return "procedure" if _PROCEDURE.search(category.name + meanings.get(Role.DOCTOR_POSITIVE, "")) else "illness"
+
+
 def _illness_roles(speaker: str, flags: Flag) -> list[Role]:
-    absent = flags & (Flag.DENIED | Flag.RESOLVED | Flag.NORMAL)
-    if flags & Flag.SUPPOSED or flags & (Flag.DENIED | Flag.ADVISED) == Flag.DENIED | Flag.ADVISED:
+    absent = flags & _ABSENT
+    if flags & (Flag.SUPPOSED | Flag.UNDONE) or (Flag.DENIED | Flag.ADVISED) in flags:
         return [Role.UNKNOWN]
     if speaker != DOCTOR:
-        if flags & Flag.HEDGED and not flags & (Flag.DIAGNOSED | Flag.DENIED):
+        if flags & Flag.HEDGED and not flags & (Flag.DIAGNOSED | Flag.DENIED | Flag.ANSWERED):
             return [Role.UNKNOWN]
         return [Role.PATIENT_NEGATIVE if absent else Role.PATIENT_POSITIVE]
-    if flags & Flag.QUERIED:
+    if flags & Flag.QUERIED or (flags & Flag.HEDGED and not flags & Flag.DIAGNOSED):
         return [Role.UNKNOWN]
     if absent:
         return [Role.DOCTOR_NEGATIVE, Role.UNKNOWN]
-    diagnosed = flags & (Flag.DIAGNOSED | Flag.ANSWERED)
+    diagnosed = flags & Flag.DIAGNOSED or flags & (Flag.ANSWERED | Flag.ADVISED) == Flag.ANSWERED
     return [Role.DOCTOR_POSITIVE, Role.PATIENT_POSITIVE] if diagnosed else [Role.UNKNOWN]
 
 
 def _procedure_roles(speaker: str, flags: Flag) -> list[Role]:
-    done = flags & (Flag.DONE | Flag.NORMAL | Flag.ABNORMAL)
+    result = flags & (Flag.NORMAL | Flag.ABNORMAL)
+    done = result or flags & Flag.DONE
     if speaker != DOCTOR:
-        if flags & (Flag.SUPPOSED | Flag.PLANNED | Flag.ADVISED | Flag.QUERIED) and not done:
-            return [Role.UNKNOWN]
-        return [Role.PATIENT_NEGATIVE if flags & Flag.DENIED else Role.PATIENT_POSITIVE]
+        if flags & (Flag.SUPPOSED | Flag.PLANNED) or (flags & (Flag.ADVISED | Flag.QUERIED) and not done):
+            return [Role.PATIENT_NEGATIVE if Flag.UNDONE in flags else Role.UNKNOWN]
+        return [Role.PATIENT_NEGATIVE if flags & Flag.DENIED and not result else Role.PATIENT_POSITIVE]
     if flags & Flag.QUERIED or (flags & Flag.SUPPOSED and not flags & Flag.ADVISED):
         return [Role.UNKNOWN]
     if flags & Flag.DENIED:
         return [Role.DOCTOR_NEGATIVE if flags & (Flag.ADVISED | Flag.ANSWERED) else Role.PATIENT_NEGATIVE]
-    return [Role.PATIENT_POSITIVE if done else Role.DOCTOR_POSITIVE]
+    if flags & (Flag.ADVISED | Flag.ANSWERED) and not result:
+        return [Role.DOCTOR_POSITIVE]
+    return [Role.PATIENT_POSITIVE if done else Role.UNKNOWN]
 
 
 def _function_roles(speaker: str, flags: Flag, complaint: bool) -> list[Role]:
-    """For sleep, appetite and the like, where positive means normal. People mostly bring up what is not."""
+    """Positive means normal. 失眠 names a trouble, but 睡眠 says nothing until it is called good or bad."""
     if flags & Flag.SUPPOSED or (speaker == DOCTOR and not flags & Flag.DIAGNOSED):
         return [Role.UNKNOWN]
-    normal = flags & Flag.NORMAL or (complaint and flags & (Flag.DENIED | Flag.RESOLVED))
-    return [Role.PATIENT_POSITIVE if normal else Role.PATIENT_NEGATIVE]
+    if flags & Flag.ABNORMAL:
+        return [Role.PATIENT_NEGATIVE]
+    if flags & Flag.NORMAL or (complaint and flags & (Flag.DENIED | Flag.RESOLVED)):
+        return [Role.PATIENT_POSITIVE]
+    return [Role.PATIENT_NEGATIVE if complaint or flags & Flag.DENIED else Role.UNKNOWN]
+
+
+def find_matches(transcript: Transcript, turns: Iterable[int], book: PhraseBook) -> dict[int, list[Match]]:
+    """Each turn's matches, doubtful ones too. Turns come in order, by whole dialogues."""
+    found: dict[int, list[Match]] = {}
+    for turn in turns:
+        matches = book.read(transcript.texts[turn])
+        found[turn] = _unmistaken(matches, transcript.scan(turn)) if matches else []
+        if not matches and found.get(turn - 2) and not found[turn - 1]:
+            found[turn] = _followed_up(transcript, turn, found[turn - 2])
+    return found
+
+
+def _followed_up(transcript: Transcript, turn: int, earlier: Sequence[Match]) -> list[Match]:
+    """我前天发烧。现在呢？已经退了。The last words are a mention of the complaint."""
+    speakers = [transcript.turns[number].speaker == DOCTOR for number in range(turn - 2, turn + 1)]
+    if speakers != [False, True, False] or transcript.opening[turn] > turn - 2:
+        return []
+    if not _FOLLOW_UP.fullmatch(transcript.texts[turn - 1]):
+        return []
+    text, had = transcript.texts[turn], {m.phrase.item: m.phrase for m in earlier if m.certain}
+    for cue in transcript.scan(turn).cues:
+        if cue.rule.reads == REPLY and cue.rule.kind == "no" and cue.rule.sure >= 0 and Flag.UNDONE not in cue.rule.sets:
+            said = text[cue.start : cue.end]
+            meant = [p for p in had.values() if Reading(words=p.text).is_echoed_by(said.replace("退", "烧"))]
+            if len(meant) == 1 or "都" in text[: cue.end]:
+                return [Match(cue.start, cue.end, p._replace(text=OVER), close=True) for p in meant]
+    return []
+
+
+_FOLLOW_UP = re.compile(r"\W*(?:那么?|[你您]好\W?)?(?:现在|目前|今天|这会儿?)(?:呢|怎么?样了?|咋样了?|如何|好了[吗么没]|还(?:有|会|[痛晕闷烧咳吐慌肿喘])[吗么不]?)\W*")
 
 
 def listed_matches(book: PhraseBook, text: str) -> list[Match]:
     """The phrases that a folded text surely names."""
-    return [match for match in book.find_whole(text) if not _straddles_words(text, match)]
+    matches = [match for match in book.read(text) if match.certain]
+    return [m for m in _unmistaken(matches, scan(text)) if not is_part_of_name(text, m.end)] if matches else []
+
+
+def _unmistaken(matches: Sequence[Match], found: Scan) -> list[Match]:
+    """Without what only looks like a term: 供血不足 in 脑供血不足."""
+    others = [cue for cue in found.cues if cue.rule.kind == "look-alike"]
+
+    def is_mistaken(m: Match) -> bool:
+        if any(c.start < m.end and m.start < c.end and not (m.start <= c.start and c.end <= m.end) for c in others):
+            return True
+        return m.certain and not m.close and not m.phrase.marked and _straddles_words(found.text, m)
+
+    return [match for match in matches if not is_mistaken(match)]
 
 
 def _straddles_words(text: str, match: Match) -> bool:
     """Whether the match is only the end of one word and the start of the next, as 先心 is in 首先心电图."""
-    if match.end - match.start != 2:
+    start, end = match[:2]
+    if end - start > 2 or text[start].isascii():
         return False  # longer phrases do not arise by chance
-    boundaries = word_bounds(text, match.start, match.end)
-    return match.start not in boundaries and match.end not in boundaries and match.start + 1 in boundaries
+    if end - start == 1:
+        return is_part_of_word(text, start, end)
+    boundaries = word_bounds(text, start, end)
+    return start not in boundaries and end not in boundaries and start + 1 in boundaries
 
 
 def as_mentions(
@@ -304,7 +463,7 @@ def as_mentions(
         category, item = items[said.item]
         reply = transcript.reply[said.turn]
         answered = (
-            said.reading.is_open and reply < len(transcript.turns) and status != ontology.unknown(category)
+            (said.reading.is_open or said.answer) and reply < len(transcript.turns) and status != ontology.unknown(category)
         )
         place, answer = int(transcript.depth[said.turn]), int(transcript.depth[reply]) if answered else None
         yield (

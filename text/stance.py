@@ -2,24 +2,45 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Container, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from mieds.schemas.dialogue import PATIENT
 from mieds.text.clauses import HAN
-from mieds.text.cues import BACKWARD, BOTH, FORWARD, REPLY, Cue, Flag, Scan
+from mieds.text.cues import BACKWARD, BOTH, FORWARD, REPLY, SEQUEL, SUBJECT, Cue, Flag, Scan
 
 _UNIT = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 # What may stand between two terms of a list, which may also hold short entries that are no terms.
 _JOINT = re.compile(
     r"(?:的?(?:症状|感觉|情况|病?史))?[啊呀]?"
-    r"(?:(?:[、/和及与或跟]|以及|或[者是])(?:[^、]{1,6}[、/和及或])*[^、,]{0,4}|,? (?:or|and|nor) |, |[、/])?"
+    r"(?:(?:[、/和及与或跟]|以及|或[者是])(?:[^、]{1,6}[、/和及或])*[^、,]{0,4}|,? (?:or|and|nor) |, |[、/]|[流打拉出发冒犯])?"
 )
-_ENTRY_START = re.compile(r"(?:[和及与或]|以及|或者)?")
-_ENTRY_END = re.compile(r"[啊呀吗么嘛呢吧]?|(?:等|之类|什么的|这些|的|病史|史|症状).{0,5}|、.{1,8}")
+_ENTRY_START = re.compile(r"(?:[和及与或]|以及|或者)?[流打拉出发冒]?")
+_LIST_START = re.compile(r"(?:[和及与或像]|以及|或者|至于|什么|[你您](?:说|问|提到)的|(?:如果|要是)?出现|\d[.、])?[流打拉出发冒]?")
+_ENTRY_END = re.compile(r"[啊呀吗么嘛呢吧]?|(?:等|之类|什么的|啥的|这些|的|病史|史|症状).{0,5}|、.{1,8}")
+_LIST_END = re.compile(r"等|之类|什么的|啥的|这些|病?史|的?症状")
+# After a term, this asserts it: 不发烧咳嗽很厉害.
+_PREDICATE = re.compile(
+    r"(?:倒是|是|还|也)?(?:有的?(?![^\W没]|没)|有一?点点?(?!\w)|还在|[做查][了过]|[很挺]|比较|特别|得?厉害|严重|加重|一直"
+    r"|(?:已经|有|好)?[\d一两二三四五六七八九十几半]+个?多?(?:[天周年月]|星期|小时))"
+)
+_BARE_RESULT = re.compile(r"(?:[嗯恩都也还是很挺太]|结果|医生|说|一直|最近|有点|比较|基本|[做查测量][了过]|显示|[这那]个|目前)*")
+_PRESENT = re.compile("最近|近来|近期|现在|目前|今天|这[两几一段]")
+_COMPANY = re.compile("(?:[跟和与被像]|照顾|伺候|传染给)$")  # 跟老公吵架 does not make him the subject
+# 同事说正常: a person who only speaks or helps.
+_SOURCE = re.compile(r"们?(?:也|都|就|当时)?(?:告诉|建议|推荐|介绍|陪|带我|送我|在场|[让叫说讲]我)")
+_OWNER = re.compile(r"(?:也|都)?(?:没?有|得的|得过)?的?(?:\W|$|不是我|我)")  # 高血压是我妈有
+_ECHOES = frozenset("痛晕闷烧咳吐慌肿喘痒胀麻抽喝拉累抖高快")  # 不晕了 speaks only of a term with 晕
+_ALSO_SAID = str.maketrans({"热": "热烧", "泻": "泻拉", "昏": "昏晕", "吸": "吸抽喘", "饮": "饮喝", "悸": "悸慌", "气": "气喘"})
+OVER = "…"  # the words of a term that is only implied, by a remark that it is over
 _NONE = Flag(0)
+_STATES = Flag.DENIED | Flag.NORMAL | Flag.ABNORMAL | Flag.RESOLVED
+_OPEN = Flag.ASKED | Flag.ANSWERED
+_OWN_SENSE = ~Flag.GENERAL
 _FARTHEST = 60  # characters; some people never punctuate
+_NOT_HAD = Flag.DENIED | Flag.ASKED | Flag.SUPPOSED
+_SEQUEL_CLAUSES = 3
 _SHORT_ENTRY = 4
 _REPLY_LENGTH = 24
 
@@ -40,14 +61,29 @@ class Reading:
     flags: Flag = _NONE
     doubts: Flag = _NONE  # the flags that are only likely
     cues: list[Cue] = field(default_factory=list)
+    person: str = ""  # whom the text names as having it
+    start: int = 0  # where the term stands
+    words: str = ""
 
     def add(self, cue: Cue, sure: bool = True) -> None:
-        if cue.rule.yields and cue.rule.yields & self.flags:
+        rule = cue.rule
+        if (rule.yields and rule.yields & self.flags) or (rule.needs and not rule.needs & self.flags):
             return
-        if sets := cue.rule.sets:
-            self.doubts = self.doubts & ~sets if sure else self.doubts | (sets & ~self.flags)
+        if rule.about and rule.about.isdisjoint(self.words):
+            return
+        if rule.clears:
+            self.flags &= ~rule.clears
+        if sets := rule.sets:
+            if self.doubts or not sure:
+                self.doubts = self.doubts & ~sets if sure else self.doubts | (sets & ~self.flags)
             self.flags |= sets
+        self.person = rule.who or self.person
         self.cues.append(cue)
+
+    def is_echoed_by(self, said: str) -> bool:
+        """Whether a short remark can be about this term: 不晕 can be about 头晕, and not about 恶心."""
+        echoes = _ECHOES.intersection(said)
+        return not (echoes and self.words) or not echoes.isdisjoint(self.words.translate(_ALSO_SAID))
 
     def cue(self, flag: Flag) -> Cue | None:
         """The cue that set a flag."""
@@ -59,13 +95,9 @@ class Reading:
         return {cue.rule.kind for cue in self.cues}
 
     @property
-    def person(self) -> str:
-        return next((cue.rule.who for cue in self.cues if cue.rule.who), "")
-
-    @property
     def is_open(self) -> bool:
         """Whether it is a question that a yes or no would settle."""
-        return self.flags & (Flag.ASKED | Flag.ANSWERED) == Flag.ASKED
+        return self.flags & _OPEN == Flag.ASKED
 
 
 @dataclass(slots=True)
@@ -85,9 +117,9 @@ def read_terms(found: Scan, terms: Sequence[Term]) -> list[Reading]:
     for term in sorted(terms, key=lambda term: (term.start, -term.end)):
         if not outer or term.start >= outer[-1].end:
             outer.append(term)
-            readings[term] = Reading()
+            readings[term] = Reading(Flag.RESOLVED if term.words == OVER else _NONE, start=term.start, words=term.words)
         readings[term] = readings[outer[-1]]
-    if outer:
+    if outer and found.cues:
         _Utterance(found, outer, [readings[term] for term in outer]).read()
     return [readings[term] for term in terms]
 
@@ -105,10 +137,11 @@ class _Utterance:
                 term, own = terms[at], found.text[cue.start : cue.end] in terms[at].words
                 if cue.rule.kind == "complaint":
                     readings[at].cues += [cue] * own
-                elif not own and cue.end <= term.end and cue.rule.reads not in ("", REPLY):
+                elif not own and cue.end <= term.end and cue.rule.reads not in ("", REPLY, SUBJECT):
                     readings[at].add(cue)  # 胸口不痛
-                elif cue.end > term.end and cue.rule.kind == "whether":
-                    readings[at].add(cue)  # 头晕不晕
+                elif cue.end > term.end and cue.rule.kind in ("whether", "normal", "abnormal", "manner"):
+                    if cue.rule.reads == BACKWARD or cue.rule.kind == "whether":
+                        readings[at].add(cue)  # 头晕不晕, 血压不高
             elif cue.rule.kind == "bridge":
                 rest[cue.start : cue.end] = " " * (cue.end - cue.start)
             else:
@@ -131,7 +164,7 @@ class _Utterance:
             and self.found.clause_at(earlier.start) == self.found.clause_at(later.start)
             and _JOINT.fullmatch(self.found.text, earlier.end, later.start) is not None
             and not any(
-                cue.rule.sets & ~Flag.GENERAL or cue.rule.kind in ("affirmation", "turnabout", "experience")
+                cue.rule.sets & _OWN_SENSE or cue.rule.who or cue.rule.kind in ("affirmation", "turnabout", "experience")
                 for cue in self._between(earlier.end, later.start)
             )
         )
@@ -141,16 +174,98 @@ class _Utterance:
         return [cue for cue in near if cue.end <= end and not cue.rule.weak]
 
     def read(self) -> None:
-        starts = [entries.start for entries in self.lists]
+        starts, subjects = [entries.start for entries in self.lists], []
         for cue in self.cues:
-            if cue.rule.reads in (FORWARD, BACKWARD, BOTH):
-                following = bisect_left(starts, cue.start)
-                ways = {FORWARD: range(following, len(starts)), BACKWARD: range(following - 1, -1, -1)}
-                for way, numbers in ways.items():
-                    if cue.rule.reads in (way, BOTH) and numbers:
-                        for entries, sure in self._reached(cue, numbers, way == FORWARD):
-                            for reading in entries.readings:
-                                reading.add(cue, sure)
+            reads = cue.rule.reads
+            if not reads or reads == REPLY:
+                continue
+            following = bisect_left(starts, cue.start)
+            if cue.rule.kind == "absent" and following < len(starts) and starts[following] == cue.end:
+                if not (following and self.lists[following - 1].end == cue.start):
+                    reads = FORWARD  # 既往史：无高血压
+            if reads in (FORWARD, BOTH) and following < len(starts):
+                self._read_forward(cue, following)
+            if reads in (BACKWARD, BOTH) and following:
+                self._read_backward(cue, following)
+            elif reads == SEQUEL and following:
+                self._read_sequel(cue, following)
+            elif reads == SUBJECT:
+                subjects.append(cue)
+        if subjects:
+            self._read_subjects(subjects)
+
+    def _read_forward(self, cue: Cue, following: int) -> None:
+        reached, text = list(self._reached(cue, range(following, len(self.lists)), True)), self.found.text
+        if reached and cue.rule.kind == "denial":
+            last = reached[-1][0]
+            if _PREDICATE.match(text, last.end):
+                if len(last.readings) > 1 and text[last.readings[-1].start - 1] not in "、和及与或/":
+                    reached[-1] = replace(last, readings=last.readings[:-1]), reached[-1][1]
+                elif following and self.lists[following - 1].end == cue.start and text[last.end] in "有倒是还做查":
+                    reached = [(self.lists[following - 1], True)]  # 胸痛没有胸闷有
+            elif len(reached) > 2 or (len(reached) > 1 and (_LIST_END.match(text, last.end) or text[cue.start] == "否")):
+                reached = [(entries, reached[0][1]) for entries, _ in reached]
+        for entries, sure in reached:
+            for reading in entries.readings:
+                reading.add(cue, sure)
+
+    def _read_backward(self, cue: Cue, following: int) -> None:
+        text = self.found.text
+        for entries, sure in self._reached(cue, range(following - 1, -1, -1), False):
+            readings = entries.readings
+            if cue.rule.kind == "absent" and text[entries.start - 1 : entries.start] == "有":
+                readings = readings if "都" in text[entries.end : cue.end] else readings[-1:]  # 有胸闷胸痛没有
+            for reading in readings:
+                reading.add(cue, sure)
+
+    def _read_sequel(self, cue: Cue, following: int) -> None:
+        found, said = self.found, self.found.text[cue.start : cue.end]
+        clause, nearest = found.clause_at(cue.start), self.lists[following - 1]
+        if clause - nearest.clause > (1 if Flag.ANSWERED in cue.rule.sets else _SEQUEL_CLAUSES):
+            return
+        if following < len(self.lists) and self.lists[following].start <= cue.end:
+            return
+        near = self.lists[max(following - _SEQUEL_CLAUSES, 0) : following]
+        # 都 and an echo say which terms they mean.
+        chosen = near if "都" in said or _ECHOES.intersection(said) or Flag.DIAGNOSED in cue.rule.sets else [nearest]
+        for reading in (reading for entries in chosen for reading in entries.readings):
+            if reading.is_echoed_by(said) and not (Flag.RESOLVED in cue.rule.sets and reading.flags & _NOT_HAD):
+                reading.add(cue, clause - nearest.clause < _SEQUEL_CLAUSES)
+
+    def _read_subjects(self, subjects: list[Cue]) -> None:
+        """A term is its subject's until another is named."""
+        found, text, number = self.found, self.found.text, 0
+        subject = antecedent = None
+        for place, entries in enumerate(self.lists):
+            while number < len(subjects) and (cue := subjects[number]).start < entries.start:
+                number += 1
+                rule = cue.rule
+                if subject and subject.start == cue.start:
+                    continue
+                if rule.who == "self" and found.clause_at(cue.start) != entries.clause:
+                    subject = None
+                elif rule.kind == "pronoun":
+                    subject = antecedent or cue
+                elif rule.who not in ("", "self") and _SOURCE.match(text, cue.end) and cue.end < entries.start:
+                    subject = None
+                elif not _COMPANY.search(text, max(cue.start - 3, 0), cue.start):
+                    subject = cue
+                antecedent = cue if rule.who not in ("", "self") else antecedent
+            opening = found.starts[entries.clause]
+            if subject and subject.rule.who != "self" and subject.end < opening and _PRESENT.match(text, opening):
+                subject = None
+            if subject and subject.rule.who == "bystander" and subject.end < opening:
+                subject = subject if place and self.lists[place - 1].start > subject.start else None
+            owner = subject
+            if number < len(subjects) and (cue := subjects[number]).rule.who not in ("", "self"):
+                last = place + 1 == len(self.lists) or self.lists[place + 1].clause > entries.clause
+                if last and text[entries.end : cue.start] in ("", "是", "的是") and _OWNER.match(text, cue.end):
+                    owner = cue
+            for reading in entries.readings if owner else ():
+                if owner and not reading.person:
+                    reading.add(owner)
+                    if found.sentence[entries.clause] > found.sentence[found.clause_at(owner.start)] + 1:
+                        reading.doubts |= Flag.SOMEONE_ELSES
 
     def _reached(self, cue: Cue, numbers: range, forward: bool) -> Iterator[tuple[_List, bool]]:
         """The lists in a cue's scope, nearest first, and whether each is so for certain."""
@@ -158,21 +273,25 @@ class _Utterance:
         clause, last = found.clause_at(cue.start), None
         for entries in map(self.lists.__getitem__, numbers):
             start, end = (cue.end, entries.start) if forward else (entries.end, cue.start)
-            if found.sentence[entries.clause] != found.sentence[clause]:
+            if found.sentence[entries.clause] != found.sentence[clause] or end - start > 2 * _FARTHEST:
                 return
-            if entries.clause != clause and rule.covers != "sentence":
+            if entries.clause != clause and rule.covers != "sentence" and start < end:
                 if not (rule.commas and self._goes_on(cue, last, entries, forward)):
                     return
                 # 没有发烧，咳嗽 can be read both ways; 都没有 cannot.
-                yield entries, not (forward and rule.sets & Flag.DENIED)
+                yield entries, not (forward and Flag.DENIED in rule.sets)
             else:
                 if end - start > _FARTHEST or (last and rule.covers == "list"):
                     return
-                if rule.stops and any(other.rule.kind in rule.stops for other in self._between(start, end)):
-                    return
-                # The entries before a 、 are part of the list, though they are no terms.
-                gap = self.rest[start:end].partition("、")[0] if forward else self.rest[start:end]
-                distance = len(_UNIT.findall(gap))
+                distance = 0
+                if start < end:
+                    if rule.stops and any(other.rule.kind in rule.stops for other in self._between(start, end)):
+                        return
+                    # The entries before a 、 are part of the list, though they are no terms.
+                    gap = self.rest[start:end]
+                    if rule.barriers and not rule.barriers.isdisjoint(gap.rpartition("、")[2]):
+                        return
+                    distance = len(_UNIT.findall(gap.partition("、")[0] if forward else gap))
                 if distance > rule.reach and not (last and rule.covers == "sentence"):
                     return
                 yield entries, distance <= rule.sure or (rule.sure >= 0 and "、" in self.rest[start:end])
@@ -184,13 +303,19 @@ class _Utterance:
         near = last.clause if last else found.clause_at(cue.start)
         bare = self._opens(entries) and self._closes(entries)
         if forward:
-            joined = last is not None and bare and self._closes(last)
+            # 没有 头晕 恶心: only a space parts the cue from its list.
+            joined = bare and (self._closes(last) if last else found.text[cue.end : entries.start] == " " and cue.start == found.starts[near] and self._leads(entries))
         elif last is None:
-            joined = bare and cue.start == found.starts[near] and Flag.DENIED in sets  # 高血压，我都没有
+            whole = cue.start == found.starts[near] and (Flag.DENIED in sets or found.text[cue.start] == "都")
+            joined = self._heads(entries) and self._closes(entries) and whole  # 高血压，我都没有
         elif Flag.ASKED in sets:
             joined = self._opens(last) and (bare if cue.rule.speaker == PATIENT else self._closes(entries))
         else:
-            joined = self._opens(last) and bare and "都" in found.text[last.end : cue.end]
+            together = "都" in found.text[last.end : cue.end] or not set("均统概").isdisjoint(found.text[last.end : cue.end])
+            # 头晕，恶心呕吐都没有: the last clause is a list already.
+            complete = len(last.readings) > 1 and last.clause == found.clause_at(cue.start) and len(entries.readings) == 1
+            listed = cue.rule.kind == "condition" or (together and not complete)
+            joined = self._opens(last) and self._heads(entries) and self._closes(entries) and listed
         skipped = range(min(near, entries.clause) + 1, max(near, entries.clause))
         return joined and all(
             found.ends[n] - found.starts[n] <= _SHORT_ENTRY
@@ -201,68 +326,82 @@ class _Utterance:
     def _opens(self, entries: _List) -> bool:
         return bool(_ENTRY_START.fullmatch(self.found.text, self.found.starts[entries.clause], entries.start))
 
+    def _heads(self, entries: _List) -> bool:
+        """Whether they start a list that a later cue speaks of."""
+        return bool(_LIST_START.fullmatch(self.found.text, self.found.starts[entries.clause], entries.start))
+
+    def _leads(self, entries: _List) -> bool:
+        return entries is self.lists[0]
+
     def _closes(self, entries: _List) -> bool:
         end = max(self.found.ends[entries.clause], entries.end)
         return bool(_ENTRY_END.fullmatch(self.found.text, entries.end, end))
 
 
-class People:
-    """Who the patient is, as far as a dialogue has shown it. A relative often writes for them."""
-
-    def __init__(self) -> None:
-        self.patient, self._family_asked, self._named = "", False, ""
-        self._said = False  # whether the writer has named a complaint as their own
-
-    def attribute(self, found: Scan, speaker: str, readings: Sequence[Reading]) -> None:
-        """Flag the terms of the next utterance that are someone else's. Readings are in the text's order."""
-        if not self.patient:
-            named = [who for who in found.people if who != "self"]
-            if speaker != PATIENT:
-                self._family_asked = "bystander" in named
-            else:
-                history = self._family_asked or "heredity" in found.kinds()
-                others = [who for who in named if who == "child" or not (history or who == "bystander")]
-                self._named = self._named or next(iter(others), "")
-                if readings:
-                    first = readings[0].person
-                    own = first == "self" and self._named != "child"
-                    self.patient = "self" if own else first if first in others else self._named or "self"
-        elif self.patient == "self" and not self._said and any(r.person == "child" for r in readings):
-            self.patient = "child" if speaker == PATIENT else self.patient
-        self._said |= self.patient == "self" and any(reading.person == "self" for reading in readings)
-        for reading in readings:
-            # A doctor speaks of "the child" also when nobody has yet said that the patient is one.
-            person = reading.person
-            if person not in ("", self.patient) and (speaker == PATIENT or person != "child"):
-                reading.flags |= Flag.SOMEONE_ELSES if self.patient or person == "bystander" else _NONE
-
-
-def read_reply(question: Reading, reply: Scan, terms: Sequence[Term]) -> Reading | None:
+def read_reply(question: Reading, reply: Scan, terms: Sequence[Term], clauses: Container[int] | None = None) -> Reading | None:
     """What a reply that does not repeat the term says of it, if it is a plain answer.
 
-    `terms` are the reply's own, whose clauses answer for themselves alone.
+    `terms` are the reply's own, whose clauses answer for themselves alone. Only `clauses` are read.
     """
-    if not question.is_open or question.kinds & {"inquiry", "degree"}:
+    kinds = question.kinds
+    if not question.is_open and "manner" not in kinds:
         return None
-    taken = {reply.clause_at(term.start) for term in terms}
-    answers = [
-        cue
-        for cue in reply.within(0, _REPLY_LENGTH)
-        if (cue.rule.reads == REPLY or cue.rule.sets & (Flag.NORMAL | Flag.ABNORMAL))
-        and reply.clause_at(cue.start) not in taken
-        and (cue.rule.sure >= 0 or not reply.clause_at(cue.start) or cue.start > reply.starts[-1])
-    ]
-    if not answers or any(cue.rule.kind == "unsure" for cue in answers):
+    answers = _answers(question, reply, terms, clauses)
+    if any(cue.rule.kind == "unsure" for cue in answers):
         return None
-    # 对，没有: the later word is the answer. A result outranks the 没 that it starts with.
+    if "manner" in kinds:
+        answers = [cue for cue in answers if cue.rule.sets & (Flag.NORMAL | Flag.ABNORMAL)]
+    elif kinds & {"inquiry", "degree"}:
+        return None
+    if not answers:
+        return None
+    # 对，没有 and 不，有的: the later word is the answer. A result outranks the 没 that it starts with.
     agreed = {cue.start for cue in answers if cue.rule.kind == "agreement"}
-    plain = [cue for cue in answers if cue.start not in agreed]
-    cue = min(plain or answers, key=lambda cue: (cue.start, -cue.end, cue.rule.sure < 0))
-    kept = question.flags & (Flag.SOMEONE_ELSES | Flag.PAST | Flag.SUPPOSED | Flag.ADVISED)
-    if not plain:
-        kept |= question.flags & (Flag.DENIED | Flag.NORMAL)  # 没有高血压吧？对。
-    answer = Reading(kept | Flag.ANSWERED)
-    answer.add(cue)
-    if cue.rule.sure < 0 or cue.rule.reads != REPLY or reply.clause_at(min(agreed, default=cue.start)):
+    plain = [cue for cue in answers if cue.start not in agreed and (cue.rule.sure >= 0 or not agreed)]
+    if Flag.DENIED in question.flags and any(c.rule.kind == "yes" and c.rule.sure >= 0 for c in plain):
+        plain = [cue for cue in plain if cue.rule.kind == "yes"]
+    cue = min(plain or answers, key=lambda cue: (cue.rule.sure < 0, cue.start, -cue.end))
+    said = reply.text[cue.start : cue.end]
+    kept = question.flags & (Flag.SOMEONE_ELSES | Flag.PAST | Flag.SUPPOSED | Flag.ADVISED | Flag.NAMING)
+    answer = Reading(kept | Flag.ANSWERED | _meaning(question, cue, said, bool(plain)), cues=[cue])
+    if cue.rule.sure < 0 or reply.clause_at(min(agreed, default=cue.start)) > 1:
         answer.doubts |= Flag.ANSWERED
     return answer
+
+
+def _answers(question: Reading, reply: Scan, terms: Sequence[Term], clauses: Container[int] | None) -> list[Cue]:
+    found = []
+    for cue in reply.within(0, _REPLY_LENGTH):
+        rule = cue.rule
+        if rule.reads != REPLY and not (rule.sets & (Flag.NORMAL | Flag.ABNORMAL) and not rule.about):
+            continue
+        clause = reply.clause_at(cue.start)
+        first, last = reply.starts[clause], reply.ends[clause]
+        # 没有就是头晕 answers before it goes on to its own term.
+        if any(first <= t.start < last and "turnabout" not in reply.kinds(cue.end, t.start) for t in terms):
+            continue
+        bare = _BARE_RESULT.fullmatch(reply.text, first, cue.start) and last - cue.end < 3
+        if rule.reads != REPLY and not (rule.reach and bare):
+            continue
+        if (
+            (clauses is None or clause in clauses)
+            and (rule.sure >= 0 or not clause or cue.start > reply.starts[-1])
+            and (not rule.about or not rule.about.isdisjoint(question.words))
+            and question.is_echoed_by(reply.text[cue.start : cue.end])
+        ):
+            found.append(cue)
+    return found
+
+
+def _meaning(question: Reading, cue: Cue, said: str, plain: bool) -> Flag:
+    """A yes or no takes its sense from the question: 没有 after 好了吗 is not 没有 after 有吗."""
+    asked, sets = question.flags & _STATES, cue.rule.sets
+    if not plain:
+        return asked
+    if sets != Flag.DENIED:
+        return sets or asked & Flag.ABNORMAL
+    if Flag.RESOLVED in asked:
+        return _NONE
+    if Flag.ABNORMAL in asked or (Flag.NORMAL in asked and said[0] == "没"):
+        return Flag.NORMAL  # 有问题吗, 没问题吧
+    return Flag.ABNORMAL if Flag.NORMAL in asked and not _ECHOES.intersection(said) else sets

@@ -16,7 +16,21 @@ T = TypeVar("T")
 _LATIN = re.compile("[a-z]{2}")
 DOSAGE_FORM = re.compile("药|颗粒|糖浆|口服液|合剂|胶囊|冲剂|贴|灵|宁")
 _NAME_ENDING = re.compile(f"{DOSAGE_FORM.pattern}|门诊|疫苗|科|仪|原|源|的人|患者")
-_NO_SYMPTOM = re.compile("[止退镇][咳烧吐喘]|[咳吐][不出]|烧[烤开水坏伤]|吐[泡舌痰口字]|[红火燃]烧|咳喘")
+_NO_SYMPTOM = re.compile(
+    "[止退镇消][咳烧吐喘痛肿痒]|[咳吐][不出]|烧[烤开水坏伤]|吐[泡舌痰口字槽]|[红火燃]烧|咳喘|麻[烦醉辣花将药]|[芝大亚]麻|痛[苦快哭心恨]|[心无]痛"
+    "|[乳光红]晕|晕[车船]药|膨胀|肿[瘤么]|抖音|[化祛]痰"
+)
+_SENSATIONS = "痛闷胀晕痒麻酸"
+# What may stand inside a phrase that surely is one: 胃也不太舒服, 腰部两侧酸痛, 胸口又闷又痛.
+_FILLING = (
+    "(?:有[点些]儿?|一点|稍微?|比较|特别|非常|一直|[总老还倒]是|经常|偶尔|有时候?|突然|感觉|觉得|开始|隐隐作?|一阵一?阵的?|怎么|没有|明显"
+    "|[左右两][边侧]|[上下里][面边]|[这那][里块]|附近|周围|位置|[很好也还就会又都不没太有是挺老总略偏部子处发得并算])"
+)
+_FILLED = re.compile(f"{_FILLING}*")
+_SECOND_SENSATION = re.compile(f"{_FILLING}*[{_SENSATIONS}]+的?(?:, ?)?(?:但是?|而且|不过)?{_FILLING}*")
+_LEVELS = "高低快慢"
+# After 血压, this speaks of 血压高: 血压、血糖都不高, 血压是正常的.
+_LEVEL = re.compile(rf"(?:[、,和及与 ]?(?:血[压糖脂]|心[率跳]|尿酸|胆固醇))*:?{_FILLING}*(?:正常|[{_LEVELS}])")
 _MOST_SKIPPED = 5  # characters that a loose match may skip: 胸口有时会痛 is 胸痛
 _MOST_PER_ITEM = 3  # mentions of one item that `PhraseBook.find` keeps in one utterance
 
@@ -61,11 +75,12 @@ class Matcher(Generic[T]):
             self._automaton.add_word(text, (len(text), text[0].isascii() or text[-1].isascii(), value))
         self._automaton.make_automaton()
 
-    def find(self, text: str) -> Iterator[tuple[int, int, T]]:
-        for last, (length, latin, value) in self._automaton.iter(text) if len(self._automaton) else ():
-            start, end = last + 1 - length, last + 1
-            if not (latin and (_inside_word(text, start) or _inside_word(text, end))):
-                yield start, end, value
+    def find(self, text: str) -> list[tuple[int, int, T]]:
+        return [
+            (last + 1 - length, last + 1, value)
+            for last, (length, latin, value) in (self._automaton.iter(text) if len(self._automaton) else ())
+            if not (latin and (_inside_word(text, last + 1 - length) or _inside_word(text, last + 1)))
+        ]
 
 
 def _inside_word(text: str, position: int) -> bool:
@@ -127,6 +142,7 @@ class Match(NamedTuple):
     end: int
     phrase: Phrase
     nested: bool = False  # inside a longer listed phrase of another item, as ct is in 冠脉ct
+    close: bool = False  # stretched over nothing but words of degree, place or denial: 胸口有点痛
 
     @property
     def skipped(self) -> int:
@@ -135,8 +151,8 @@ class Match(NamedTuple):
     @property
     def certain(self) -> bool:
         """A listed or marked phrase, whole and on its own."""
-        start, end, (text, _, precision, marked), nested = self
-        return (precision == 1 or marked) and not nested and end - start == len(text)
+        start, end, (text, _, precision, marked), nested, close = self
+        return (precision == 1 or marked) and not nested and (close or end - start == len(text))
 
 
 def listed_phrases(ontology: Ontology) -> list[Phrase]:
@@ -157,6 +173,11 @@ class PhraseBook:
             if phrase.precision == 1 and len(phrase.text) > 1 and not phrase.text.isascii():
                 self._by_ends.setdefault(phrase.text[0], {}).setdefault(phrase.text[-1], []).append(phrase)
         self._matcher = Matcher(by_text)
+        stems: dict[str, list[Phrase]] = {}
+        for phrase in (p for lasts in self._by_ends.values() for some in lasts.values() for p in some):
+            if len(phrase.text) > 2 and phrase.text[-1] in _LEVELS:
+                stems.setdefault(phrase.text[:-1], []).append(phrase)
+        self._stems = Matcher(stems)
 
     def find_every(self, text: str) -> list[Match]:
         """The phrases that stand in the text as they are."""
@@ -170,13 +191,55 @@ class PhraseBook:
     def find(self, text: str) -> list[Match]:
         """Nested and stretched matches too, in order. Doubtful ones give way to an item's certain ones."""
         found = self.find_every(text)
-        characters = set(text)
-        for first in characters & self._by_ends.keys():
-            for last in characters & self._by_ends[first].keys():
-                found += (
-                    match for phrase in self._by_ends[first][last] for match in _stretched(phrase, text)
-                )
-        return _best(found) if len(found) > 1 else found
+        found += (match for phrase in self._stretchable(text) for match in _stretched(phrase, text))
+        return _best(found, _MOST_PER_ITEM) if len(found) > 1 else found
+
+    def read(self, text: str) -> list[Match]:
+        """As `find`, but close matches are certain, and none is left out for being one of many."""
+        found = self.find_every(text)
+        for phrase in self._stretchable(text):
+            found += _stretched(phrase, text)
+            found += _close(phrase, text)
+        for start, end, phrases in self._stems.find(text):
+            if (level := _LEVEL.match(text, end, end + 20)) and not text.startswith("压", level.end()):
+                fitting = (p for p in phrases if level[0].endswith(("正常", p.text[-1])))
+                found += (Match(start, end, p._replace(text=p.text[:-1]), close=True) for p in fitting)
+        return _unshared(_best(found, len(found))) if len(found) > 1 else found
+
+    def _stretchable(self, text: str) -> list[Phrase]:
+        characters, by_ends = set(text), self._by_ends
+        return [
+            phrase
+            for first in characters.intersection(by_ends)
+            for last in characters.intersection(by_ends[first])
+            for phrase in by_ends[first][last]
+        ]
+
+
+def _unshared(matches: list[Match]) -> list[Match]:
+    """Without a match that borrows its first characters from a certain one: 晕倒 in 头晕倒是没有."""
+    kept, outer = [], None
+    for match in matches:
+        if not (outer and outer.start < match.start < outer.end < match.end and match.end - match.start < 3):
+            kept.append(match)
+            outer = match if match.certain and not (outer and match.end <= outer.end) else outer
+    return kept
+
+
+def _close(phrase: Phrase, text: str) -> Iterator[Match]:
+    words, start = phrase.text, -1
+    while (start := text.find(words[0], start + 1)) >= 0:
+        kept = 1
+        while kept < len(words) and text.startswith(words[: kept + 1], start):
+            kept += 1
+        gap, rest = start + kept, words[kept:]
+        if not rest or (at := text.find(rest, gap, gap + 8 + len(rest))) < 0:
+            continue
+        if _FILLED.fullmatch(text, gap, at) or (at == gap + 1 and text[gap] == "酸"):
+            yield Match(start, at + len(rest), phrase, close=True)
+        elif rest in _SENSATIONS and _SECOND_SENSATION.fullmatch(text, gap, at):
+            # 胸口闷，不痛: the second is a mention of its own, so that each can be denied alone.
+            yield Match(at, at + 1, phrase._replace(text=rest), close=True)
 
 
 def _stretched(phrase: Phrase, text: str) -> Iterator[Match]:
@@ -194,7 +257,7 @@ def _stretched(phrase: Phrase, text: str) -> Iterator[Match]:
                 yield Match(start, end, phrase)
 
 
-def _best(found: list[Match]) -> list[Match]:
+def _best(found: list[Match], most: int) -> list[Match]:
     covered: dict[int, list[Match]] = {}
     for match in found:
         if match.certain:
@@ -210,9 +273,11 @@ def _best(found: list[Match]) -> list[Match]:
         return not m.certain, -m.phrase.precision, m.skipped, -len(m.phrase.text), -m.start, m.phrase
 
     kept: dict[int, list[Match]] = {}
+    taken: set[tuple[int, int]] = set()
     for match in sorted(map(marked, found), key=rank):
         rivals = kept.setdefault(match.phrase.item, [])
-        apart = all(match.end <= rival.start or rival.end <= match.start for rival in rivals)
-        if not rivals or (match.certain and apart and len(rivals) < _MOST_PER_ITEM):
+        places = [(match.phrase.item, at) for at in range(match.start, match.end)]
+        if not rivals or (match.certain and len(rivals) < most and taken.isdisjoint(places)):
             rivals.append(match)
+            taken.update(places)
     return sorted(match for matches in kept.values() for match in matches)

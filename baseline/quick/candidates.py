@@ -18,7 +18,7 @@ from mieds.schemas.dialogue import Label, Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import to_matrix
 from mieds.text.cues import Flag
-from mieds.text.mentions import Indices, Said, Statuses, Transcript, read_matches, spread
+from mieds.text.mentions import Indices, Said, Statuses, Transcript, find_matches, read_matches, spread
 from mieds.text.stance import Reading
 from mieds.text.terms import Match, PhraseBook
 
@@ -89,7 +89,7 @@ class Sighting(NamedTuple):
 def find_mentions(
     transcript: Transcript, turns: Iterable[int], book: PhraseBook, ontology: Ontology
 ) -> list[Sighting]:
-    return sight(transcript, {turn: book.find(transcript.texts[turn]) for turn in turns}, ontology)
+    return sight(transcript, find_matches(transcript, turns, book), ontology)
 
 
 def sight(

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mieds.baseline.quick.candidates import Candidates, Floats, expit
+from mieds.baseline.quick.guard import Guard
 from mieds.schemas.dialogue import Label, Mention
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scores
@@ -11,11 +12,12 @@ from mieds.text.clauses import whole_words
 from mieds.text.mentions import Said, as_mentions
 
 _FURTHER_STATUS = 0.4  # the least chance at which an item gets another status beside its likeliest
+_NEEDED, _BARRED = 0.5, 0.01
 _FAINTEST_MENTION = 0.3
 _STRONG_SUPPORT = 0.6  # as a share of the strongest mention's
 
 
-def decode(candidates: Candidates, logits: Floats, view_logits: Floats, unnamed: Floats) -> Scores:
+def decode(candidates: Candidates, logits: Floats, view_logits: Floats, unnamed: Floats, guard: Guard) -> Scores:
     """`unnamed` holds each label's probability in a window that does not mention its item."""
     transcript, allowed = candidates.transcript, candidates.columns >= 0
     probabilities = np.tile(unnamed, (len(transcript.size), 1))
@@ -25,13 +27,22 @@ def decode(candidates: Candidates, logits: Floats, view_logits: Floats, unnamed:
         present, statuses = expit(logits[:, 0]), expit(logits[:, 1:]) * allowed
         # A labelled item has at least one status.
         statuses /= statuses.sum(axis=1, keepdims=True).clip(1e-9, 1)
+        present, statuses = _guarded(present, statuses, allowed, guard)
         cells = candidates.window[np.nonzero(allowed)[0]], candidates.columns[allowed]
         probabilities[cells] = (present[:, None] * statuses)[allowed]
-        chosen[cells] = _choose(candidates, present, statuses)[allowed]
+        chosen[cells] = ((_choose(candidates, present, statuses) | guard.needed) & ~guard.barred)[allowed]
         evidence[cells] = _evidence(candidates, view_logits)[allowed]
     return Scores(
         probabilities, chosen, evidence, lambda: _mentions(candidates, view_logits, probabilities, chosen)
     )
+
+
+def _guarded(present: Floats, statuses: Floats, allowed: NDArray[np.bool_], guard: Guard) -> tuple[Floats, Floats]:
+    """What a barred status loses goes to the others. A needed label is at least as likely as not."""
+    kept = np.where(guard.barred, _BARRED * statuses, statuses) + _BARRED**2 * (allowed & ~guard.barred)
+    kept *= statuses.sum(axis=1, keepdims=True).clip(max=1) / kept.sum(axis=1, keepdims=True).clip(max=1)
+    floor = np.float32(_NEEDED**0.5)
+    return np.maximum(present, floor * guard.needed.any(axis=1)), np.maximum(kept, floor * guard.needed)
 
 
 def _mentions(

@@ -11,6 +11,7 @@ from safetensors.numpy import save as save_arrays
 from mieds.baseline.extractor import Highlight, TrainingJob, highlight_cues, highlight_spans
 from mieds.baseline.quick.candidates import Candidates, Floats, find_mentions
 from mieds.baseline.quick.decoding import decode, support
+from mieds.baseline.quick.guard import Certainties
 from mieds.baseline.quick.regression import Lesson, Regression, fit_regression
 from mieds.baseline.quick.spans import Spans, SpanStack, lessons, read_spans
 from mieds.baseline.quick.stack import Stack, Trees, describe, fit_stack, fit_trees
@@ -53,6 +54,7 @@ class Quick:
     stack: Stack
     trees: Trees
     unnamed: Floats  # per label: its probability where its item is not mentioned
+    waived: list[str]  # the sorts of reading that its labels contradicted
     span_stack: SpanStack | None = None  # None unless it learned from mentions
 
     def score(self, windows: Sequence[Window]) -> Scores:
@@ -70,7 +72,8 @@ class Quick:
         return self.trees.correct(candidates, situation, self.stack.logits(situation))
 
     def decide(self, candidates: Candidates, view_logits: Floats) -> Scores:
-        return decode(candidates, self.logits(candidates, view_logits), view_logits, self.unnamed)
+        logits = self.logits(candidates, view_logits)
+        return decode(candidates, logits, view_logits, self.unnamed, Certainties(candidates).guard(self.waived, logits))
 
     def explain(self, window: Window, label: Label) -> list[Highlight]:
         candidates = self.candidates([window])
@@ -84,6 +87,7 @@ class Quick:
             "version": FORMAT_VERSION,
             "phrases": self.book.phrases,
             "aside": self.span_stack and self.span_stack.aside,
+            "waived": self.waived,
             "trees": self.trees.texts,
         }
         (folder / SETTINGS_FILE).write_bytes(to_json(settings))
@@ -119,8 +123,9 @@ def fit_quick(job: TrainingJob) -> tuple[Quick, list[Lesson]]:
     stack = fit_stack(situation, targets)
     trees = fit_trees(candidates, situation, stack.logits(situation), targets, job.seed)
     book = PhraseBook(miner.phrases(fold >= 0))
+    waived = Certainties(candidates).contradicted(targets)
     unnamed = _unnamed_rates(candidates, job.train)
-    return Quick(job.ontology, book, regression, stack, trees, unnamed, span_stack), taught
+    return Quick(job.ontology, book, regression, stack, trees, unnamed, waived, span_stack), taught
 
 
 def _folds(transcript: Transcript, seed: int) -> Indices:
@@ -150,5 +155,6 @@ def load(folder: Path, ontology: Ontology) -> Quick:
         Stack(arrays["stack"]),
         Trees(settings["trees"]),
         arrays["unnamed"],
+        settings.get("waived", []),
         SpanStack(Stack(arrays["spans"]), settings["aside"]) if "spans" in arrays else None,
     )

@@ -7,6 +7,7 @@ mentions at once. Stored models know the features by these names, so none may ch
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from itertools import pairwise
 from typing import Any, NamedTuple, Self
 
@@ -17,6 +18,7 @@ from mieds.baseline.quick.candidates import Sightings
 from mieds.text.clauses import CLAUSE_BREAK
 from mieds.text.cues import Flag
 from mieds.text.mentions import Indices, spread
+from mieds.text.stance import Reading
 
 Hashes = NDArray[np.uint64]
 SHARED, WAITING, REPLIED = range(3)  # what a mention's views share, and what each of them adds
@@ -30,7 +32,7 @@ _PARTS = ("earlier", "before", "inside", "after", "later")
 _SILENT_KINDS = {"bridge", "complaint"}
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class Names:
     """Texts as polynomial hashes, which `+` joins as it would the texts."""
 
@@ -50,11 +52,16 @@ class Names:
         return Names(self.hashes[rows], self.shifts[rows])
 
     def __add__(self, other: "Names | str") -> "Names":
-        other = Names.of([other]) if isinstance(other, str) else other
+        other = _name(other) if isinstance(other, str) else other
         return Names(self.hashes + self.shifts * other.hashes, self.shifts * other.shifts)
 
     def __radd__(self, other: str) -> "Names":
-        return Names.of([other]) + self
+        return _name(other) + self
+
+
+@cache
+def _name(text: str) -> Names:
+    return Names.of([text])
 
 
 class _Text:
@@ -76,12 +83,21 @@ class Features(NamedTuple):
     weak: bool
 
 
+@cache
+def _table(*values: object) -> Names:
+    return Names.of(values)
+
+
 def _choice(yes: NDArray[np.bool_], text: str) -> Names:
-    return Names.of(["", text])[yes.astype(np.intp)]
+    return _table("", text)[yes.astype(np.intp)]
+
+
+def _meant(reading: Reading | None) -> tuple[int, int] | None:
+    return reading and (int(reading.flags), int(reading.doubts))
 
 
 def _size(counts: Indices) -> Names:
-    return Names.of(range(8))[np.minimum(np.frexp(counts)[1], 7)]
+    return _table(*range(8))[np.minimum(np.frexp(counts)[1], 7)]
 
 
 class Wording:
@@ -94,7 +110,7 @@ class Wording:
         self.replied = np.flatnonzero(transcript.reply[turn] < len(transcript.turns))
         self.reply = turn.copy()
         self.reply[self.replied] = transcript.reply[turn[self.replied]]
-        turns = np.unique(np.concatenate([turn, turn - ~self.opens, self.reply]))
+        turns = np.unique(np.concatenate([turn, turn - ~self.opens, np.minimum(turn + 1, self.reply), self.reply]))
         texts = [transcript.texts[number] for number in turns.tolist()]
         self.length, self.offset = np.zeros((2, len(transcript.turns)), np.intp)
         self.length[turns] = list(map(len, texts))
@@ -158,7 +174,7 @@ class Wording:
     def _identity(self) -> Iterator[Features]:
         matches, (_, clause, start, end, stop, _) = [m.match for m in self.seen.mentions], self.bounds
         speaker, item, role, between = self.speaker, self.item, self.role, self.text.between
-        skipped = np.array([match.skipped for match in matches], np.intp)
+        skipped = np.array([0 if match.close else match.skipped for match in matches], np.intp)
         doubtful = ~self.seen.certain
         nested = Names.of(int(match.nested) for match in matches)
         kind = nested + Names.of(skipped.clip(max=3).tolist())
@@ -223,15 +239,16 @@ class Wording:
         """The reader's flags, each alone and all together."""
         flags = np.array([m.said.reading.flags for m in self.seen.mentions], np.intp)
         owner, bit = np.nonzero(flags[:, None] & np.array(list(Flag)))
-        names = Names.of(flag.name for flag in Flag)[bit]
+        names = _table(*Flag.__members__)[bit]
         yield Features(3 * owner, (("flag " + self.role)[owner] + names).hashes, False)
-        yield from self._named("flags " + self.role + Names.of(flags.tolist()))
+        yield from self._named("flags " + self.role + Names.of(_meant(m.said.reading) for m in self.seen.mentions))
 
     def _answer(self) -> Iterator[Features]:
         mentions, speaker, mood, category = self.seen.mentions, self.speaker, self.mood, self.category
         echo, replied = self.seen.last_in(self.reply), np.isin(self.all, self.replied)
         start = self.offset[self.reply]
         end, echoed = start + self.length[self.reply], self.guess[echo]
+        following, delay = np.minimum(self.seen.mention_turn + 1, self.reply), _size(self.reply - self.seen.mention_turn)
         opening = np.minimum(end, start + _REPLY_LENGTH)
         starts = (
             self.text.between(start, np.minimum(end, start + n)) + _choice(end - start < n, "$")
@@ -241,6 +258,9 @@ class Wording:
             *self._named("reply " + mood, "reply " + mood + category),
             *self._named("reply length " + mood + _size(end - start)),
             *self._named("answer " + self.guess + Names.of(m.answered_guess for m in mentions)),
+            *self._named("answers " + self.role + Names.of(_meant(m.said.answer) for m in mentions)),
+            *self._named("delay " + mood + delay, "delay " + speaker + delay + Names.of(m.answered_guess for m in mentions)),
+            *self._cues(self.offset[following], np.where(following < self.reply, self.offset[following] + self.length[following], 0), "between " + mood),
             *self._cues(start, opening, "reply " + speaker, "reply " + mood, "reply " + mood + category),
             *self._named(*("reply " + mood + words for words in starts), weak=True),
             *self._grams("r" + mood, start, opening),

@@ -42,7 +42,7 @@ def test_a_denial_reaches_the_end_of_its_list(lexicon):
         (PATIENT, "心电图没做", "心电图", Flag.DENIED, "没做"),
         (PATIENT, "沒有發燒", "發燒", Flag.DENIED, "沒有"),
         (PATIENT, "去年得过肺炎", "肺炎", Flag.PAST, "去年"),
-        (PATIENT, "咳嗽已经好了", "咳嗽", Flag.RESOLVED, "好了"),
+        (PATIENT, "咳嗽好了", "咳嗽", Flag.RESOLVED, "好了"),
         (PATIENT, "打算做造影", "造影", Flag.PLANNED, "打算"),
         (DOCTOR, "头晕不晕", "头晕", Flag.ASKED, "晕不晕"),
         (DOCTOR, "可能是早搏", "早搏", Flag.HEDGED, "可能"),

@@ -1,0 +1,129 @@
+"""What the reader surely knows, which a model that learned from few and noisy labels must not undo.
+
+A corpus may have conventions of its own, such as labelling a question with its later answer. Where many of its
+dialogues contradict one sort of reading, that sort is *waived*, and the model decides.
+"""
+
+from collections.abc import Collection
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mieds.baseline.quick.candidates import Candidates, Floats, Sighting, Targets
+from mieds.schemas.dialogue import DOCTOR
+from mieds.schemas.ontology import Ontology, Role
+from mieds.text.cues import Flag
+from mieds.text.mentions import Indices, category_kind
+from mieds.text.stance import Reading
+
+Mask = NDArray[np.bool_]
+
+_LEAST_CONTRADICTIONS = 12  # dialogues
+_MOSTLY, _OFTEN, _MANY = 0.6, 0.25, 100  # shares of contradicted readings: with few dialogues, and with many
+_UNLABELLED = -0.5  # below this logit, the labels have taught that these words do not name the item
+_OPPOSITE = {Role.PATIENT_POSITIVE: Role.PATIENT_NEGATIVE, Role.DOCTOR_POSITIVE: Role.DOCTOR_NEGATIVE}
+_SORTS = (
+    (Flag.SOMEONE_ELSES, "someone else's"),
+    (Flag.NAMING, "name"),
+    (Flag.PARTIAL, "partial"),
+    (Flag.ANSWERED, "answered"),
+    (Flag.ASKED, "asked"),
+    (Flag.SUPPOSED | Flag.PLANNED, "supposed"),
+    (Flag.DENIED | Flag.RESOLVED, "denied"),
+    (Flag.DIAGNOSED, "diagnosed"),
+    (Flag.HEDGED, "hedged"),
+    (Flag.QUERIED, "queried"),
+    (Flag.ADVISED, "advised"),
+    (Flag.NORMAL | Flag.ABNORMAL | Flag.DONE, "result"),
+)
+# A status may rest on these flags; doubt about others changes nothing.
+_WEIGHTY = ~(Flag.PAST | Flag.GENERAL | Flag.DONE)
+
+
+def _sort(mention: Sighting, reading: Reading, speaker: str) -> str:
+    """The sort of a reading that leaves no doubt; else empty."""
+    if not mention.match.certain or reading.doubts & _WEIGHTY:
+        return ""
+    name = next((name for flags, name in _SORTS if reading.flags & flags), "stated")
+    # A doctor's word without a cue, and what stands in an open question, are meant in too many ways.
+    if name == "queried" or (speaker == DOCTOR and name in ("stated", "result")):
+        return ""
+    return f"{mention.name[0]}: {speaker} {name}"
+
+
+@dataclass(frozen=True)
+class Guard:
+    """Per candidate and status: the labels that must be given, and those that must not."""
+
+    needed: Mask
+    barred: Mask
+
+
+class Certainties:
+    def __init__(self, candidates: Candidates) -> None:
+        self.candidates = c = candidates
+        numbers = {"": 0}
+        sorts = []
+        for m in c.mentions:
+            speaker, (*_, reading, answer) = c.transcript.turns[m.turn].speaker, m.said
+            own = _sort(m, reading, speaker)
+            bare = answer is not None and Flag.ANSWERED in answer.flags
+            sorts += own, _sort(m, answer, speaker) if answer and bare else own
+        self.sort = np.array([numbers.setdefault(name, len(numbers)) for name in sorts], np.intp)  # per view
+        self.names = list(numbers)
+        self.roles = [c.ontology.roles.get(status) for status in c.ontology.statuses]
+        self.asserting = np.array([role != Role.UNKNOWN for role in self.roles])
+
+    def guard(self, waived: Collection[str], logits: Floats) -> Guard:
+        c = self.candidates
+        if not len(c):
+            return Guard(*np.zeros((2, 0, len(self.roles)), np.bool_))
+        trusted = np.array([bool(name) and name not in waived for name in self.names])
+        sure = (trusted[self.sort] & np.repeat(_has_roles(c.ontology)[c.mention_item], 2))[c.pair_view]
+        guessed = (c.guesses[c.pair_view, 1:] > 0) & self.asserting
+        # The last word on each status or its opposite decides.
+        order = np.arange(1, len(sure) + 1)[:, None]
+        spoken = np.maximum.reduceat(order * (guessed & c.certain[c.pair_mention, None]), c.pair_starts)
+        surely = np.maximum.reduceat(order * (guessed & sure[:, None]), c.pair_starts)
+        opposite = self._opposites()
+        needed = (surely > 0) & (surely >= spoken[:, opposite])
+        needed &= logits[:, :1] > _UNLABELLED
+        all_sure = np.logical_and.reduceat(sure, c.pair_starts)[:, None]
+        # A status that the dialogue gave earlier may be carried on.
+        running = np.pad(c.guesses[1::2, 1:] * c.certain[:, None], ((1, 0), (0, 0))).cumsum(axis=0, dtype=np.int32)
+        given = running[c.first] > running[c.earliest]
+        barred = (all_sure & self.asserting & ~given) | (needed[:, opposite] & self.asserting)
+        barred |= needed.any(axis=1, keepdims=True) & ~self.asserting
+        return Guard(needed, barred & ~needed)
+
+    def contradicted(self, targets: Targets) -> list[str]:
+        """The sorts to waive, judged in the windows that show the item only once, and for the first time."""
+        c = self.candidates
+        alone = np.flatnonzero((c.stop - c.first == 1) & (c.first == c.earliest) & (targets.weights[:, 0] > 0))
+        view = c.view(c.first[alone], c.end[alone])
+        said, gold = ((a[:, 1:] > 0) & self.asserting for a in (c.guesses[view], targets.values[alone]))
+        views, owner, windows = np.unique(view, return_inverse=True, return_counts=True)
+        wrong = np.bincount(owner, (said != gold).any(axis=1), len(views)) > windows / 2
+        dialogue = c.transcript.opening[c.mention_turn[views // 2]]
+        self.counts = {}
+        waived = []
+        for number, name in enumerate(self.names[1:], 1):
+            own = self.sort[views] == number
+            against = len(np.unique(dialogue[own & wrong]))
+            self.counts[name] = own.sum(), (own & wrong).sum(), against
+            if against >= _LEAST_CONTRADICTIONS and wrong[own].mean() > (_OFTEN if against >= _MANY else _MOSTLY):
+                waived.append(name)
+        return sorted(waived)
+
+    def _opposites(self) -> Indices:
+        pairs = _OPPOSITE | {later: earlier for earlier, later in _OPPOSITE.items()}
+        others = (pairs.get(role) if role else None for role in self.roles)
+        return np.array([self.roles.index(o) if o and o in self.roles else n for n, o in enumerate(others)])
+
+
+def _has_roles(ontology: Ontology) -> Mask:
+    """Per item: whether each of its statuses has a role of its own, so that the reader can tell them apart."""
+    roles = [[ontology.roles.get(status) for status in category.statuses] for category in ontology.categories]
+    known = [None not in own and len(set(own)) == len(own) > 1 and Role.UNKNOWN in own for own in roles]
+    return np.repeat(known, [len(category.items) for category in ontology.categories])
