@@ -58,7 +58,9 @@ def by_kind(model, name="blind"):
     counts = {}
     for case, missing, false in mistakes(model, list(exchanges(name))):
         for kind in case.kind, "all":
-            counts.setdefault(kind, Counter()).update(cases=1, right=not (missing or false), false=bool(false))
+            counts.setdefault(kind, Counter()).update(
+                cases=1, right=not (missing or false), false=bool(false)
+            )
     return dict(sorted(counts.items(), key=lambda pair: pair[0] == "all"))
 
 
@@ -66,7 +68,11 @@ def show(results):
     """`results` holds what `by_kind` gave for each model."""
     rows = [
         [kind, counts["cases"]]
-        + [percent(each[kind][key] / counts["cases"]) for each in results.values() for key in ("right", "false")]
+        + [
+            percent(each[kind][key] / counts["cases"])
+            for each in results.values()
+            for key in ("right", "false")
+        ]
         for kind, counts in next(iter(results.values())).items()
     ]
     print_table(["kind", "exchanges", *(h for name in results for h in (f"{name}: right", "false"))], rows)

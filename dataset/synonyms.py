@@ -1,22 +1,17 @@
 """Learning from text and labels the phrases that an ontology does not list."""
 
-import re
-from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import sparse
 
-from mieds.dataset.items import labelled_items, mentions
 from mieds.schemas.dialogue import Window
 from mieds.schemas.ontology import Ontology
-from mieds.schemas.table import Table
-from mieds.text.clauses import CLAUSE_BREAK, cut_words
+from mieds.text.clauses import CLAUSE_BREAK
 from mieds.text.features import Vocabulary
 from mieds.text.mentions import Marks, Transcript, spread
-from mieds.text.terms import Phrase, PhraseBook, fold, listed_phrases, lower
+from mieds.text.terms import Phrase, PhraseBook, listed_phrases
 
 _LONGEST = 4
 _WORTHWHILE = 0.12  # the precision at which a phrase starts to pay; later stages weed out its false alarms

@@ -2,7 +2,6 @@
 
 import re
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator
 from dataclasses import dataclass
 from enum import IntFlag, auto
 from functools import cache, lru_cache, reduce
@@ -22,7 +21,9 @@ _PART = re.compile(r"\((?P<words>(?:[^()]|\([^()]*\))*)\)\??|\[(?P<characters>[^
 _ALTERNATIVE = re.compile(r"\|(?![^(]*\))")
 _REPEATED = re.compile(r"(?=([^\W不没])([不没])\1)")
 # People who do not punctuate go straight on with 就是 or 但是; on a form, the next entry's number follows.
-_CLOSING = re.compile(r"[了的啊呀哦啦哈呢哟过诶哎嘞滴噢喔~]{0,3}(?:$|就是|但|只是|不过|可是|医生$|大夫$|谢谢|\d[.、])")
+_CLOSING = re.compile(
+    r"[了的啊呀哦啦哈呢哟过诶哎嘞滴噢喔~]{0,3}(?:$|就是|但|只是|不过|可是|医生$|大夫$|谢谢|\d[.、])"
+)
 _LEAD_IN = re.compile(
     r"(?:[嗯恩哦啊额呃噢]|医生|大夫|[你您]好|放心|[这那][个些]|其[他它]的?|别的|目前|暂时|现在|今天|最近|平时|好像|真的?|确实|一直|[前后]者"
     r"|第[一二]个|(?:我的?)?(?:[爸妈]{1,2}|[父母]亲|宝宝|孩子)|自己|本人|但是?|不过|可是|[我他她都也还倒并]|(?<=[倒还])是){0,5}"
@@ -186,7 +187,10 @@ def _longest(hits: list[tuple[int, int, Rule]]) -> list[Cue]:
     for hit in sorted(hits, key=_SPAN):
         start, end, rule = hit[0], -hit[1], hit[2]
         if hit != last and (
-            end > outer_end or (start == outer_start and end == outer_end) or rule.kind in _NEVER_HIDDEN or rule.reads == REPLY
+            end > outer_end
+            or (start == outer_start and end == outer_end)
+            or rule.kind in _NEVER_HIDDEN
+            or rule.reads == REPLY
         ):
             last = hit
             found.append(Cue(start, end, rule))

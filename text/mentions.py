@@ -166,7 +166,10 @@ def read_matches(
                     own[0].start,
                     transcript.scan(reply),
                     terms.get(reply, ()),
-                    {m.phrase.item: r for m, r in zip(matches.get(reply, ()), readings.get(reply, ()), strict=True)},
+                    {
+                        m.phrase.item: r
+                        for m, r in zip(matches.get(reply, ()), readings.get(reply, ()), strict=True)
+                    },
                     patients.get(reply, SELF),
                 )
                 answer = exchange.answer(item, reading)
@@ -224,22 +227,39 @@ class _Exchange(NamedTuple):
             return None if echo.is_open or not reading.is_open else echo
         questions = self._questions()
         place = bisect_left(questions, self.question.clause_at(reading.start))
-        clauses = [n for n in range(min(len(self.reply.starts), _ANSWERED_CLAUSES)) if self._may_answer(n, reading)]
+        clauses = [
+            n for n in range(min(len(self.reply.starts), _ANSWERED_CLAUSES)) if self._may_answer(n, reading)
+        ]
         in_order = len(questions) == len(self.reply.starts) > 1
-        answer = read_reply(reading, self.reply, self.terms, [n for n in clauses if n == place or not in_order])
+        answer = read_reply(
+            reading, self.reply, self.terms, [n for n in clauses if n == place or not in_order]
+        )
         if answer is None:
             return self._presupposed(reading)
         several = len(self.asked) > 1 and not answer.flags & _ABSENT and "都" not in self.reply.text
-        if several and not in_order and not self.asked.isdisjoint(self.echoes) and answer.cues[0].end - answer.cues[0].start < 3 and self.reply.text[answer.cues[0].start] in "有是对嗯会":
+        if (
+            several
+            and not in_order
+            and not self.asked.isdisjoint(self.echoes)
+            and answer.cues[0].end - answer.cues[0].start < 3
+            and self.reply.text[answer.cues[0].start] in "有是对嗯会"
+        ):
             return None  # 有，胸闷: the yes is for the one that is named
         # A bare word may answer the last question alone.
-        if not in_order and place < len(questions) - 1 and "都" not in self.reply.text and len(self.asked) < len(questions):
+        if (
+            not in_order
+            and place < len(questions) - 1
+            and "都" not in self.reply.text
+            and len(self.asked) < len(questions)
+        ):
             answer.doubts |= Flag.ANSWERED
         return answer
 
     def _questions(self) -> list[int]:
         """The clauses that ask."""
-        return sorted({self.question.clause_at(c.start) for c in self.question.cues if c.rule.sets & _QUESTION})
+        return sorted(
+            {self.question.clause_at(c.start) for c in self.question.cues if c.rule.sets & _QUESTION}
+        )
 
     def _may_answer(self, clause: int, reading: Reading) -> bool:
         """Not a clause about a relative, nor one about the other of two things."""
@@ -254,11 +274,21 @@ class _Exchange(NamedTuple):
     def _presupposed(self, reading: Reading) -> Reading | None:
         """胸痛多久了？三天。To answer such a question is to accept what it takes as given."""
         kinds, heard = reading.kinds, self.reply.kinds(0, _ANSWERED_CLAUSES * 4)
-        given = self.by_doctor and kinds & {"inquiry", "degree"} and not kinds & {"manner", "whether", "advice"}
+        given = (
+            self.by_doctor and kinds & {"inquiry", "degree"} and not kinds & {"manner", "whether", "advice"}
+        )
         refused = "no" in heard and "inquiry" in kinds
-        if not given or refused or reading.flags & _ABSENT or heard & {"unsure", "inquiry"} or not self.reply.text:
+        if (
+            not given
+            or refused
+            or reading.flags & _ABSENT
+            or heard & {"unsure", "inquiry"}
+            or not self.reply.text
+        ):
             return None
-        return Reading(reading.flags & _UNASSERTED | Flag.ANSWERED | Flag.QUERIED, Flag.ANSWERED, reading.cues[:1])
+        return Reading(
+            reading.flags & _UNASSERTED | Flag.ANSWERED | Flag.QUERIED, Flag.ANSWERED, reading.cues[:1]
+        )
 
 
 _ANSWERED_CLAUSES = 6
@@ -345,10 +375,16 @@ class Statuses:
 
 def category_kind(category: Category, ontology: Ontology) -> Literal["illness", "procedure", "function"]:
     """Whether its items are had and diagnosed, are done and advised, or are normal or not, as sleep is."""
-    meanings = {ontology.roles.get(status): meaning for status, meaning in reversed(list(category.statuses.items()))}
+    meanings = {
+        ontology.roles.get(status): meaning for status, meaning in reversed(list(category.statuses.items()))
+    }
     if meanings.get(Role.PATIENT_POSITIVE) == "正常":
         return "function"
-    return "procedure" if _PROCEDURE.search(category.name + meanings.get(Role.DOCTOR_POSITIVE, "")) else "illness"
+    return (
+        "procedure"
+        if _PROCEDURE.search(category.name + meanings.get(Role.DOCTOR_POSITIVE, ""))
+        else "illness"
+    )
 
 
 def _illness_roles(speaker: str, flags: Flag) -> list[Role]:
@@ -414,7 +450,12 @@ def _followed_up(transcript: Transcript, turn: int, earlier: Sequence[Match]) ->
         return []
     text, had = transcript.texts[turn], {m.phrase.item: m.phrase for m in earlier if m.certain}
     for cue in transcript.scan(turn).cues:
-        if cue.rule.reads == REPLY and cue.rule.kind == "no" and cue.rule.sure >= 0 and Flag.UNDONE not in cue.rule.sets:
+        if (
+            cue.rule.reads == REPLY
+            and cue.rule.kind == "no"
+            and cue.rule.sure >= 0
+            and Flag.UNDONE not in cue.rule.sets
+        ):
             said = text[cue.start : cue.end]
             meant = [p for p in had.values() if Reading(words=p.text).is_echoed_by(said.replace("退", "烧"))]
             if len(meant) == 1 or "都" in text[: cue.end]:
@@ -422,13 +463,17 @@ def _followed_up(transcript: Transcript, turn: int, earlier: Sequence[Match]) ->
     return []
 
 
-_FOLLOW_UP = re.compile(r"\W*(?:那么?|[你您]好\W?)?(?:现在|目前|今天|这会儿?)(?:呢|怎么?样了?|咋样了?|如何|好了[吗么没]|还(?:有|会|[痛晕闷烧咳吐慌肿喘])[吗么不]?)\W*")
+_FOLLOW_UP = re.compile(
+    r"\W*(?:那么?|[你您]好\W?)?(?:现在|目前|今天|这会儿?)(?:呢|怎么?样了?|咋样了?|如何|好了[吗么没]|还(?:有|会|[痛晕闷烧咳吐慌肿喘])[吗么不]?)\W*"
+)
 
 
 def listed_matches(book: PhraseBook, text: str) -> list[Match]:
     """The phrases that a folded text surely names."""
     matches = [match for match in book.read(text) if match.certain]
-    return [m for m in _unmistaken(matches, scan(text)) if not is_part_of_name(text, m.end)] if matches else []
+    return (
+        [m for m in _unmistaken(matches, scan(text)) if not is_part_of_name(text, m.end)] if matches else []
+    )
 
 
 def _unmistaken(matches: Sequence[Match], found: Scan) -> list[Match]:
@@ -436,7 +481,10 @@ def _unmistaken(matches: Sequence[Match], found: Scan) -> list[Match]:
     others = [cue for cue in found.cues if cue.rule.kind == "look-alike"]
 
     def is_mistaken(m: Match) -> bool:
-        if any(c.start < m.end and m.start < c.end and not (m.start <= c.start and c.end <= m.end) for c in others):
+        if any(
+            c.start < m.end and m.start < c.end and not (m.start <= c.start and c.end <= m.end)
+            for c in others
+        ):
             return True
         return m.certain and not m.close and not m.phrase.marked and _straddles_words(found.text, m)
 
@@ -463,7 +511,9 @@ def as_mentions(
         category, item = items[said.item]
         reply = transcript.reply[said.turn]
         answered = (
-            (said.reading.is_open or said.answer) and reply < len(transcript.turns) and status != ontology.unknown(category)
+            (said.reading.is_open or said.answer)
+            and reply < len(transcript.turns)
+            and status != ontology.unknown(category)
         )
         place, answer = int(transcript.depth[said.turn]), int(transcript.depth[reply]) if answered else None
         yield (

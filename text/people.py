@@ -7,7 +7,9 @@ from mieds.text.cues import SUBJECT, Flag, Scan
 from mieds.text.stance import Reading
 
 SELF, CHILD, BYSTANDER = "self", "child", "bystander"
-_PASSING_REMARK = 20  # characters: 我爸有冠心病, said with nothing else, may be history or the reason for writing
+_PASSING_REMARK = (
+    20  # characters: 我爸有冠心病, said with nothing else, may be history or the reason for writing
+)
 
 
 class People:
@@ -54,7 +56,9 @@ class People:
         history = not proxy and (self._family_asked or not kinds.isdisjoint(("heredity", "likewise")))
         # 耳朵流脓，哺乳期，宝宝5个月: a nursing mother writes of herself.
         nursing = bool(readings) and not persons[0] and "nursing" in kinds
-        candidates = [who for who in others if (not nursing if who == CHILD else not (history or who == BYSTANDER))]
+        candidates = [
+            who for who in others if (not nursing if who == CHILD else not (history or who == BYSTANDER))
+        ]
         known, self._named = self._named, self._named or next(iter(candidates), "")
         if proxy and self._named:
             self.patient, self._settled = self._named, True
@@ -76,7 +80,11 @@ class People:
             self.patient, self._settled = self._named, True
         elif SELF in persons:
             self.patient, self._settled = SELF, True
-        elif known or len(found.text) > _PASSING_REMARK or kinds - {"person", "narrator", "affirmation", "bridge", "past", "complaint"}:
+        elif (
+            known
+            or len(found.text) > _PASSING_REMARK
+            or kinds - {"person", "narrator", "affirmation", "bridge", "past", "complaint"}
+        ):
             self.patient = self._named
         elif "affirmation" not in kinds and "past" not in kinds:
             self.patient = self._named

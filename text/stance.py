@@ -17,7 +17,9 @@ _JOINT = re.compile(
     r"(?:(?:[、/和及与或跟]|以及|或[者是])(?:[^、]{1,6}[、/和及或])*[^、,]{0,4}|,? (?:or|and|nor) |, |[、/]|[流打拉出发冒犯])?"
 )
 _ENTRY_START = re.compile(r"(?:[和及与或]|以及|或者)?[流打拉出发冒]?")
-_LIST_START = re.compile(r"(?:[和及与或像]|以及|或者|至于|什么|[你您](?:说|问|提到)的|(?:如果|要是)?出现|\d[.、])?[流打拉出发冒]?")
+_LIST_START = re.compile(
+    r"(?:[和及与或像]|以及|或者|至于|什么|[你您](?:说|问|提到)的|(?:如果|要是)?出现|\d[.、])?[流打拉出发冒]?"
+)
 _ENTRY_END = re.compile(r"[啊呀吗么嘛呢吧]?|(?:等|之类|什么的|啥的|这些|的|病史|史|症状).{0,5}|、.{1,8}")
 _LIST_END = re.compile(r"等|之类|什么的|啥的|这些|病?史|的?症状")
 # After a term, this asserts it: 不发烧咳嗽很厉害.
@@ -25,14 +27,18 @@ _PREDICATE = re.compile(
     r"(?:倒是|是|还|也)?(?:有的?(?![^\W没]|没)|有一?点点?(?!\w)|还在|[做查][了过]|[很挺]|比较|特别|得?厉害|严重|加重|一直"
     r"|(?:已经|有|好)?[\d一两二三四五六七八九十几半]+个?多?(?:[天周年月]|星期|小时))"
 )
-_BARE_RESULT = re.compile(r"(?:[嗯恩都也还是很挺太]|结果|医生|说|一直|最近|有点|比较|基本|[做查测量][了过]|显示|[这那]个|目前)*")
+_BARE_RESULT = re.compile(
+    r"(?:[嗯恩都也还是很挺太]|结果|医生|说|一直|最近|有点|比较|基本|[做查测量][了过]|显示|[这那]个|目前)*"
+)
 _PRESENT = re.compile("最近|近来|近期|现在|目前|今天|这[两几一段]")
 _COMPANY = re.compile("(?:[跟和与被像]|照顾|伺候|传染给)$")  # 跟老公吵架 does not make him the subject
 # 同事说正常: a person who only speaks or helps.
 _SOURCE = re.compile(r"们?(?:也|都|就|当时)?(?:告诉|建议|推荐|介绍|陪|带我|送我|在场|[让叫说讲]我)")
 _OWNER = re.compile(r"(?:也|都)?(?:没?有|得的|得过)?的?(?:\W|$|不是我|我)")  # 高血压是我妈有
 _ECHOES = frozenset("痛晕闷烧咳吐慌肿喘痒胀麻抽喝拉累抖高快")  # 不晕了 speaks only of a term with 晕
-_ALSO_SAID = str.maketrans({"热": "热烧", "泻": "泻拉", "昏": "昏晕", "吸": "吸抽喘", "饮": "饮喝", "悸": "悸慌", "气": "气喘"})
+_ALSO_SAID = str.maketrans(
+    {"热": "热烧", "泻": "泻拉", "昏": "昏晕", "吸": "吸抽喘", "饮": "饮喝", "悸": "悸慌", "气": "气喘"}
+)
 OVER = "…"  # the words of a term that is only implied, by a remark that it is over
 _NONE = Flag(0)
 _STATES = Flag.DENIED | Flag.NORMAL | Flag.ABNORMAL | Flag.RESOLVED
@@ -117,7 +123,9 @@ def read_terms(found: Scan, terms: Sequence[Term]) -> list[Reading]:
     for term in sorted(terms, key=lambda term: (term.start, -term.end)):
         if not outer or term.start >= outer[-1].end:
             outer.append(term)
-            readings[term] = Reading(Flag.RESOLVED if term.words == OVER else _NONE, start=term.start, words=term.words)
+            readings[term] = Reading(
+                Flag.RESOLVED if term.words == OVER else _NONE, start=term.start, words=term.words
+            )
         readings[term] = readings[outer[-1]]
     if outer and found.cues:
         _Utterance(found, outer, [readings[term] for term in outer]).read()
@@ -164,7 +172,9 @@ class _Utterance:
             and self.found.clause_at(earlier.start) == self.found.clause_at(later.start)
             and _JOINT.fullmatch(self.found.text, earlier.end, later.start) is not None
             and not any(
-                cue.rule.sets & _OWN_SENSE or cue.rule.who or cue.rule.kind in ("affirmation", "turnabout", "experience")
+                cue.rule.sets & _OWN_SENSE
+                or cue.rule.who
+                or cue.rule.kind in ("affirmation", "turnabout", "experience")
                 for cue in self._between(earlier.end, later.start)
             )
         )
@@ -201,9 +211,15 @@ class _Utterance:
             if _PREDICATE.match(text, last.end):
                 if len(last.readings) > 1 and text[last.readings[-1].start - 1] not in "、和及与或/":
                     reached[-1] = replace(last, readings=last.readings[:-1]), reached[-1][1]
-                elif following and self.lists[following - 1].end == cue.start and text[last.end] in "有倒是还做查":
+                elif (
+                    following
+                    and self.lists[following - 1].end == cue.start
+                    and text[last.end] in "有倒是还做查"
+                ):
                     reached = [(self.lists[following - 1], True)]  # 胸痛没有胸闷有
-            elif len(reached) > 2 or (len(reached) > 1 and (_LIST_END.match(text, last.end) or text[cue.start] == "否")):
+            elif len(reached) > 2 or (
+                len(reached) > 1 and (_LIST_END.match(text, last.end) or text[cue.start] == "否")
+            ):
                 reached = [(entries, reached[0][1]) for entries, _ in reached]
         for entries, sure in reached:
             for reading in entries.readings:
@@ -214,7 +230,9 @@ class _Utterance:
         for entries, sure in self._reached(cue, range(following - 1, -1, -1), False):
             readings = entries.readings
             if cue.rule.kind == "absent" and text[entries.start - 1 : entries.start] == "有":
-                readings = readings if "都" in text[entries.end : cue.end] else readings[-1:]  # 有胸闷胸痛没有
+                readings = (
+                    readings if "都" in text[entries.end : cue.end] else readings[-1:]
+                )  # 有胸闷胸痛没有
             for reading in readings:
                 reading.add(cue, sure)
 
@@ -227,9 +245,15 @@ class _Utterance:
             return
         near = self.lists[max(following - _SEQUEL_CLAUSES, 0) : following]
         # 都 and an echo say which terms they mean.
-        chosen = near if "都" in said or _ECHOES.intersection(said) or Flag.DIAGNOSED in cue.rule.sets else [nearest]
+        chosen = (
+            near
+            if "都" in said or _ECHOES.intersection(said) or Flag.DIAGNOSED in cue.rule.sets
+            else [nearest]
+        )
         for reading in (reading for entries in chosen for reading in entries.readings):
-            if reading.is_echoed_by(said) and not (Flag.RESOLVED in cue.rule.sets and reading.flags & _NOT_HAD):
+            if reading.is_echoed_by(said) and not (
+                Flag.RESOLVED in cue.rule.sets and reading.flags & _NOT_HAD
+            ):
                 reading.add(cue, clause - nearest.clause < _SEQUEL_CLAUSES)
 
     def _read_subjects(self, subjects: list[Cue]) -> None:
@@ -246,20 +270,31 @@ class _Utterance:
                     subject = None
                 elif rule.kind == "pronoun":
                     subject = antecedent or cue
-                elif rule.who not in ("", "self") and _SOURCE.match(text, cue.end) and cue.end < entries.start:
+                elif (
+                    rule.who not in ("", "self") and _SOURCE.match(text, cue.end) and cue.end < entries.start
+                ):
                     subject = None
                 elif not _COMPANY.search(text, max(cue.start - 3, 0), cue.start):
                     subject = cue
                 antecedent = cue if rule.who not in ("", "self") else antecedent
             opening = found.starts[entries.clause]
-            if subject and subject.rule.who != "self" and subject.end < opening and _PRESENT.match(text, opening):
+            if (
+                subject
+                and subject.rule.who != "self"
+                and subject.end < opening
+                and _PRESENT.match(text, opening)
+            ):
                 subject = None
             if subject and subject.rule.who == "bystander" and subject.end < opening:
                 subject = subject if place and self.lists[place - 1].start > subject.start else None
             owner = subject
             if number < len(subjects) and (cue := subjects[number]).rule.who not in ("", "self"):
                 last = place + 1 == len(self.lists) or self.lists[place + 1].clause > entries.clause
-                if last and text[entries.end : cue.start] in ("", "是", "的是") and _OWNER.match(text, cue.end):
+                if (
+                    last
+                    and text[entries.end : cue.start] in ("", "是", "的是")
+                    and _OWNER.match(text, cue.end)
+                ):
                     owner = cue
             for reading in entries.readings if owner else ():
                 if owner and not reading.person:
@@ -285,7 +320,9 @@ class _Utterance:
                     return
                 distance = 0
                 if start < end:
-                    if rule.stops and any(other.rule.kind in rule.stops for other in self._between(start, end)):
+                    if rule.stops and any(
+                        other.rule.kind in rule.stops for other in self._between(start, end)
+                    ):
                         return
                     # The entries before a 、 are part of the list, though they are no terms.
                     gap = self.rest[start:end]
@@ -304,16 +341,28 @@ class _Utterance:
         bare = self._opens(entries) and self._closes(entries)
         if forward:
             # 没有 头晕 恶心: only a space parts the cue from its list.
-            joined = bare and (self._closes(last) if last else found.text[cue.end : entries.start] == " " and cue.start == found.starts[near] and self._leads(entries))
+            joined = bare and (
+                self._closes(last)
+                if last
+                else found.text[cue.end : entries.start] == " "
+                and cue.start == found.starts[near]
+                and self._leads(entries)
+            )
         elif last is None:
             whole = cue.start == found.starts[near] and (Flag.DENIED in sets or found.text[cue.start] == "都")
             joined = self._heads(entries) and self._closes(entries) and whole  # 高血压，我都没有
         elif Flag.ASKED in sets:
             joined = self._opens(last) and (bare if cue.rule.speaker == PATIENT else self._closes(entries))
         else:
-            together = "都" in found.text[last.end : cue.end] or not set("均统概").isdisjoint(found.text[last.end : cue.end])
+            together = "都" in found.text[last.end : cue.end] or not set("均统概").isdisjoint(
+                found.text[last.end : cue.end]
+            )
             # 头晕，恶心呕吐都没有: the last clause is a list already.
-            complete = len(last.readings) > 1 and last.clause == found.clause_at(cue.start) and len(entries.readings) == 1
+            complete = (
+                len(last.readings) > 1
+                and last.clause == found.clause_at(cue.start)
+                and len(entries.readings) == 1
+            )
             listed = cue.rule.kind == "condition" or (together and not complete)
             joined = self._opens(last) and self._heads(entries) and self._closes(entries) and listed
         skipped = range(min(near, entries.clause) + 1, max(near, entries.clause))
@@ -338,7 +387,9 @@ class _Utterance:
         return bool(_ENTRY_END.fullmatch(self.found.text, entries.end, end))
 
 
-def read_reply(question: Reading, reply: Scan, terms: Sequence[Term], clauses: Container[int] | None = None) -> Reading | None:
+def read_reply(
+    question: Reading, reply: Scan, terms: Sequence[Term], clauses: Container[int] | None = None
+) -> Reading | None:
     """What a reply that does not repeat the term says of it, if it is a plain answer.
 
     `terms` are the reply's own, whose clauses answer for themselves alone. Only `clauses` are read.
@@ -369,7 +420,9 @@ def read_reply(question: Reading, reply: Scan, terms: Sequence[Term], clauses: C
     return answer
 
 
-def _answers(question: Reading, reply: Scan, terms: Sequence[Term], clauses: Container[int] | None) -> list[Cue]:
+def _answers(
+    question: Reading, reply: Scan, terms: Sequence[Term], clauses: Container[int] | None
+) -> list[Cue]:
     found = []
     for cue in reply.within(0, _REPLY_LENGTH):
         rule = cue.rule

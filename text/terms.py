@@ -30,7 +30,9 @@ _FILLED = re.compile(f"{_FILLING}*")
 _SECOND_SENSATION = re.compile(f"{_FILLING}*[{_SENSATIONS}]+的?(?:, ?)?(?:但是?|而且|不过)?{_FILLING}*")
 _LEVELS = "高低快慢"
 # After 血压, this speaks of 血压高: 血压、血糖都不高, 血压是正常的.
-_LEVEL = re.compile(rf"(?:[、,和及与 ]?(?:血[压糖脂]|心[率跳]|尿酸|胆固醇))*:?{_FILLING}*(?:正常|[{_LEVELS}])")
+_LEVEL = re.compile(
+    rf"(?:[、,和及与 ]?(?:血[压糖脂]|心[率跳]|尿酸|胆固醇))*:?{_FILLING}*(?:正常|[{_LEVELS}])"
+)
 _MOST_SKIPPED = 5  # characters that a loose match may skip: 胸口有时会痛 is 胸痛
 _MOST_PER_ITEM = 3  # mentions of one item that `PhraseBook.find` keeps in one utterance
 

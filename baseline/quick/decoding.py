@@ -17,7 +17,9 @@ _FAINTEST_MENTION = 0.3
 _STRONG_SUPPORT = 0.6  # as a share of the strongest mention's
 
 
-def decode(candidates: Candidates, logits: Floats, view_logits: Floats, unnamed: Floats, guard: Guard) -> Scores:
+def decode(
+    candidates: Candidates, logits: Floats, view_logits: Floats, unnamed: Floats, guard: Guard
+) -> Scores:
     """`unnamed` holds each label's probability in a window that does not mention its item."""
     transcript, allowed = candidates.transcript, candidates.columns >= 0
     probabilities = np.tile(unnamed, (len(transcript.size), 1))
@@ -37,7 +39,9 @@ def decode(candidates: Candidates, logits: Floats, view_logits: Floats, unnamed:
     )
 
 
-def _guarded(present: Floats, statuses: Floats, allowed: NDArray[np.bool_], guard: Guard) -> tuple[Floats, Floats]:
+def _guarded(
+    present: Floats, statuses: Floats, allowed: NDArray[np.bool_], guard: Guard
+) -> tuple[Floats, Floats]:
     """What a barred status loses goes to the others. A needed label is at least as likely as not."""
     kept = np.where(guard.barred, _BARRED * statuses, statuses) + _BARRED**2 * (allowed & ~guard.barred)
     kept *= statuses.sum(axis=1, keepdims=True).clip(max=1) / kept.sum(axis=1, keepdims=True).clip(max=1)

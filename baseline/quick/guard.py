@@ -14,7 +14,7 @@ from mieds.baseline.quick.candidates import Candidates, Floats, Sighting, Target
 from mieds.schemas.dialogue import DOCTOR
 from mieds.schemas.ontology import Ontology, Role
 from mieds.text.cues import Flag
-from mieds.text.mentions import Indices, category_kind
+from mieds.text.mentions import Indices
 from mieds.text.stance import Reading
 
 Mask = NDArray[np.bool_]
@@ -91,7 +91,9 @@ class Certainties:
         needed &= logits[:, :1] > _UNLABELLED
         all_sure = np.logical_and.reduceat(sure, c.pair_starts)[:, None]
         # A status that the dialogue gave earlier may be carried on.
-        running = np.pad(c.guesses[1::2, 1:] * c.certain[:, None], ((1, 0), (0, 0))).cumsum(axis=0, dtype=np.int32)
+        running = np.pad(c.guesses[1::2, 1:] * c.certain[:, None], ((1, 0), (0, 0))).cumsum(
+            axis=0, dtype=np.int32
+        )
         given = running[c.first] > running[c.earliest]
         barred = (all_sure & self.asserting & ~given) | (needed[:, opposite] & self.asserting)
         barred |= needed.any(axis=1, keepdims=True) & ~self.asserting
@@ -100,7 +102,9 @@ class Certainties:
     def contradicted(self, targets: Targets) -> list[str]:
         """The sorts to waive, judged in the windows that show the item only once, and for the first time."""
         c = self.candidates
-        alone = np.flatnonzero((c.stop - c.first == 1) & (c.first == c.earliest) & (targets.weights[:, 0] > 0))
+        alone = np.flatnonzero(
+            (c.stop - c.first == 1) & (c.first == c.earliest) & (targets.weights[:, 0] > 0)
+        )
         view = c.view(c.first[alone], c.end[alone])
         said, gold = ((a[:, 1:] > 0) & self.asserting for a in (c.guesses[view], targets.values[alone]))
         views, owner, windows = np.unique(view, return_inverse=True, return_counts=True)
@@ -112,7 +116,9 @@ class Certainties:
             own = self.sort[views] == number
             against = len(np.unique(dialogue[own & wrong]))
             self.counts[name] = own.sum(), (own & wrong).sum(), against
-            if against >= _LEAST_CONTRADICTIONS and wrong[own].mean() > (_OFTEN if against >= _MANY else _MOSTLY):
+            if against >= _LEAST_CONTRADICTIONS and wrong[own].mean() > (
+                _OFTEN if against >= _MANY else _MOSTLY
+            ):
                 waived.append(name)
         return sorted(waived)
 

@@ -73,7 +73,9 @@ class Quick:
 
     def decide(self, candidates: Candidates, view_logits: Floats) -> Scores:
         logits = self.logits(candidates, view_logits)
-        return decode(candidates, logits, view_logits, self.unnamed, Certainties(candidates).guard(self.waived, logits))
+        return decode(
+            candidates, logits, view_logits, self.unnamed, Certainties(candidates).guard(self.waived, logits)
+        )
 
     def explain(self, window: Window, label: Label) -> list[Highlight]:
         candidates = self.candidates([window])

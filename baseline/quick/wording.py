@@ -110,7 +110,9 @@ class Wording:
         self.replied = np.flatnonzero(transcript.reply[turn] < len(transcript.turns))
         self.reply = turn.copy()
         self.reply[self.replied] = transcript.reply[turn[self.replied]]
-        turns = np.unique(np.concatenate([turn, turn - ~self.opens, np.minimum(turn + 1, self.reply), self.reply]))
+        turns = np.unique(
+            np.concatenate([turn, turn - ~self.opens, np.minimum(turn + 1, self.reply), self.reply])
+        )
         texts = [transcript.texts[number] for number in turns.tolist()]
         self.length, self.offset = np.zeros((2, len(transcript.turns)), np.intp)
         self.length[turns] = list(map(len, texts))
@@ -241,14 +243,19 @@ class Wording:
         owner, bit = np.nonzero(flags[:, None] & np.array(list(Flag)))
         names = _table(*Flag.__members__)[bit]
         yield Features(3 * owner, (("flag " + self.role)[owner] + names).hashes, False)
-        yield from self._named("flags " + self.role + Names.of(_meant(m.said.reading) for m in self.seen.mentions))
+        yield from self._named(
+            "flags " + self.role + Names.of(_meant(m.said.reading) for m in self.seen.mentions)
+        )
 
     def _answer(self) -> Iterator[Features]:
         mentions, speaker, mood, category = self.seen.mentions, self.speaker, self.mood, self.category
         echo, replied = self.seen.last_in(self.reply), np.isin(self.all, self.replied)
         start = self.offset[self.reply]
         end, echoed = start + self.length[self.reply], self.guess[echo]
-        following, delay = np.minimum(self.seen.mention_turn + 1, self.reply), _size(self.reply - self.seen.mention_turn)
+        following, delay = (
+            np.minimum(self.seen.mention_turn + 1, self.reply),
+            _size(self.reply - self.seen.mention_turn),
+        )
         opening = np.minimum(end, start + _REPLY_LENGTH)
         starts = (
             self.text.between(start, np.minimum(end, start + n)) + _choice(end - start < n, "$")
@@ -259,8 +266,15 @@ class Wording:
             *self._named("reply length " + mood + _size(end - start)),
             *self._named("answer " + self.guess + Names.of(m.answered_guess for m in mentions)),
             *self._named("answers " + self.role + Names.of(_meant(m.said.answer) for m in mentions)),
-            *self._named("delay " + mood + delay, "delay " + speaker + delay + Names.of(m.answered_guess for m in mentions)),
-            *self._cues(self.offset[following], np.where(following < self.reply, self.offset[following] + self.length[following], 0), "between " + mood),
+            *self._named(
+                "delay " + mood + delay,
+                "delay " + speaker + delay + Names.of(m.answered_guess for m in mentions),
+            ),
+            *self._cues(
+                self.offset[following],
+                np.where(following < self.reply, self.offset[following] + self.length[following], 0),
+                "between " + mood,
+            ),
             *self._cues(start, opening, "reply " + speaker, "reply " + mood, "reply " + mood + category),
             *self._named(*("reply " + mood + words for words in starts), weak=True),
             *self._grams("r" + mood, start, opening),

@@ -77,7 +77,13 @@ def test_statuses_without_roles_are_learned(sample, halves):
 @given(arrays(np.float32, (3, 6), elements=st.floats(-30, 30, width=32)))
 def test_no_logits_make_statuses_that_contradict_each_other(model, cut, logits):
     candidates = model.candidates(cut("P:头晕，胸片，饮酒"))
-    scores = decode(candidates, logits, model.regression.view_logits(candidates), model.unnamed, Certainties(candidates).guard([], logits))
+    scores = decode(
+        candidates,
+        logits,
+        model.regression.view_logits(candidates),
+        model.unnamed,
+        Certainties(candidates).guard([], logits),
+    )
     [labels] = to_label_sets(scores.chosen, model.ontology)
     assert set(model.ontology.merge([label] for label in labels)) == set(labels)
 
