@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from mieds.baseline.endpoint import llm_server
+from mieds.baseline.endpoint import llm_options
 from mieds.baseline.extractor import MODULES
 from mieds.baseline.prediction import predict
 from mieds.baseline.serving import MAX_KILOBYTES, TOKEN_VARIABLE, serve_model
@@ -13,7 +13,6 @@ from mieds.baseline.training import Training, train_baseline
 from mieds.core.console import (
     ANY_PATH,
     EXISTING_PATH,
-    F,
     finish,
     json_option,
     language_option,
@@ -36,22 +35,6 @@ model_ontology_option = click.option(
     help="What lexicon and llm look for: cardiology, general or a file.  "
     "[default: a table's own, or cardiology]",
 )
-
-
-def llm_options(command: F) -> F:
-    """For a command that loads a model by name. They hold for as long as it runs."""
-    helps = {
-        "model": "The model on that server, if it has several.",
-        "url": "llm's OpenAI-compatible server.",
-    }
-    for name, text in helps.items():
-        command = click.option(
-            f"--llm-{name}",
-            expose_value=False,
-            callback=lambda context, _, value, name=name: context.with_resource(llm_server(**{name: value})),
-            help=text,
-        )(command)
-    return command
 
 
 @click.command("train-baseline")

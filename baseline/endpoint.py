@@ -12,8 +12,10 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import click
 from platformdirs import user_cache_path
 
+from mieds.core.console import F
 from mieds.core.errors import MiedsError
 from mieds.core.writing import to_json
 
@@ -31,6 +33,22 @@ def llm_server(url: str | None = None, model: str | None = None) -> Iterator[Non
         yield
     finally:
         _named.reset(token)
+
+
+def llm_options(command: F) -> F:
+    """For a command that loads a model by name. They hold for as long as it runs."""
+    helps = {
+        "model": "The model on that server, if it has several.",
+        "url": "llm's OpenAI-compatible server.",
+    }
+    for name, text in helps.items():
+        command = click.option(
+            f"--llm-{name}",
+            expose_value=False,
+            callback=lambda context, _, value, name=name: context.with_resource(llm_server(**{name: value})),
+            help=text,
+        )(command)
+    return command
 
 
 def digest(value: object) -> str:

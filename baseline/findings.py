@@ -189,7 +189,8 @@ class Chart:
             return GENERAL_TALK if Flag.GENERAL in flags else SUPPOSED
         if said.reading.is_open:
             return ""
-        diagnosed = Flag.DIAGNOSED in flags
+        # Only a trained model takes a doctor's words for what the patient has said.
+        diagnosed = Flag.DIAGNOSED in flags or statement.role in _PATIENTS
         particular = diagnosed and "particular" in found.kinds(found.starts[clause], found.ends[clause])
         if not particular and (listed >= _LIST or (Flag.GENERAL in flags and not diagnosed)):
             return GENERAL_TALK

@@ -34,6 +34,7 @@ from mieds.schemas.table import Table
 
 SUFFIXES = (".xlsx", ".csv")
 MAX_ROWS, MAX_COLUMNS = 1_048_576, 16_384  # Excel's
+_WINDOWS_AT_ONCE = 2000
 _AUTHOR = "mieds"
 _NUMBER = re.compile(r"-?(?:0|[1-9]\d{0,8})(?:\.\d{0,5}[1-9])?")  # no digit of it is lost as a number
 _ROLE_MEANINGS = dict(zip(Role, ("有", "无", "医生肯定", "医生否定", "提到但未确定"), strict=True))
@@ -64,11 +65,11 @@ class Workbook:
         self._carried: dict[str, Mapping[str, str]] = {}
 
     def add(self, table: Table, carried: Mapping[str, Mapping[str, str]]) -> None:
-        findings = table.findings()
-        for dialogue in table.dialogues():
-            self._entries.setdefault(dialogue.id, []).extend(
-                self.chart.entries(dialogue, findings[dialogue.id])
-            )
+        for part in map(table.take, table.parts(_WINDOWS_AT_ONCE)):
+            findings = part.findings()
+            for dialogue in part.dialogues():
+                entries = self.chart.entries(dialogue, findings[dialogue.id])
+                self._entries.setdefault(dialogue.id, []).extend(entries)
         self._carried |= carried
 
     @property
