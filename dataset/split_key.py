@@ -24,8 +24,8 @@ KEY_SUFFIX = ".key.json"
 FORMAT_VERSION = 1
 OPAQUE_ID = re.compile(r"d-[0-9a-f]{10}")
 
-# How alike a new dialogue must be to one that has gone, to be taken for an edit of it.
-_EDITED, _EDITED_NAMESAKE = 0.65, 0.4
+# How alike a new dialogue must be to an earlier one, to be taken for an edit of it.
+_EDITED, _EDITED_NAMESAKE, _EDITED_BESIDE = 0.65, 0.4, 0.75
 _MOST_SHARERS = 5  # an utterance that more dialogues hold is a stock phrase
 
 
@@ -87,7 +87,7 @@ def write_key(key: Key, path: Path) -> None:
 
 class Recognised(NamedTuple):
     own: dict[str, Entry]  # by a dialogue's id: itself, as it was
-    kin: dict[str, set[str]]  # by a dialogue's id: the splits of the departed dialogues that it repeats
+    kin: dict[str, set[str]]  # by a dialogue's id: the splits of other entries that it is a version of
     departed: list[Entry]
 
 
@@ -127,20 +127,31 @@ def recognise(entries: Sequence[Entry], dialogues: Sequence[Dialogue]) -> Recogn
         for name, number in links:
             if (name in new or number in old) and (split := entries[number].split):
                 kin[name].add(split)
+    # A correction may have got an id of its own, and so stand beside its original.
+    placed = {n: entry for n, entry in enumerate(own.values()) if entry.split}
+    for name, number in _lookalikes(placed, list(new.values()), beside=True) if new else ():
+        kin[name].add(str(placed[number].split))
     return Recognised(own, dict(kin), list(old.values()))
 
 
-def _lookalikes(old: Mapping[int, Entry], new: Sequence[Dialogue]) -> Iterator[tuple[str, int]]:
-    """Edits that are too deep, or of dialogues too short, to count as repeats."""
+def _lookalikes(
+    old: Mapping[int, Entry], new: Sequence[Dialogue], beside: bool = False
+) -> Iterator[tuple[str, int]]:
+    """Edits that are too deep, or of dialogues too short, to count as repeats.
+
+    It takes more to be one `beside` its original: an utterance that only those two hold.
+    """
     holders: dict[object, list[int]] = defaultdict(list)
     for number, entry in old.items():
-        for clue in {entry.source_id, *entry.utterances}:
+        for clue in {*entry.utterances, *[entry.source_id] * (not beside)}:
             holders[clue].append(number)
     for dialogue in new:
         clues = (holders.get(clue, ()) for clue in (dialogue.id, *dialogue.utterances))
-        for number in {number for found in clues if len(found) <= _MOST_SHARERS for number in found}:
+        for number in {n for found in clues if len(found) <= (1 if beside else _MOST_SHARERS) for n in found}:
             needed = _EDITED_NAMESAKE if old[number].source_id == dialogue.id else _EDITED
-            if likeness(dialogue.utterances, old[number].utterances) >= needed:
+            if likeness(dialogue.utterances, old[number].utterances) >= (
+                _EDITED_BESIDE if beside else needed
+            ):
                 yield dialogue.id, number
 
 

@@ -102,7 +102,14 @@ def build_splits(
         raise MiedsError(
             f"{source}: would be replaced, with the other splits. Choose another folder with -o."
         )
-    given = {"title": title, "license": license, "creator": creator, "url": url, "seed": seed, "mask": mask}
+    given: dict[str, Any] = {
+        "title": title,
+        "license": license,
+        "creator": creator,
+        "url": url,
+        "seed": seed,
+        "mask": mask,
+    }
     given = {option: value for option, value in given.items() if value is not None}
     if sizes is not None:
         given["sizes"] = None if isinstance(sizes, str) and sizes == "all" else _counts(sizes)
@@ -115,7 +122,8 @@ def build_splits(
 def _build(
     source: Corpus, output: Path | None, given: Mapping[str, Any], keep: "Corpus | None", fresh: bool
 ) -> BuiltSplits:
-    name, digest = name_of(source), file_digest(Path(source)) if _is_file(source) else None
+    name = name_of(source)
+    digest = file_digest(Path(name)) if is_path(source) and Path(name).is_file() else None
     raw, unlabelled = _labelled_dialogues(source)
     masked = mask_table(raw)
     details = 0 if masked is raw else sum(not detail.in_id for detail in find_personal_details(raw))
@@ -188,10 +196,6 @@ def _build(
     )
 
 
-def _is_file(source: Corpus) -> bool:
-    return is_path(source) and Path(source).is_file()
-
-
 def _earlier(
     dialogues: Sequence[Dialogue],
     output: Path | None,
@@ -210,11 +214,18 @@ def _earlier(
         settings = here.settings if here else {**key.settings, "sizes": None}
         return known, {**settings, "grown": key.settings.get("grown", True)}
     known = recognise(here.entries if here else (), dialogues)
-    if here and known.own:
+    if here and known.own and len(known.own) == len(dialogues):
         return known, here.settings
     # Forgetting -o or --keep, or moving the folder away, must not bring test dialogues into train.
     keys = {path: read_key(path) for path in keys_in(output.resolve().parent)} if output else {}
     own_key, seed = output and key_path(output), given.get("seed", 0)
+    if here and known.own:
+        for path, key in keys.items():
+            if path != own_key and key.settings.get("seed") == here.settings.get("seed"):
+                for id_, entry in recognise(key.entries, dialogues).own.items():
+                    if id_ not in known.own and (entry.split == "test" or not given.get("sizes")):
+                        known.kin.setdefault(id_, set()).update(filter(None, [entry.split]))
+        return known, here.settings
     for path in sorted(keys, key=lambda path: (path != own_key, keys[path].settings.get("seed") != seed)):
         settings = keys[path].settings if path == own_key else {**keys[path].settings, "sizes": None}
         found = recognise(keys[path].entries, dialogues)

@@ -243,9 +243,8 @@ def _labelled(
     windows, annotations = judgements.windows, judgements.table
     assert windows is not None and annotations is not None
     ontology = windows.ontology
-    spelt = {
-        answer: answer and tuple(ontology.labels[x] for x in answer) for answer in {r[0] for r in rulings}
-    }
+    given = {answer for answer, _ in rulings}
+    spelt = {a: None if a is None else tuple(ontology.labels[label] for label in a) for a in given}
     labels, decisions = [spelt[answer] for answer, _ in rulings], [decision for _, decision in rulings]
     mentions: list[Any] = [None] * len(labels)
     by_mention = set()

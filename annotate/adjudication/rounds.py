@@ -64,7 +64,8 @@ def _moved(review: Window, home: Window) -> Window:
     def moved(mention: Mention) -> Mention:
         slot = mention.utterance - (review.position or 0) - 1
         start, end = mention.start, mention.end
-        for _, low, high, to_low, to_high in opcodes(review.utterances[slot], home.utterances[slot]):
+        for step in opcodes(review.utterances[slot], home.utterances[slot]):
+            low, high, to_low, to_high = step.src_start, step.src_end, step.dest_start, step.dest_end
             start = min(to_low + mention.start - low, to_high) if low <= mention.start < high else start
             end = min(to_low + mention.end - low, to_high) if low < mention.end <= high else end
         return mention._replace(start=start, end=end)
@@ -92,7 +93,7 @@ def merge(new: Table, earlier: Table, annotations: Table, undone: Collection[str
     partners = _partners(new, earlier, set(invalid["dialogue_id"].to_pylist()))
     decided = {id(w): d for t in (new, earlier) for w, d in zip(t.windows, t.column("decision"), strict=True)}
 
-    pairs = {}
+    pairs: dict[tuple[str, int], tuple[Window, Window]] = {}
     for name, other in partners.items():
         by_index = {window.window_index: window for window in ours[name]}
         pairs |= {w.key: (w, by_index[w.window_index]) for w in theirs[other] if w.window_index in by_index}

@@ -15,7 +15,7 @@ from mieds.dataset.items import items_by_dialogue
 from mieds.dataset.split_folder import outdated, read_splits
 from mieds.dataset.splits import build_splits
 from mieds.dataset.stratify import FREE, balance, pack
-from mieds.schemas.dialogue import Dialogue, Label
+from mieds.schemas.dialogue import Dialogue, Label, Utterance
 from mieds.schemas.ontology_file import cardiology
 from mieds.schemas.table import Kind, Table
 
@@ -306,3 +306,24 @@ def test_runs_at_once_take_turns(cli, save, corpus):
 def test_a_name_that_promises_another_format_is_refused(cli, save, corpus, command):
     cli(command, save(corpus(range(7))), "-o", "out.csv", fails=True)
     assert not Path("out.csv").exists()
+
+
+def test_a_short_correction_beside_its_original_goes_to_the_same_split(cli, save):
+    def dialogues(symptom, suffix=""):
+        rng = random.Random(0)
+        for n in range(14):
+            said = ["".join(map(chr, rng.sample(range(0x8600, 0x8800), 6))) for _ in range(2)]
+            turns = Utterance("patient", said[0] + symptom), Utterance("doctor", said[1])
+            yield Dialogue(f"d{n}{suffix}", turns, ())
+
+    for more in [], list(dialogues("胸闷", "-new")):
+        save(Table.from_dialogues([*dialogues("头晕"), *more], cardiology()).windows)
+        cli("build-splits")
+    assert all(places()[f"d{n}-new"] == places()[f"d{n}"] for n in range(14))
+
+
+def test_a_folder_that_catches_up_follows_the_one_beside_it(cli, save, corpus):
+    for count, folder in (7, "splits"), (21, "v2"), (35, "splits"):
+        save(corpus(range(count)))
+        cli("build-splits", "-o", folder)
+    assert places().items() > places("v2").items()
