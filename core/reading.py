@@ -100,14 +100,18 @@ def read_json(path: Path) -> Any:
         ) from error
 
 
-@contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
-    """Open a file of any size as text, with `\\n` for every kind of line break."""
+def _encoding(path: Path) -> str:
     sample = read_start(path, _SAMPLE_BYTES)
     if len(sample) == _SAMPLE_BYTES:
         # In all three encodings, a character ends at an even offset that follows a byte this low.
         sample = sample[: next((end for end in range(len(sample), 0, -2) if sample[end - 1] < 0x30), None)]
-    encoding = _recognise(sample, path).encoding
+    return _recognise(sample, path).encoding
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    """Open a file of any size as text, with `\\n` for every kind of line break."""
+    encoding = _encoding(path)
     with open_bytes(path) as file:
         try:
             yield io.TextIOWrapper(file, "utf_8_sig" if encoding == "utf_8" else encoding)
@@ -135,6 +139,24 @@ def read_blocks(path: Path) -> Iterator[tuple[int, str]]:
                 )
             yield line, block + rest
             line += breaks + 1
+
+
+def read_utf8_blocks(path: Path) -> Iterator[tuple[int, bytes]]:
+    """The same as UTF-8, for a parser of bytes, which checks them. Plain UTF-8 is passed on undecoded."""
+    line = 1
+    if _encoding(path) == "utf_8":
+        with open_bytes(path) as file:
+            while block := file.read(2 * BLOCK_CHARACTERS):
+                block += (rest := file.readline(MAX_LINE_CHARACTERS))
+                if len(rest) == MAX_LINE_CHARACTERS or b"\r" in block:
+                    break
+                yield line, block.removeprefix("\ufeff".encode())
+                line += block.count(b"\n")
+            else:
+                return
+    for first, text in read_blocks(path):
+        if unread := "".join(text.split("\n", max(0, line - first))[max(0, line - first) :]):
+            yield max(first, line), unread.encode()
 
 
 MAX_CHARACTERS = 4_000_000

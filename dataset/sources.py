@@ -10,8 +10,8 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, lru_cache
-from hashlib import blake2b
-from itertools import pairwise
+from hashlib import sha256
+from itertools import groupby, pairwise
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any, NamedTuple
@@ -28,6 +28,7 @@ from rapidfuzz.distance import Levenshtein
 from mieds.core.errors import MiedsError
 from mieds.core.writing import atomic_file, locked, to_json
 from mieds.dataset.clean.mask import personal_labels
+from mieds.dataset.clean.patterns import strings
 from mieds.dataset.identity import HIDDEN, Words, alike, marked_words
 from mieds.dataset.readers.records import CARRIED, Tally
 from mieds.dataset.turns import Turns, turns_shown
@@ -48,8 +49,8 @@ _COLUMNS = pa.schema(
 )
 _CHOICES = b"choices"
 # Without digits, an id is no number to a spreadsheet and no phone to a reader.
-_LETTERS = bytes.maketrans(b"0123456789", b"ghjkmnpqrs")
-_ID_LETTERS, _SUFFIX_LETTERS = 12, 6
+_LETTERS = str.maketrans("0123456789", "ghjkmnpqrs")
+_DIGEST_BYTES, _ID_LETTERS, _SUFFIX_LETTERS = 10, 12, 6
 
 
 def digests(turns: Turns) -> list[str]:
@@ -57,10 +58,10 @@ def digests(turns: Turns) -> list[str]:
     _, offsets, data = turns.texts.buffers()
     ends = np.frombuffer(offsets, np.int32)[turns.texts.offset + np.append(0, turns.counts().cumsum())]
     text = memoryview(data or b"")
-    return [
-        blake2b(text[start:end], digest_size=10).hexdigest().encode().translate(_LETTERS).decode()
-        for start, end in pairwise(ends.tolist())
-    ]
+    sums = b"".join(
+        [sha256(text[start:end]).digest()[:_DIGEST_BYTES] for start, end in pairwise(ends.tolist())]
+    )
+    return sums.hex(" ", _DIGEST_BYTES).translate(_LETTERS).split()
 
 
 class Origin(NamedTuple):
@@ -96,7 +97,7 @@ class Register:
         if self._known is None or not len(self._known):
             yield from (self._name(turns, self._rows(turns), {}, tally) for turns in batches)
             return
-        self._taken.update(self._known["id"].to_pylist())
+        self._taken.update(strings(self._known["id"]))
         # Any later batch may hold a better claim to an id, so all wait on disk.
         with TemporaryFile() as waiting:
             rows = []
@@ -119,13 +120,15 @@ class Register:
         """A row for each dialogue. One with no text has no digest."""
         assert turns.sources
         checksums = pa.array(digests(turns), pa.string(), mask=turns.counts() == 0)
-        files = list(map(self.place_of, turns.sources.paths))
+        files: list[str] = []
+        for path, same in groupby(turns.sources.paths):
+            files += [self.place_of(path)] * len(list(same))
         columns = [turns.ids, checksums, files, turns.sources.lines, turns.ids]
         return pa.table(dict(zip(_COLUMNS.names, columns, strict=True)) | turns.sources.carried)
 
     def _name(self, turns: Turns, rows: pa.Table, kept: Mapping[int, str], tally: Tally) -> Turns:
         personal, ids = personal_labels(turns.ids), []
-        for number, (given, digest) in enumerate(zip(turns.ids, rows["digest"].to_pylist(), strict=True)):
+        for number, (given, digest) in enumerate(zip(turns.ids, strings(rows["digest"]), strict=True)):
             name = kept.get(number, "" if number in personal else given)
             if digest and number not in kept:
                 tally.personal_ids += number in personal
@@ -144,7 +147,7 @@ class Register:
     def _learn_from(self, held: Mapping[Path, set[str]]) -> None:
         """Take in the tables that an earlier release made, or that came without their register."""
         known = _COLUMNS.empty_table() if self._known is None else self._known
-        if not (missing := set().union(*held.values()) - set(known["id"].to_pylist())):
+        if not (missing := set().union(*held.values()) - set(strings(known["id"]))):
             return
         found = {
             name: digest
@@ -167,14 +170,14 @@ class Register:
         """The id of each known dialogue, by its number in this run: by exact text first, then by likeness."""
         assert self._known is not None
         new = pa.concat_tables(rows)
-        origins = list(map(Origin, new["file"].to_pylist(), new["source_id"].to_pylist()))
+        origins = list(map(Origin, strings(new["file"]), strings(new["source_id"])))
         waiting = defaultdict[str | None, dict[int, None]](dict)
-        for number, digest in enumerate(new["digest"].to_pylist()):
+        for number, digest in enumerate(strings(new["digest"])):
             waiting[digest][number] = None
         waiting.pop(None, None)
         old = list(
             zip(
-                *(self._known[name].to_pylist() for name in ("id", "digest", "file", "source_id")),
+                *(strings(self._known[name]) for name in ("id", "digest", "file", "source_id")),
                 strict=True,
             )
         )

@@ -55,8 +55,8 @@ ACCOUNTS = [
     ),
 ]
 
-# A place's name runs back to the word that introduces it.
-_PLACE = r"(?:(?![在到是住址于去寄往的了我你您他她们给从离送跟说])[\u4e00-\u9fff])"
+# A place's name runs back to the word that introduces it. Ignoring case would make it slow to compile.
+_PLACE = r"(?-i:(?![在到是住址于去寄往的了我你您他她们给从离送跟说])[\u4e00-\u9fff])"
 _NUMBER = r"(?:[a-z]?\d{1,5}(?:-\d{1,4}){0,3}[a-z]?|[a-z]|[一二三四五六七八九十百零〇]{1,6})"
 _PART = rf"(?: ?{_NUMBER} ?(?:号楼|号院|单元|[号弄栋幢座塔楼层室房门组队区期户排巷]))"
 _COMPOUND = "小区|花园|家园|公寓|大厦|新村|公馆|苑"

@@ -12,12 +12,20 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from numpy.typing import NDArray
 
 from mieds.dataset.clean.contacts import ACCOUNTS, ADDRESSES, INTERNET, QQ_CUE, WECHAT_CUE
-from mieds.dataset.clean.names import NAME_CUE, NAMES, is_name, names_in, simplified, spellings
+from mieds.dataset.clean.names import (
+    FOREIGN,
+    NAME_CUE,
+    NAMES,
+    SURNAME,
+    is_name,
+    names_in,
+    simplified,
+    spellings,
+)
 from mieds.dataset.clean.numbers import LONG_NUMBER, NUMBERS, PLATE, RECORD_CUE
-from mieds.dataset.clean.patterns import any_of, matching
+from mieds.dataset.clean.patterns import Haystack, any_of, matching, strings
 from mieds.dataset.readers.records import Run, text_array
 from mieds.dataset.turns import Turns, turns_shown
 from mieds.schemas.dialogue import Dialogue, Mention
@@ -42,6 +50,7 @@ DETECTORS = [*INTERNET, *NUMBERS, *ACCOUNTS, LONG_NUMBER, PLATE, *ADDRESSES, *NA
 
 _RANKS_BY_HINT = {d.hint: [r for r, e in enumerate(DETECTORS) if e.hint == d.hint] for d in DETECTORS}
 
+_PLACEHOLDER = re.compile(any_of(map(re.escape, PLACEHOLDERS.values())))
 _ENGLISH = re.compile(r"[^\u3400-\u9fff]*")
 _WORDS = re.compile(r"[A-Za-z]{2}[,.]? [A-Za-z]")
 _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("\u3000\xa0—–", "  --")
@@ -71,11 +80,12 @@ _LAST_SENTENCE = re.compile(r"[^。！!\n]{1,60}(?=[。！!\s]*(?:谢谢.{0,2})?
 _PART_START = re.compile(
     r"^|(?<=[ ,。;:、/\n])(?=\w)|(?<=\d)(?=[\u4e00-\u9fff])|(?<=[\u4e00-\u9fff])(?=[!-~])|(?<=[叫是])"
 )
+_STARTS_LIKE_NAME = re.compile(rf"{SURNAME}|{FOREIGN}{{3}}|(.)\1$|[小阿].$|.+·|[A-Z]")
 _LONGEST_ANSWER = 80
-# RE2 is quick only on patterns without wildcards, so these plain cues thin the texts out before any hint.
+# These cues thin the texts out before any one hint is looked for.
 _RARE_CUE = any_of([*dict.fromkeys(d.hint for d in DETECTORS if d.kind != "name"), *_REQUESTS.values()])
 _REQUEST, _ANY_CUE = any_of(_REQUESTS.values()), any_of([_RARE_CUE, NAME_CUE, _TRADITIONAL])
-_NAME_RANK = len(DETECTORS) - 1
+_NAME_RANKS = {rank for rank, d in enumerate(DETECTORS) if d.kind == "name"}
 _RANKS_BY_CUE = {
     cue: [rank for rank, d in enumerate(DETECTORS) if d.kind == kind]
     for cue, kind in zip(
@@ -240,37 +250,25 @@ def _scan(
     turns: Turns, names: Mapping[int, Sequence[str]] | None = None
 ) -> dict[int, tuple[str, list[_Found]]]:
     """Each text that holds details, by position. RE2 picks out the few on which a detector need run."""
-    cued = _select(turns.texts, np.arange(len(turns)), _ANY_CUE)
     found: dict[int, list[_Found]] = defaultdict(list)
-    if len(cued[0]):
-        if (traditional := matching(cued[0], _TRADITIONAL)).any():
-            converted = text_array(list(map(simplified, cued[0].filter(traditional).to_pylist())))
-            cued = pc.replace_with_mask(cued[0], traditional, converted), cued[1]
-        rare = _select(*cued, _RARE_CUE)
+    if lines := Haystack.of(turns.texts).holding(_ANY_CUE):
+        for position, line in Haystack.joining(lines).holding(_TRADITIONAL).items():
+            lines[position] = simplified(line.decode()).encode()
+        cued = Haystack.joining(lines)
+        rare = Haystack.joining(cued.holding(_RARE_CUE))
         for hint, ranks in _RANKS_BY_HINT.items():
-            for position, text in _pairs(
-                *_select(*(cued if DETECTORS[ranks[0]].kind == "name" else rare), hint)
-            ):
-                if details := _detect(text, ranks):
+            haystack = cued if DETECTORS[ranks[0]].kind == "name" else rare
+            for position, line in haystack.holding(hint).items() if haystack.positions else ():
+                if details := _detect(line[:-1].decode(), ranks):
                     found[position] += details
-        for position, text in _pairs(*_select(*rare, _REQUEST)):
-            for answer in _answers(turns, position) if (cues := _requested(text)) else ():
+        for position, line in rare.holding(_REQUEST).items() if rare.positions else ():
+            for answer in _answers(turns, position) if (cues := _requested(line[:-1].decode())) else ():
                 if details := _in_answer(cues, turns.texts[answer].as_py()):
                     found[answer] += details
-    known = {number: dict.fromkeys(_spelt(own), _NAME_RANK) for number, own in (names or {}).items() if own}
+    known = {
+        number: dict.fromkeys(_spelt(own), max(_NAME_RANKS)) for number, own in (names or {}).items() if own
+    }
     return _spread(turns, found, known) if found or known else {}
-
-
-def _select(
-    texts: pa.Array, positions: NDArray[np.int64], pattern: str
-) -> tuple[pa.Array, NDArray[np.int64]]:
-    if not len(texts) or (chosen := matching(texts, pattern)).all():
-        return texts, positions
-    return texts.filter(chosen) if chosen.any() else texts[:0], positions[chosen]
-
-
-def _pairs(texts: pa.Array, positions: NDArray[np.int64]) -> Iterator[tuple[int, str]]:
-    return zip(positions.tolist(), texts.to_pylist(), strict=True)
 
 
 class _Folding(dict[int, str]):
@@ -288,7 +286,7 @@ def _detect(text: str, ranks: Iterable[int]) -> list[_Found]:
 
 def _requested(text: str) -> list[str]:
     """The cues for the details that an utterance ends by asking for."""
-    sentence = _LAST_SENTENCE.search(text[-70:])
+    sentence = _LAST_SENTENCE.search(_PLACEHOLDER.sub("", text)[-70:])
     if not sentence or not _ASKING.search(sentence[0]):
         return []
     return [cue for cue, words in _REQUESTED.items() if words.search(sentence[0])]
@@ -311,8 +309,9 @@ def _in_answer(cues: Sequence[str], answer: str) -> list[_Found]:
         for cue in cues:
             for a, b, rank in _detect(cue + folded[start:], _RANKS_BY_CUE[cue]):
                 a, b = a + start - len(cue), b + start - len(cue)
-                # Further on, only what looks like a name is one.
-                doubtful = start and DETECTORS[rank].kind == "name" and not is_name(folded[a:b])
+                # A request may go unanswered, so what follows it must at least start like a name.
+                looks_right = is_name if start else _STARTS_LIKE_NAME.match
+                doubtful = DETECTORS[rank].kind == "name" and not looks_right(folded[a:b])
                 if 0 <= a - start <= 3 and not doubtful:
                     details.append(_Found(a, b, rank))
     return details
@@ -327,18 +326,23 @@ def _spread(
 ) -> dict[int, tuple[str, list[_Found]]]:
     """A name or number that its context marks once is masked throughout its dialogue."""
     positions = np.array(list(found), np.int64)
-    texts = dict(_pairs(turns.texts.take(positions), positions))
+    texts = dict(zip(found, strings(turns.texts.take(positions)), strict=True))
     for position, details in found.items():
-        for detail in _merged(details):
+        for detail in _merged(details) if len(details) > 1 else details:
             if detail.end - detail.start >= (2 if detail.kind == "name" else 5):
                 text = texts[position][detail.start : detail.end].translate(_FOLDED)
                 words = _spelt([text]) if detail.kind == "name" else [text]
                 known.setdefault(int(turns.dialogue[position]), {}).update(dict.fromkeys(words, detail.rank))
-    for number, words in known.items():
+    for number, words in ((number, words) for number, words in known.items() if words):
         first, stop = np.searchsorted(turns.dialogue, [number, number + 1]).tolist()
-        own = turns.texts[first:stop].to_pylist() if words else []
+        own = strings(turns.texts[first:stop])
         starts = list(accumulate((len(text) + 1 for text in own), initial=0))
-        whole = "\0".join(own).translate(_FOLDED)
+        whole = "\0".join(own)
+        # Folding takes most of the time, and changes no name in simplified text.
+        if set(words.values()) - _NAME_RANKS or whole.encode("gb2312", "replace").count(b"?") > whole.count(
+            "?"
+        ):
+            whole = whole.translate(_FOLDED)
         places = list(Matcher(words).find(whole))
         # A drug may pass for a name once, but nobody is swallowed.
         taken = {

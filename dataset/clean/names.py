@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache
+from functools import cache, lru_cache
 from importlib.util import find_spec
 from itertools import takewhile
 from pathlib import Path
@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 
 from mieds.core.reading import parse_yaml
-from mieds.dataset.clean.patterns import Detector, Span
+from mieds.dataset.clean.patterns import Detector, Span, strings
 from mieds.text.terms import fold
 
 _FILE = Path(__file__).with_suffix(".yaml")
@@ -64,7 +64,7 @@ def _ordinary_words() -> frozenset[str]:
         )
     is_name = pc.is_in(words["tag"], pa.array(["nr", "nrfg", "nrt"]))
     wanted = pc.and_(pc.invert(is_name), pc.greater(words["count"], 3))
-    return frozenset([*words["word"].filter(wanted).to_pylist(), *_MISTAGGED.split()])
+    return frozenset([*strings(words["word"].filter(wanted)), *_MISTAGGED.split()])
 
 
 def simplified(text: str) -> str:
@@ -90,6 +90,7 @@ def is_name(text: str) -> bool:
     return not _is_word(text) and surname not in _NOT_ALONE
 
 
+@lru_cache(10_000)
 def _is_plausible(text: str) -> bool:
     """Whether a word that its context marks as a full name could be one."""
     surname, given = _split(text)
@@ -232,7 +233,8 @@ _GIVEN_HINT = f"[{''.join(sorted(_GIVEN))}]"
 _NAME_HINT = f"{SURNAME}{_GIVEN_HINT}"
 # Every text in which a name can be found holds one of these.
 NAME_CUE = (
-    f"{_TITLE}|{_FIELD}|(?:{_WEAK})[是叫:： 　]*(?:{SURNAME}|{FOREIGN})|[叫姓·•]|名字|的名"
+    f"(?:[^\\n，。？！的了谢你您我他她问看找去到请那]|(?:^|[^谢感多])谢)(?:{_TITLE})"
+    f"|{_FIELD}|(?:{_WEAK})[是叫:： 　]*(?:{SURNAME}|{FOREIGN})|[叫姓·•]|名字|的名"
     f"|[,，(（ 　、](?:[男女]|性别)|{_ENGLISH_TITLE}|[Nn]ame|{_GIVEN_HINT}(?:{_BELONGING})|[帮替]{SURNAME}"
 )
 
@@ -288,7 +290,7 @@ def _group(match: re.Match[str]) -> Span | None:
 
 
 def _name(hint: str, pattern: str, locate: Callable[[re.Match[str]], Span | None] = _group) -> Detector:
-    return Detector("name", hint, re.compile(pattern), locate)
+    return Detector("name", hint, pattern, locate)
 
 
 # 谢谢医生 and 那医生 are too common to be worth a closer look.

@@ -1,9 +1,12 @@
 """Searching whole columns with RE2, in linear time, and the detectors of personal details built on it."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator
+from bisect import bisect_right
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
+from itertools import accumulate
+from typing import Any, Self
 
 import numpy as np
 import pyarrow as pa
@@ -18,25 +21,56 @@ def any_of(patterns: Iterable[str]) -> str:
     return "|".join(f"(?:{pattern})" for pattern in patterns if pattern)
 
 
+def strings(texts: pa.Array | pa.ChunkedArray) -> list[Any]:
+    """Four times as quick as `to_pylist`."""
+    return list(texts.to_numpy(zero_copy_only=False).tolist())
+
+
 def matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
     if len(texts) <= FEW_TEXTS:
-        return np.array([compiled(pattern)(text) for text in as_bytes(texts)], bool)
+        return np.array([bool(_searcher(pattern)(text.encode())) for text in strings(texts)], bool)
     return np.asarray(pc.match_substring_regex(texts, pattern), bool)
 
 
-def as_bytes(texts: pa.Array) -> list[bytes]:
-    return list(texts.view(pa.binary()).to_pylist()) if len(texts) else []
-
-
 @lru_cache(256)
-def compiled(pattern: str) -> Callable[[bytes], object]:
-    """A search of UTF-8 text, by the same engine as Arrow's."""
+def _searcher(pattern: str) -> Callable[..., Any]:
+    """A search of UTF-8 by the same engine as Arrow's, but which keeps the automaton that it builds."""
     import re2
 
     options = re2.Options()
-    options.never_capture = True
-    search: Callable[[bytes], object] = re2.compile(pattern.encode(), options).search
+    options.never_capture, options.max_mem = True, 64 << 20
+    search: Callable[..., Any] = re2.compile(pattern.encode(), options).search
     return search
+
+
+class Haystack:
+    """Texts laid end to end, to be searched for hints that few of them hold."""
+
+    def __init__(self, lines: bytes, ends: Sequence[int], positions: Sequence[int]) -> None:
+        self._lines, self._ends, self.positions = lines, ends, positions
+
+    @classmethod
+    def of(cls, texts: pa.Array) -> Self:
+        if not len(texts):
+            return cls.joining({})
+        _, offsets, data = pc.binary_join_element_wise(texts, "", "\n").buffers()
+        ends = memoryview(offsets).cast("B").cast("i")[: len(texts) + 1]
+        return cls(data[: ends[-1]].to_pybytes(), ends, range(len(texts)))
+
+    @classmethod
+    def joining(cls, lines: Mapping[int, bytes]) -> Self:
+        return cls(
+            b"".join(lines.values()), list(accumulate(map(len, lines.values()), initial=0)), list(lines)
+        )
+
+    def holding(self, hint: str) -> dict[int, bytes]:
+        """The texts in which a match starts, each with a line break after it, by position."""
+        search, lines, ends, found, start = _searcher(f"(?m){hint}"), self._lines, self._ends, {}, 0
+        while start < len(lines) and (match := search(lines, start)):
+            at = bisect_right(ends, match.start())
+            start = ends[at]
+            found[self.positions[at - 1]] = lines[ends[at - 1] : start]
+        return found
 
 
 Span = tuple[int, int]
@@ -52,15 +86,18 @@ class Detector:
 
     kind: str
     hint: str  # a simple RE2 pattern that matches at least wherever `pattern` leads to a detail
-    pattern: re.Pattern[str]
+    pattern: str
     locate: Callable[[re.Match[str]], Span | None]
 
+    @cached_property
+    def _compiled(self) -> re.Pattern[str]:
+        return re.compile(self.pattern)
+
     def spans(self, text: str) -> Iterator[Span]:
-        return filter(None, map(self.locate, self.pattern.finditer(text)))
+        return filter(None, map(self.locate, self._compiled.finditer(text)))
 
 
 def detector(kind: str, hint: str, pattern: str, check: Callable[[re.Match[str]], object] = bool) -> Detector:
     """Finds the pattern's group `it`, or else the whole match, wherever `check` agrees."""
-    compiled = re.compile(pattern, re.ASCII | re.IGNORECASE)
-    group = "it" if "it" in compiled.groupindex else 0
-    return Detector(kind, hint, compiled, lambda match: match.span(group) if check(match) else None)
+    group = "it" if "(?P<it>" in pattern else 0
+    return Detector(kind, hint, f"(?ai){pattern}", lambda match: match.span(group) if check(match) else None)

@@ -1,6 +1,7 @@
 """JSON and JSON Lines files, whose values are dialogues or single messages."""
 
 import re
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
@@ -13,8 +14,8 @@ import pyarrow.compute as pc
 import pyarrow.json
 import pyarrow.parquet as pq
 
-from mieds.core.reading import read_blocks, read_start
-from mieds.dataset.clean.patterns import matching
+from mieds.core.reading import read_blocks, read_start, read_utf8_blocks
+from mieds.dataset.clean.patterns import matching, strings
 from mieds.dataset.readers.json_records import (
     BROKEN,
     JsonShapes,
@@ -29,7 +30,7 @@ from mieds.dataset.readers.records import BATCH_MESSAGES, CARRIED, Batch, Run, b
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
 
-def read_uniform_block(first_line: int, block: str, path: Path, shapes: JsonShapes) -> Batch | None:
+def read_uniform_block(first_line: int, block: bytes, path: Path, shapes: JsonShapes) -> Batch | None:
     """What `read_records` would give, or None if the block holds anything unusual or broken."""
     try:
         return _parsed(first_line, block, path, shapes)
@@ -41,8 +42,8 @@ def _fields(example: dict[str, Any]) -> list[tuple[str, pa.DataType]]:
     return [(key, _TYPES[type(value)]) for key, value in example.items()]
 
 
-def _parsed(first_line: int, block: str, path: Path, shapes: JsonShapes) -> Batch | None:
-    head = parse_json(block[: block.index("\n")])
+def _parsed(first_line: int, block: bytes, path: Path, shapes: JsonShapes) -> Batch | None:
+    head = parse_json(block[: block.index(b"\n")].decode())
     keys = shapes.keys(head)
     message = head.pop(keys["messages"])[0]
     inner = shapes.keys(message)
@@ -54,18 +55,17 @@ def _parsed(first_line: int, block: str, path: Path, shapes: JsonShapes) -> Batc
         return None
     # Any other key or type is an error, so the first record speaks for all.
     schema = pa.schema([*_fields(head), (keys["messages"], pa.list_(pa.struct(_fields(message))))])
-    data = block.encode()
     rows = pyarrow.json.read_json(
-        pa.py_buffer(data),
-        pyarrow.json.ReadOptions(use_threads=False, block_size=len(data) + 1),
+        pa.py_buffer(block),
+        pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1),
         pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
     )
-    lines = np.count_nonzero(np.frombuffer(data, np.uint8)[:-1] == ord("\n")) + 1
+    lines = np.count_nonzero(np.frombuffer(block, np.uint8)[:-1] == ord("\n")) + 1
     lists = rows[keys["messages"]].combine_chunks()
     cells = dict(zip(message, lists.flatten().flatten(), strict=True))
     columns = {field: _text(cells[inner[field]]) for field in ("speaker", "text", "order") if field in inner}
     given = _text(rows[keys["id"]].combine_chunks()) if "id" in keys else pa.repeat("", len(rows))
-    ids = pc.utf8_trim_whitespace(given).to_pylist()
+    ids = strings(pc.utf8_trim_whitespace(given))
     if len(rows) != lines or lists.null_count or matching(columns["text"], r"^\[\s*\{").any():
         return None
     shapes.note_left_out(head)
@@ -116,11 +116,16 @@ def _value_on_a_line(start: str) -> Any:
 
 def _dialogue_lines(path: Path, run: Run) -> Iterator[Batch]:
     shapes = JsonShapes(run)
-    for block in read_blocks(path):
-        if batch := read_uniform_block(*block, path, shapes):
+    for line, block in read_utf8_blocks(path):
+        if batch := read_uniform_block(line, block, path, shapes):
             yield batch
-        else:
-            yield from batch_records(read_records(parse_lines([block], path, run), path, run), path)
+            continue
+        try:
+            text = block.decode()
+        except UnicodeDecodeError:
+            deque(read_blocks(path), 0)  # raises, with the place
+            raise
+        yield from batch_records(read_records(parse_lines([(line, text)], path, run), path, run), path)
 
 
 def has_nested_messages(path: Path, run: Run) -> bool:

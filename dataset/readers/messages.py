@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import chain, islice, pairwise
+from itertools import chain, groupby, islice, pairwise
 from pathlib import Path
 
 import numpy as np
@@ -66,11 +66,14 @@ def group_rows(
     positions = last_part
     positions.update(zip(ids, range(len(ids)), strict=True))
     held: list[pa.Table] = []
-    done = 0
+    done, previous = 0, -1
     for number, part in enumerate(chain(first, parts)):
         names = pc.dictionary_encode(part["id"].combine_chunks())
         known = np.array([positions[name] for name in names.dictionary.to_pylist()], np.int64)
-        held.append(part.set_column(0, "dialogue", [known[names.indices.to_numpy()]]))
+        numbers = known[names.indices.to_numpy()]
+        opens = np.diff(numbers, prepend=previous) != 0
+        held.append(part.set_column(0, "dialogue", [numbers]).append_column("opens", [opens]))
+        previous = numbers[-1]
         if (ended := int(np.searchsorted(ends, number, "right"))) > done:
             waiting = pa.concat_tables(held).sort_by("dialogue")
             dialogue = waiting["dialogue"].to_numpy()
@@ -78,10 +81,29 @@ def group_rows(
                 stop = min(ended, start + _DIALOGUES_AT_ONCE)
                 low, high = np.searchsorted(dialogue, [start, stop])
                 messages = waiting[low:high].set_column(0, "dialogue", [dialogue[low:high] - start])
-                yield Batch(
-                    [path] * (stop - start), [name.partition(_AGAIN)[0] for name in ids[start:stop]], messages
-                )
+                yield _parted(messages, [name.partition(_AGAIN)[0] for name in ids[start:stop]], path)
             held, done = [waiting[high:]], ended
+
+
+def _parted(rows: pa.Table, ids: list[str], path: Path) -> Batch:
+    """An export that was appended without its header shows where an id comes back after other dialogues.
+
+    It then opens as it did at first, and either its sequence starts again or weeks have gone by.
+    """
+    dialogue, opens = rows["dialogue"].to_numpy(), rows["opens"].to_numpy()
+    rows, begins = rows.drop_columns("opens"), np.diff(dialogue, prepend=-1) != 0
+    back = np.flatnonzero(opens & ~begins & ~np.append(opens[1:], True))
+    if len(back):
+        first = np.searchsorted(dialogue, dialogue[back])
+        alike = np.asarray(pc.equal(rows["speaker"].take(back), rows["speaker"].take(first)))
+        values = rows["order"].take(np.concatenate([back, back - 1, first])).combine_chunks()
+        now, before, opening = _keys(values).reshape(3, len(back), 2)
+        restarts = (now == opening) & (before > now) & (now >= 0) & (now < _FIRST_TIMESTAMP)
+        seconds = (now - before) / np.where(now > 1000 * _FIRST_TIMESTAMP, 1000, 1)
+        later = (now > _FIRST_TIMESTAMP) & (np.abs(seconds) > _TWO_WEEKS)
+        begins[back] = alike & (restarts | later).all(axis=1)
+    parts = rows.set_column(0, "dialogue", [np.cumsum(begins) - 1])
+    return Batch([path] * int(begins.sum()), [ids[number] for number in dialogue[begins]], parts)
 
 
 def _with_ids(parts: Iterable[pa.Table], path: Path, run: Run) -> Iterator[pa.Table]:
@@ -135,7 +157,8 @@ def _by_section(parts: Iterable[pa.Table]) -> Iterator[pa.Table]:
 
 _WAY_OUT = "Write times like 2024-03-01 09:30:00, or keep the file's order with --order-column none"
 _NO_DATE = datetime(1904, 1, 1, tzinfo=UTC)
-_HALF_A_DAY, _LEAP_YEAR = 12 * 3600, 366 * 86_400
+_HALF_A_DAY, _TWO_WEEKS, _LEAP_YEAR = 12 * 3600, 14 * 86_400, 366 * 86_400
+_FIRST_TIMESTAMP = 5e8  # seconds since 1970; smaller numbers are a sequence
 _YEAR_FIRST = re.compile(r"\d{4}")
 _HALF_OF_DAY = re.compile(r"(上午|凌晨|早上|下午|晚上)\s*([\d:]+)")
 
@@ -145,17 +168,12 @@ def message_order(dialogue: NDArray[np.int64], values: pa.Array) -> tuple[NDArra
 
     A message with no value stays behind the one above it, and so do messages with equal values.
     """
-    given = pc.if_else(pc.equal(values, ""), None, values)
-    for kind in (pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
-        with suppress(pa.ArrowInvalid):
-            keys = given.cast(kind)
-            keys = keys if kind == pa.float64() else keys.cast(pa.int64()).cast(pa.float64(), safe=False)
-            return _sorted(dialogue, keys.to_numpy(zero_copy_only=False)), {}
-    distinct = pc.dictionary_encode(values)
-    readings = np.array([_readings(value) for value in distinct.dictionary.to_pylist()])[distinct.indices]
+    if (plain := _plain_keys(values)) is not None:
+        return _sorted(dialogue, plain), {}
+    readings = _keys(values)
     problems = {
         int(at): f"{_quoted(values[at].as_py())} is neither a number nor a time. {_WAY_OUT}"
-        for at in np.flatnonzero(np.isnan(readings[:, 0]) & np.asarray(pc.is_valid(given)))
+        for at in np.flatnonzero(np.isnan(readings[:, 0]) & np.asarray(pc.not_equal(values, "")))
     }
     month_first, day_first = (_sorted(dialogue, _over_new_year(dialogue, keys)) for keys in readings.T)
     unmoved = np.arange(len(dialogue))
@@ -173,6 +191,28 @@ def message_order(dialogue: NDArray[np.int64], values: pa.Array) -> tuple[NDArra
     for at in np.flatnonzero(past_midnight) + 1:
         problems[int(at)] = f"{values[at]} has no date, and may be on the next day. {_WAY_OUT}"
     return month_first, problems
+
+
+def _plain_keys(values: pa.Array) -> NDArray[np.float64] | None:
+    """Numbers, or ISO times in seconds, if that is what all the values are."""
+    given = pc.if_else(pc.equal(values, ""), None, values)
+    for kind in (pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
+        with suppress(pa.ArrowInvalid):
+            keys = given.cast(kind)
+            if kind != pa.float64():
+                keys = pc.divide(keys.cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
+            return np.asarray(keys.to_numpy(zero_copy_only=False))
+    return None
+
+
+def _keys(values: pa.Array) -> NDArray[np.float64]:
+    """Each value as a number, read month first and day first."""
+    if (plain := _plain_keys(values)) is not None:
+        return np.stack([plain, plain], axis=1)
+    distinct = pc.dictionary_encode(values)
+    return np.array([_readings(value) for value in distinct.dictionary.to_pylist()])[
+        distinct.indices.to_numpy()
+    ]
 
 
 def _quoted(value: str) -> str:
@@ -286,12 +326,12 @@ def _sources(batch: Batch, speakers: Mapping[int, list[str]], codes: NDArray[np.
             firsts = np.full(len(numbers), len(values))
             firsts[dialogue[filled]] = filled
             carried[name] = pa.concat_arrays([values, pa.array([""])]).take(firsts)
-    in_files = {path: named_in(path.name) + named_in(path.parent.name) for path in dict.fromkeys(batch.paths)}
-    names = {
-        number: found
-        for number, (name, path) in enumerate(zip(batch.ids, batch.paths, strict=True))
-        if (found := in_files[path] if name.isascii() else in_files[path] + named_in(name))
-    }
+    names: dict[int, list[str]] = {}
+    for path, own in groupby(range(len(batch.ids)), batch.paths.__getitem__):
+        in_file = named_in(path.name) + named_in(path.parent.name)
+        for number in own:
+            if in_file or not batch.ids[number].isascii():
+                names[number] = in_file + named_in(batch.ids[number])
     speaks = np.isin(codes, [code for code, found in speakers.items() if found])
     for number, code in set(zip(dialogue[speaks].tolist(), codes[speaks].tolist(), strict=True)):
         names[number] = [*names.get(number, ()), *speakers[code]]

@@ -2,6 +2,8 @@
 
 import gzip
 import json
+import os
+import re
 
 import pytest
 
@@ -95,6 +97,27 @@ def test_broken_records_are_saved_aside(cli, save, tmp_path):
         (2, "{cut"),
         (3, {"id": "b", "messages": [{"speaker": "护士", "text": "胸闷"}]}),
     ]
+
+
+@pytest.mark.parametrize(
+    "broken",
+    [
+        '{"messages": [{"speaker": "P", "text": "周雨桐13912345670" "a"}]}',
+        '{"messages": "周雨桐13912345670"}',
+        '{"周雨桐": "好", "13912345670": "好"}',
+        '{"messages": [{"speaker": "P", "text": "好", "time": "周雨桐13912345670说"}]}',
+    ],
+)
+def test_errors_and_the_skipped_file_keep_details_private(broken, cli, save, tmp_path):
+    path = save(GOOD + broken + "\n")
+    assert not re.search("雨桐|2345", cli("segment", path, fails=True).output)
+    assert not re.search("雨桐|2345", cli("segment", path, "--skip-broken").output)
+    assert os.name == "nt" or (tmp_path / "windows.skipped.jsonl").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_damaged_byte_far_into_a_file_is_placed(save, read):
+    with pytest.raises(MiedsError, match="another encoding in line 5001"):
+        read(save(GOOD.encode() * 5000 + GOOD.encode("gbk")))
 
 
 def test_a_failed_run_leaves_the_earlier_output(cli, save, tmp_path):

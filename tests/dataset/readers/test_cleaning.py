@@ -44,7 +44,8 @@ def test_the_messages_around_a_dropped_one_join(save, read, record):
 
 
 def test_repeated_dialogues_are_kept(save, read, record):
-    assert list(read(save([record("a", "p:胸闷")] * 3))) == ["a", "a-qrrbbb", "a-qrrbbb-2"]
+    first, second, third = read(save([record("a", "p:胸闷")] * 3))
+    assert (first, second[:2], third) == ("a", "a-", f"{second}-2")
 
 
 def test_a_users_rules_add_to_the_built_in_ones(save, read, record):

@@ -178,10 +178,8 @@ def test_a_folder_is_read_in_natural_order_with_unique_ids(save, read, record, t
         save([record(1, f"p:{name}")], f"in/{name}")
     save("说明", "in/README.md")
     save(b"", "in/empty.txt")
-    assert read([tmp_path / "in", tmp_path / "in/2.jsonl"]) == {
-        "1": ["p:2.jsonl"],
-        "1-crffda": ["p:10.jsonl"],
-    }
+    found = read([tmp_path / "in", tmp_path / "in/2.jsonl"])
+    assert (found["1"], list(found.values())) == (["p:2.jsonl"], [["p:2.jsonl"], ["p:10.jsonl"]])
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,16 @@
 from pathlib import Path
 
+import pytest
 import yaml
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mieds.dataset.clean import mask as masking
 from mieds.dataset.clean.mask import PLACEHOLDERS, find_details, mask_texts
+from mieds.dataset.identity import same_text
+from mieds.schemas.dialogue import Dialogue, Mention, Utterance
+from mieds.schemas.ontology_file import cardiology
+from mieds.schemas.table import Table
 
 PLANTED = yaml.safe_load((Path(__file__).parents[3] / "benchmarks/planted/tuning.yaml").read_text("utf-8"))
 CASES = [(g["kind"], c, v) for g in PLANTED["planted"] for c in g["contexts"] for v in g["values"]]
@@ -18,6 +23,18 @@ MASKED = {
     "谢谢王医生，谢谢医生": "谢谢[姓名]医生，谢谢医生",
     "我住在幸福小区3-2-501，胸闷": "我住在[地址]，胸闷",
     "单子上写着580213377412": "单子上写着[号码]",
+    "住院號0087654，電話：87654321，王醫生": "住院號[病历号]，電話：[电话]，[姓名]醫生",
+    "中山路12號3樓": "[地址]",
+    "我妈妈刘桂芳最近胸闷": "我妈妈[姓名]最近胸闷",
+    "我爸王军头晕": "我爸[姓名]头晕",
+    "我姓欧阳，叫欧阳娜": "我姓[姓名]，叫[姓名]",
+    "我老公的名字吴海波": "我老公的名字[姓名]",
+    "上周住院的宋佳琪": "上周住院的[姓名]",
+    "帮李秀英问的": "帮[姓名]问的",
+    "周雨桐的报告": "[姓名]的报告",
+    "翠苑一区15-2-301": "[地址]",
+    "浙A8K52D": "[车牌]",
+    "血压高，打135 1280 1420": "血压高，打[电话]",
     "My name is John Smith, call 415-555-0134.": "My name is [NAME], call [PHONE].",
 }
 CLINICAL = [
@@ -30,6 +47,13 @@ CLINICAL = [
     "医生叫马上手术",
     "药名叫金水宝",
     "国药准字H20051408",
+    "血小板 135 1280 1420",
+    "血小板三次分别是135 1280 1420",
+    "尿量 400 350 4200",
+    "最新HCG12000",
+    "我妈妈高血压",
+    "宝宝安静时肚子软吗",
+    "孩子麦迪霉素吃得下",
     "Thank you Doctor. Is it bad?",
 ]
 
@@ -62,6 +86,57 @@ def test_an_earlier_message_can_mark_a_detail(save, read, record):
         "b": ["d:您贵姓？"],
         "c": ["p:高烧三天"],
     }
+
+
+@pytest.mark.parametrize(
+    "said, masked",
+    [
+        ("请留下姓名和电话|赵梓涵", "请留下姓名和电话|[姓名]"),
+        ("请留下姓名和电话|好的，赵梓涵 87654321", "请留下姓名和电话|好的，[姓名] [电话]"),
+        ("請問您貴姓|陳", "請問您貴姓|[姓名]"),
+        ("那周雨桐要复查|我叫周雨桐|雨桐别急", "那[姓名]要复查|我叫[姓名]|[姓名]别急"),
+        ("張偉要複查|我叫张伟", "[姓名]要複查|我叫[姓名]"),
+        ("住院号是2345678|2345678对吧，不是23456789", "住院号是[病历号]|[病历号]对吧，不是23456789"),
+        ("请留下姓名和电话|不方便", None),
+        ("请留下姓名|胸闷", None),
+        ("我叫[姓名]|高兴", None),
+        ("这个药叫什么名字|金水宝", None),
+        ("王医生在吗|王老吉能喝吗", "[姓名]医生在吗|王老吉能喝吗"),
+    ],
+)
+def test_a_dialogue_is_masked_as_a_whole(said, masked, save, read, record):
+    def talk(text):
+        return [f"{'dp'[number % 2]}:{part}" for number, part in enumerate(text.split("|"))]
+
+    found = read(save([record("a", *talk(said)), record("b", "p:雨桐路很堵")]))
+    assert found == {"a": talk(masked or said), "b": ["p:雨桐路很堵"]}
+
+
+def test_names_of_files_and_speakers_are_masked_in_the_text(save, read):
+    assert [*read(save("医生：那周雨桐要复查", "周雨桐_1.txt")).values()] == [["d:那[姓名]要复查"]]
+    named = read(save("医生：那周雨桐要复查\n周雨桐：好"), speakers={"周雨桐": "patient"})
+    assert [*named.values()] == [["d:那[姓名]要复查", "p:好"]]
+
+
+def test_a_table_is_masked_with_its_labels_and_spans_kept():
+    texts = ["那周雨桐有胸闷吗", "嗯", "好", "我叫周雨桐，电话13912345670，头晕。别的没有"]
+    turns = tuple(Utterance(("doctor", "patient")[n % 2], text) for n, text in enumerate(texts))
+    mentions = (Mention(0, 5, 7, "症状", "胸闷", "阳性", 1), Mention(3, 20, 22, "症状", "头晕", "阳性"))
+    table = Table.from_dialogues([Dialogue("王小明-0", turns, mentions)], cardiology(), size=2)
+    masked = masking.mask_table(table)
+    (dialogue,) = masked.dialogues()
+    assert dialogue.utterances[0].text == "那[姓名]有胸闷吗"
+    assert list(map(dialogue.quote, dialogue.mentions)) == ["胸闷", "头晕"]
+    assert [w[4:6] for w in masked.windows] == [w[4:6] for w in table.windows]
+    assert all(same_text(list(zip(masked.windows, table.windows, strict=True))))
+    details = masking.find_personal_details(table)
+    assert [(d.text, d.window_index, d.in_id) for d in details] == [
+        ("王小明", 0, True),
+        ("周雨桐", 0, False),
+        ("周雨桐", 3, False),
+        ("13912345670", 3, False),
+    ]
+    assert details[-1].sentence == "我叫周雨桐，电话13912345670，头晕。"
 
 
 def test_the_prefilter_hides_nothing_from_the_detectors(chunyu):
