@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-SOURCE := py.typed __init__.py __main__.py cli.py annotate baseline core dataset demo notes schemas text
+SOURCE := py.typed __init__.py __main__.py cli.py annotate baseline core dataset demo notes project schemas text
 
 .PHONY: install demo test lint docs
 

@@ -11,45 +11,45 @@ from mieds import __version__
 
 # stage -> command -> (the folder whose commands.py defines it, its summary)
 STAGES = {
-    "Start": {
+    "The usual path": {
+        "status": ("project", "Say where this folder's project stands, and what to run next."),
+        "segment": ("dataset.readers", "Read, clean and mask raw consultations."),
+        "serve-labelstudio": ("annotate.server", "Run a private Label Studio, with live suggestions."),
+        "export-labelstudio": ("annotate.labelstudio", "Hand dialogues out to annotators."),
+        "pull-labelstudio": ("annotate.labelstudio", "Fetch their answers and check them."),
+        "adjudicate": ("annotate", "Settle on one set of labels."),
+        "build-splits": ("dataset", "Split by dialogue into train, dev and test."),
+        "train-baseline": ("baseline", "Train an extractor."),
+        "evaluate": ("baseline.evaluation", "Score an extractor or its predictions."),
+        "predict": ("baseline", "Find each consultation's findings, as a workbook or a table."),
+    },
+    "Getting started": {
         "demo": ("demo", "Run the whole chain on fictional consultations."),
         "ontology": ("schemas", "Write an ontology file to edit, or check one."),
     },
-    "Prepare": {
-        "transcribe": ("notes", "Turn recordings into dialogue files."),
-        "segment": ("dataset.readers", "Cut raw consultations into cleaned, masked windows."),
-        "import-mie": ("dataset", "Read a corpus in the published MIE format."),
-        "import-spans": ("dataset.readers", "Read a corpus that is labelled by span."),
+    "Better labels": {
         "select": ("dataset", "Pick the dialogues most worth labelling next."),
-    },
-    "Annotate": {
-        "serve-labelstudio": ("annotate.server", "Install and start a private Label Studio."),
-        "export-labelstudio": ("annotate.labelstudio", "Assign windows and push them to Label Studio."),
-        "assist": ("annotate.suggestions", "Fill each form from the previous answer and a model."),
-        "status": ("annotate.labelstudio", "Show each annotator's progress."),
-        "pull-labelstudio": ("annotate.labelstudio", "Fetch the annotations and check them."),
-    },
-    "Build the dataset": {
         "agreement": ("annotate", "Measure how well annotators agree."),
-        "adjudicate": ("annotate", "Settle on one label set per window."),
         "audit": ("dataset.auditing", "Find repeats, likely label errors and leftover personal details."),
-        "build-splits": ("dataset", "Split by dialogue into train, dev and test."),
-        "export-mie": ("dataset", "Write a table or splits in the published MIE format."),
-        "export-spans": ("dataset.readers", "Write a table's mentions as JSON Lines."),
+        "assist": ("annotate.suggestions", "Serve live suggestions to a server that is run elsewhere."),
     },
-    "Extract": {
-        "train-baseline": ("baseline", "Train an extractor."),
-        "predict": ("baseline", "Label dialogues with an extractor."),
-        "serve-model": ("baseline", "Answer requests with an extractor, over HTTP."),
-        "evaluate": ("baseline.evaluation", "Score an extractor or its predictions."),
+    "More about a model": {
         "cross-validate": ("baseline.evaluation", "Score a kind of extractor by cross-validation."),
         "learning-curve": ("baseline.evaluation", "Plot F1 against the number of dialogues labelled."),
         "explain": ("baseline.evaluation", "Show the text behind each predicted label."),
+        "serve-model": ("baseline", "Answer requests with an extractor, over HTTP."),
     },
     "Draft notes": {
-        "train-notes": ("notes", "Train a note writer."),
         "write-notes": ("notes", "Draft a clinical note for each dialogue."),
+        "train-notes": ("notes", "Train a note writer."),
         "evaluate-notes": ("notes", "Score notes against references."),
+    },
+    "Other formats": {
+        "transcribe": ("notes", "Turn recordings into dialogue files."),
+        "import-spans": ("dataset.readers", "Read a corpus that is labelled by span."),
+        "export-spans": ("dataset.readers", "Write a table's mentions as JSON Lines."),
+        "import-mie": ("dataset", "Read a corpus in the published MIE format."),
+        "export-mie": ("dataset", "Write a table or splits in the published MIE format."),
     },
 }
 FOLDERS = {name: folder for commands in STAGES.values() for name, (folder, _) in commands.items()}

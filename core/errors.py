@@ -15,7 +15,7 @@ _IN_PYTHON = {
     **{f"--no-{name}": f"RawOptions.{name}=False" for name in ("join", "clean", "mask")},
     "ontology": "save_ontology",
     "select": "select_dialogues",
-    "status": "campaign_status",
+    "status": "project_status",
     "agreement": "measure_agreement",
 }
 _FLAG = re.compile(r"(?<![^\s(`])(?:--[a-z][a-z-]*[a-z]|-o)(?![\w/-]|\.\w)")

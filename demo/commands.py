@@ -23,15 +23,15 @@ def demo_commands(seed: int) -> Iterator[str]:
     log.info("The consultations are fictional and model-labelled, and the annotators are simulated.")
     log.info("They show how mieds works; their scores say nothing about real data.")
     yield "segment consultations.jsonl"
-    yield f"export-labelstudio --annotators sim-a,sim-b,sim-c --overlap 0.3 -o tasks{seeded}"
+    yield f"export-labelstudio --by dialogue --annotators sim-a,sim-b,sim-c --overlap 0.3 -o tasks{seeded}"
 
-    log.info("\nThree simulated annotators answer their tasks, with a mistake in one label of twenty.")
+    log.info("\nThree simulated annotators answer their tasks, with a mistake in one mention of twenty.")
     answer_tasks(Path("tasks"), Path("exports"), mistakes=0.05, seed=seed)
     yield "pull-labelstudio exports"
     yield f"agreement --report agreement.html{seeded}"
     yield f"adjudicate --review sim-reviewer --review-files review{seeded}"
 
-    log.info("\nA simulated reviewer settles the disputed windows.")
+    log.info("\nA simulated reviewer settles the disputed mentions.")
     answer_tasks(Path("review"), Path("exports"), mistakes=0, seed=seed)
     yield "pull-labelstudio exports"
     yield f"adjudicate{seeded}"
@@ -41,8 +41,8 @@ def demo_commands(seed: int) -> Iterator[str]:
         yield f"train-baseline --model mie-multi --epochs 3 -o mie-model{seeded}"
     yield f"train-baseline --model quick{seeded}"
     yield "write-notes model consultations.jsonl -o notes.html"
-    yield "predict model splits/test.parquet"
-    yield f"evaluate predictions.parquet splits/test.parquet --report evaluation.html{seeded}"
+    yield "predict model consultations.jsonl --records findings.xlsx"
+    yield f"evaluate model splits --report evaluation.html{seeded}"
 
 
 @click.command("demo")
@@ -67,4 +67,4 @@ def demo_command(context: click.Context, output: Path | None, seed: int) -> None
             say(click.style(f"\n$ mieds {command}", bold=True))
             context.find_root().command.main(shlex.split(command), "mieds", standalone_mode=False)
     say("")
-    finish(folder, f"open agreement.html, evaluation.html and notes.html in {folder}")
+    finish(folder, f"open findings.xlsx, agreement.html, evaluation.html and notes.html in {folder}")

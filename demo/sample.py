@@ -6,14 +6,22 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mieds.annotate.labelstudio.forms import to_result
-from mieds.annotate.labelstudio.tasks import read_window
+from mieds.annotate.labelstudio.dialogue_form import read_dialogue, to_result
 from mieds.core.reading import read_json
 from mieds.core.writing import write_json
-from mieds.schemas.dialogue import CHINESE_SPEAKERS, DOCTOR, PADDING, PATIENT, Label, Window
-from mieds.schemas.ontology import Ontology
+from mieds.schemas.dialogue import (
+    CHINESE_SPEAKERS,
+    DOCTOR,
+    PADDING,
+    PATIENT,
+    Dialogue,
+    Label,
+    Mention,
+    Window,
+)
 from mieds.schemas.ontology_file import cardiology
 from mieds.schemas.table import Kind, Table
+from mieds.text.terms import PhraseBook, fold, listed_phrases
 
 _SIZE = 5
 _SPEAKERS = {"P": PATIENT, "D": DOCTOR}
@@ -71,34 +79,43 @@ def _turn(line: str) -> _Turn:
 
 
 def answer_tasks(tasks: Path, exports: Path, mistakes: float, seed: int) -> None:
-    """Answer each task file in the folder `tasks`, and write what Label Studio would export."""
-    sample = labelled_sample()
-    truth = {window.key: window.labels or () for window in sample.windows}
+    """Answer each file of dialogue tasks in the folder `tasks`, and write what Label Studio would export."""
+    turns = _dialogues()
     for path in sorted(tasks.glob("*.json")):
         chance = random.Random(f"{seed} {path.name}")
         answered = read_json(path)
         for number, task in enumerate(answered, 1):
-            labels = _with_mistakes(truth[read_window(task["data"]).key], sample.ontology, mistakes, chance)
+            dialogue = read_dialogue(task["data"])
+            mentions = _with_mistakes(_mentions(dialogue, turns[dialogue.id]), mistakes, chance)
             annotation = {
                 "id": number,
-                "result": to_result(labels),
-                "lead_time": round(chance.uniform(4, 20), 1),
+                "result": to_result(dialogue, mentions, cardiology()),
+                "lead_time": round(chance.uniform(30, 120), 1),
             }
             task |= {"id": number, "annotations": [annotation | {"parent_prediction": None}]}
         write_json(exports / path.name, answered)
 
 
-def _with_mistakes(
-    labels: Sequence[Label], ontology: Ontology, rate: float, chance: random.Random
-) -> list[Label]:
-    """Half of the mistakes miss a label, and half give it a random status."""
+def _mentions(dialogue: Dialogue, turns: Sequence[_Turn]) -> list[Mention]:
+    """The sample's labels, each on the words that name its item. A question takes its answer's status."""
+    book, items, found = PhraseBook(listed_phrases(cardiology())), list(cardiology().items), []
+    for number, ((_, text), turn) in enumerate(zip(dialogue.utterances, turns, strict=True)):
+        spans = {items[match.phrase.item]: match[:2] for match in book.find(fold(text))}
+        answers = turns[number + 1].answers if number + 1 < len(turns) else []
+        for label in {label[:2]: label for label in turn.labels + answers}.values():
+            if label[:2] in spans:
+                found.append(Mention(number, *spans[label[:2]], *label))
+    return found
+
+
+def _with_mistakes(mentions: Sequence[Mention], rate: float, chance: random.Random) -> list[Mention]:
+    """Half of the mistakes miss a mention, and half give it a random status."""
     answer = []
-    for label in labels:
+    for mention in mentions:
         draw = chance.random()
         if draw >= rate:
-            answer.append(label)
+            answer.append(mention)
         elif draw >= rate / 2:
-            answer.append(
-                label._replace(status=chance.choice(list(ontology.category(label.category).statuses)))
-            )
-    return list(dict.fromkeys(answer))
+            statuses = list(cardiology().category(mention.category).statuses)
+            answer.append(mention._replace(status=chance.choice(statuses)))
+    return answer

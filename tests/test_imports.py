@@ -17,6 +17,7 @@ MAY_IMPORT = {
     "dataset": {"core", "schemas", "text"},
     "annotate": {"core", "schemas", "text", "dataset"},
     "baseline": {"core", "schemas", "text", "dataset"},
+    "project": {"core", "schemas", "text", "dataset", "annotate", "baseline"},
     "notes": {"core", "schemas", "text", "dataset", "baseline"},
 }
 HEAVY = {"torch", "label_studio_sdk", "statsmodels", "jieba", "sklearn", "lightgbm", "gensim", "transformers"}

@@ -1,0 +1,1 @@
+from .standing import project_status as project_status
