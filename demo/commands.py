@@ -3,7 +3,6 @@
 import shlex
 from collections.abc import Iterator
 from contextlib import chdir
-from importlib.util import find_spec
 from itertools import count
 from pathlib import Path
 
@@ -36,9 +35,6 @@ def demo_commands(seed: int) -> Iterator[str]:
     yield "pull-labelstudio exports"
     yield f"adjudicate{seeded}"
     yield f'build-splits --title "Fictional consultations, model-labelled, with simulated annotators"{seeded}'
-    if find_spec("torch"):
-        log.info("\nThe paper's model gets only three epochs here, and needs far more data than this.")
-        yield f"train-baseline --model mie-multi --epochs 3 -o mie-model{seeded}"
     yield f"train-baseline --model quick{seeded}"
     yield "write-notes model consultations.jsonl -o notes.html"
     yield "predict model consultations.jsonl --records findings.xlsx"

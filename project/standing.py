@@ -109,7 +109,7 @@ class _Project:
             done, left = (sum(getattr(p, count) for p in self.people) for count in ("done", "left"))
             stages.append(Stage("Label Studio", f"{done:,} tasks done, {left:,} left"))
         elif self.campaign:
-            stages.append(Stage("Label Studio", "not reached, so progress is unknown"))
+            stages.append(Stage("Label Studio", "progress is unknown without the server or export files"))
         if annotations or self.unpulled:
             holds = (
                 f"answers for {len(_dialogues(annotations.labelled() if annotations else None)):,} dialogues"

@@ -181,7 +181,9 @@ def table_writer(
     with (
         atomic_file(path) as partial,
         partial.open("wb") as file,
-        pq.ParquetWriter(file, schema, compression="zstd", write_statistics=_KEYS) as writer,
+        pq.ParquetWriter(
+            file, schema, compression="zstd", write_statistics=_KEYS, write_batch_size=16384
+        ) as writer,
     ):
         yield lambda rows: writer.write_table(rows.cast(schema), BATCH_ROWS)
 

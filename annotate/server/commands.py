@@ -1,16 +1,12 @@
 """The commands that run the private Label Studio."""
 
+from contextlib import nullcontext
+
 import click
 
 from mieds.annotate.server.serving import DEFAULT_PORT, serve_labelstudio
-from mieds.core.console import (
-    finish,
-    json_option,
-    print_json,
-    print_table,
-    say,
-    until_stopped,
-)
+from mieds.annotate.suggestions.assisting import assist
+from mieds.core.console import finish, json_option, print_json, print_table, say, until_stopped
 from mieds.core.errors import MiedsError
 
 
@@ -28,14 +24,22 @@ from mieds.core.errors import MiedsError
 @click.option(
     "--disable", default="", show_default=False, metavar="A,B", help="Shut these people out, until a --reset."
 )
+@click.option("--no-suggestions", is_flag=True, help="Keep the marks that dialogues were handed out with.")
 @json_option
 def serve_command(
-    annotators: str, port: int | None, host: str, reset: str, disable: str, as_json: bool
+    annotators: str,
+    port: int | None,
+    host: str,
+    reset: str,
+    disable: str,
+    no_suggestions: bool,
+    as_json: bool,
 ) -> None:
     """Install and start a private Label Studio.
 
-    It runs until Ctrl+C, and the other commands find it by themselves. Run it again in another terminal to
-    change accounts. Data and passwords are kept in your user data folder, or in MIEDS_SERVER_DIR.
+    It runs until Ctrl+C, and the other commands find it by themselves. Start it in the project's folder: it
+    then learns from each submitted dialogue, and marks the next ones better. Run it again in another
+    terminal to change accounts. Data and passwords are kept in your user data folder, or in MIEDS_SERVER_DIR.
 
     \b
     Example: mieds serve-labelstudio --annotators li,wang,zhang
@@ -57,5 +61,7 @@ def serve_command(
         say(f"Label Studio is running at {serving.url}{'; Ctrl+C stops it' if serving.process else ''}.")
         names = f'"{annotators}"' if " " in annotators else annotators or "A,B,C"
         finish(None, f"mieds export-labelstudio --by dialogue --annotators {names}")
-        if serving.process and serving.process.wait():
-            raise MiedsError(f"Label Studio stopped. See server.log in {serving.passwords.parent}.")
+        if serving.process:
+            with nullcontext() if no_suggestions else assist(port=0, url=serving.url, token=serving.token):
+                if serving.process.wait():
+                    raise MiedsError(f"Label Studio stopped. See server.log in {serving.passwords.parent}.")

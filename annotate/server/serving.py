@@ -107,6 +107,7 @@ class Serving:
     handouts: dict[str, Path]  # for each person, a file with their login alone
     disabled: list[str]
     process: "subprocess.Popen[bytes] | None" = field(repr=False)  # None if it was running already
+    token: str = field(repr=False)  # the lead's
 
 
 @contextmanager
@@ -263,7 +264,7 @@ def _with_accounts(
         handouts = _write_handouts(folder / "logins", working, address)
     logins = {name: account["email"] for name, account in accounts.items()}
     disabled = [name for name in accounts if name not in working]
-    return Serving(server.url, logins, folder / SECRETS_FILE, handouts, disabled, process)
+    return Serving(server.url, logins, folder / SECRETS_FILE, handouts, disabled, process, server.token)
 
 
 def _change_accounts(server: LocalServer, passwords: Mapping[str, str | None]) -> dict[str, bool]:

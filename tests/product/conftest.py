@@ -18,4 +18,4 @@ def demo(tmp_path_factory):
 @pytest.fixture
 def project(demo, cli, tmp_path):
     """The current folder, holding a copy of what the demo made."""
-    return shutil.copytree(demo[0], tmp_path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("mie-model"))
+    return shutil.copytree(demo[0], tmp_path, dirs_exist_ok=True)
