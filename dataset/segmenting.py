@@ -365,10 +365,14 @@ def segment(
             run.tally.windows += len(windows)
             if not preview:
                 write(windows)
-        _check_carried(run, said.get("carry") or ())
+        _check_carried(run, reading.carry if said.get("carry") else ())
         if path:
             # Before the table is in place, so that none of its ids is ever unrecorded.
-            private = {"rules": rules and register.place_of(Path(rules)), "whole_files": sorted(whole_files)}
+            private = {
+                "rules": rules and register.place_of(Path(rules)),
+                "whole_files": sorted(whole_files),
+                "carry": reading.carry,
+            }
             listed = register.save(chosen | private | {"ontology": ontology_to_data(scheme)})
     changes = [change for changes in run.examples.changes.values() for change in changes]
     made = Table(Kind.WINDOWS, pa.concat_tables(kept), scheme, stored) if kept else path

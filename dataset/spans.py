@@ -51,7 +51,7 @@ _ROLES = STANDARD_ROLES | {
     **dict.fromkeys(("negative", "absent", "无"), Role.PATIENT_NEGATIVE),
     **dict.fromkeys(("其他", "不确定", "unknown", "unsure", "uncertain", "other"), Role.UNKNOWN),
 }
-_SAME_TEXT_PERCENT = 90
+_SAME_TEXT_PERCENT, _LIKE_TEXT_PERCENT, _LONG_TEXT = 90, 80, 200
 
 
 @dataclass(frozen=True)
@@ -267,8 +267,9 @@ def _spans(path: Path, ours: Table, dialogues: Mapping[str, Dialogue]) -> Iterat
     plain = Table.from_dialogues([replace(d, mentions=None) for d in theirs.values()], ours.ontology)
     names = counterparts(ours, plain) if theirs else {}
     for name in dialogues.keys() & theirs.keys() - names.keys():
-        # A language model may mistype the text that it was given.
-        if fuzz.ratio(_whole(dialogues[name]), _whole(theirs[name])) >= _SAME_TEXT_PERCENT:
+        # A language model may mistype its text, and cleaning may take a good part of a long one.
+        one, other = _whole(dialogues[name]), _whole(theirs[name])
+        if fuzz.ratio(one, other) >= (_SAME_TEXT_PERCENT if len(one) < _LONG_TEXT else _LIKE_TEXT_PERCENT):
             names[name] = name
     for ours_name, name in names.items():
         yield move_mentions(theirs[name], dialogues[ours_name]), _labels([theirs[name]])
@@ -332,7 +333,7 @@ def _quoted(quote: str, dialogue: Dialogue, first: Sequence[int] = ()) -> int | 
     texts = [text for _, text in dialogue.utterances]
     order = [*first, *range(len(texts))]
     exact = (at for at in order if quote in texts[at])
-    alike = (at for at in order if fuzz.ratio(quote, texts[at]) >= _SAME_TEXT_PERCENT - 10)
+    alike = (at for at in order if fuzz.ratio(quote, texts[at]) >= _LIKE_TEXT_PERCENT)
     return next(exact, next(alike, None))
 
 

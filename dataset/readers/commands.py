@@ -1,6 +1,5 @@
 """The commands that read raw consultations and corpora labelled by span."""
 
-import re
 from collections.abc import Callable
 from dataclasses import asdict
 from functools import wraps
@@ -43,12 +42,6 @@ _speaker_option = click.option(
 )
 
 
-def _headers(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> tuple[str, ...]:
-    return tuple(
-        dict.fromkeys(filter(None, (h.strip() for value in values for h in re.split("[,，、]", value))))
-    )
-
-
 _READER_OPTIONS = [
     click.option("--rules", type=EXISTING_PATH, help="A YAML file of further cleaning rules."),
     _speaker_option,
@@ -64,7 +57,6 @@ _READER_OPTIONS = [
         "--carry",
         multiple=True,
         metavar="HEADERS",
-        callback=_headers,
         help="Further columns, such as 性别,年龄, to keep for the records of predict.",
     ),
 ]

@@ -1,5 +1,6 @@
 """What all readers share: a run's options, the records that they yield, and the tally of what was read."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -45,7 +46,7 @@ _NAMES = {
     ],
     "messages": [
         "messages dialog_info dialogues dialogue dialog dialogs conversation conversations utterances turns",
-        "chat history information sentences msgs transcript src content text",
+        "chat history information sentences segments msgs transcript src content text",
         "对话 消息 消息列表 对话内容 对话记录 聊天记录 内容",
     ],
     "opening": [
@@ -83,6 +84,11 @@ class RawOptions:
     columns: Mapping[str, str] = field(default_factory=dict)  # id, speaker, text or order -> its header
     carry: Sequence[str] = ()  # further headers or keys, whose values go to the records of `predict`
     usual_columns: Mapping[str, str] = field(default_factory=dict)  # like `columns`, for files that they fit
+
+    def __post_init__(self) -> None:
+        given = [self.carry] if isinstance(self.carry, str) else self.carry
+        headers = (header.strip() for some in given for header in re.split("[,，、]", some))
+        object.__setattr__(self, "carry", tuple(dict.fromkeys(filter(None, headers))))
 
     def names_of(self, name: str) -> tuple[str, ...]:
         """The headers or keys that may hold a field, best first."""

@@ -135,6 +135,8 @@ def _note_columns(rows: pa.Table, run: Run) -> list[str]:
 def _messages(rows: pa.Table, run: Run) -> pa.Table:
     given = dict(zip(rows.column_names, rows.columns, strict=True))
     cells = {name: given.get(name, pa.repeat("", len(rows))) for name in _FIELDS}
+    if pc.any(pc.match_substring_regex(pc.unique(cells["id"]), "[０-９]")).as_py():
+        cells["id"] = pc.utf8_normalize(cells["id"], "NFKC")
     if "nickname" in given and "speaker" not in run.options.columns:
         # A chat's sender is an account, which people know by the name that they gave it or by its nickname.
         for name in filter(given.__contains__, ("remark", "nickname")):
@@ -147,7 +149,7 @@ def _messages(rows: pa.Table, run: Run) -> pa.Table:
                 stays = pc.or_(stays, pc.not_equal(given["remark"], ""))
             cells["speaker"] = pc.if_else(stays, cells["speaker"], given[name])
     if "kind" in given:
-        kind = given["kind"]
+        kind = pc.replace_substring_regex(given["kind"], r"\.0+$", "")
         blank = pc.and_(pc.match_substring_regex(kind, _MEDIA), pc.equal(cells["text"], ""))
         no_speech = pc.or_(pc.is_in(kind, pa.array(_NOTICES)), blank)
         cells["speaker"] = pc.if_else(no_speech, SYSTEM, cells["speaker"])

@@ -12,8 +12,8 @@ from mieds.dataset.readers.records import Record, Run
 from mieds.dataset.readers.speakers import TEXT
 from mieds.schemas.dialogue import PATIENT
 
-_TIME = r"(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?日?[ T]?)?\d\d?:\d\d(?::\d\d)?(?:\.\d+)?"
-_STAMP = rf"(?:[\[(（【]?{_TIME}[\])）】]?)"
+_TIME = r"(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?日?[ T]?)?\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?"
+_STAMP = rf"(?:[\[(（【]?{_TIME}(?: ?(?:-->|[-~]) ?{_TIME})?[\])）】]?)"
 _NAME = r"[^\W\d][\w. ]{0,23}?(?:[(（][^)）]{1,20}[)）])?|[?？]"
 _PREFIX = re.compile(
     rf"\s*(?:{_STAMP}\s*|\d{{1,3}}[.、)）]\s*|[-*>]+ *)?"
@@ -114,14 +114,16 @@ def _without_quotations(lines: Iterable[tuple[int, str]]) -> Iterator[tuple[int,
     """
     held: list[tuple[int, str]] = []
     for line, text in lines:
-        if held and _QUOTATION_RULE.fullmatch(text) and held[-1][1].rstrip().endswith(("」", '"')):
+        closed = bool(held) and held[-1][1].rstrip().endswith(("」", '"'))
+        if closed and _QUOTATION_RULE.fullmatch(text):
             yield held[0][0], "\n".join([*(text for _, text in held), text])
             yield line, ""
             held = []
-        elif held or _QUOTATION.search(text):
-            if len(held) >= _MOST_QUOTED_LINES or (held and _QUOTATION.search(text)):
-                yield from held
-                held = []
+            continue
+        if closed or len(held) >= _MOST_QUOTED_LINES:
+            yield from held
+            held = []
+        if held or _QUOTATION.search(text):
             held.append((line, text))
         else:
             yield line, text
@@ -202,7 +204,9 @@ def _gap_between_dialogues(start: str, run: Run, chat: bool) -> int:
     return gaps[len(gaps) // 4] if gaps else 1
 
 
-_CUE_TIMES = re.compile(r"^[ \t]*(?:\d+:)?\d\d?:\d\d(?:[.,]\d+)?\s*-->\s*\d.*$", re.MULTILINE)
+_CUE_TIMES = re.compile(
+    r"^[ \t]*(?:\d+:)?\d\d?:\d\d(?:[.,]\d+)?\s*--> *[\d:.,]+(?: +[a-zXY\d]+:\S+)*[ \t]*$", re.MULTILINE
+)
 _VOICE = re.compile(r"<v(?:\.[\w.]+)? ([^>]+)>")
 _MARKUP = re.compile(r"</?(?:[vcibu]|font|lang|ruby|rt)(?:[. ][^>]*)?>|<\d[\d:.]+>|\{\\[^}]*\}")
 _ANY_SPEAKER = re.compile(

@@ -63,6 +63,10 @@ OTHERS = {
     "styled vtt": "WEBVTT\nKind: captions\n\nNOTE 医生：不是话\n\n"
     + each("cue-{n}\n00:0{n}.000 --> 00:0{n}.900 align:start\n<v.loud {who}><i>{text}</i>\n"),
     "srt with no blank lines": each("{n}\n00:00:0{n},000 --> 00:00:0{n},900\n- {who}: {text}"),
+    "times beside the text": each("[00:0{n}.000 --> 00:0{n}.900] {who}：{text}"),
+    "bare times beside the text": each("00:0{n},000 --> 00:0{n},900 {who}：{text}"),
+    "segments": dump({"segments": [{"start": 0.5, "speaker": who, "text": text} for who, text in SAID]}),
+    "full-width ids": "id,role,text\n" + each("1,{who},{text}").replace("1", "１", 1),
     "chat, sender first": each("{who} 2026/3/2 9:1{n}:00\n{text}\n"),
     "chat with accounts": each("2026-03-02 09:1{n}:00 {who}(12345{n})\n{text}\n"),
     "traditional speakers": each("{who}：{text}").replace("医生", "醫師").replace("患者", "家屬"),
