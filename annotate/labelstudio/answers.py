@@ -7,12 +7,15 @@ from datetime import UTC, datetime
 from itertools import count
 from typing import Any, NamedTuple
 
+import orjson
+
 from mieds.annotate.labelstudio.campaign import LabelHistory
 from mieds.annotate.labelstudio.gathering import Gathered
-from mieds.annotate.labelstudio.matching import agree, other_id, renamed
+from mieds.annotate.labelstudio.matching import agree, differ, look_alike, other_id, renamed
+from mieds.annotate.labelstudio.runs import mended
 from mieds.annotate.labelstudio.tasks import Submission, Task, window_id
 from mieds.core.errors import MiedsError
-from mieds.schemas.dialogue import Label, Window
+from mieds.schemas.dialogue import Label, Window, fingerprint
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.table import Kind, Outcome, Table
 
@@ -101,16 +104,21 @@ def sort_out(tasks: Iterable[Task], earlier: Iterable[Row] = ()) -> dict[str, Pi
     groups: dict[tuple[str, str, bool], list[Task]] = defaultdict(list)
     for task in tasks:
         groups[task.window.dialogue_id, task.origin, task.review].append(task)
-    # Reviews come last, since they go by the ids that an earlier pull gave.
     taken = set(names.values())
-    for (name, origin, _), group in sorted(groups.items(), key=lambda item: (item[0][2], bool(item[0][1]))):
-        if origin and origin not in names:
-            free = name not in piles or (
-                name not in taken and agree(Pile(group, []).windows(), piles[name].windows())
-            )
-            names[origin] = name if free else other_id(name, origin)
-            taken.add(names[origin])
+    # Reviews come last, since they go by the ids that an earlier pull gave.
+    for (name, origin, review), group in sorted(
+        groups.items(), key=lambda item: (item[0][2], bool(item[0][1]))
+    ):
         own = names.get(origin, name)
+        if name in piles and origin not in names and group[0].campaign and not review:
+            ours, theirs = Pile(group, []).windows(), piles[name].windows()
+            if origin and (name in taken or not agree(ours, theirs)):
+                own = other_id(name, origin)
+            elif not origin and differ(ours, theirs) and not look_alike(ours, theirs):
+                own = other_id(name, fingerprint(min(ours, key=lambda window: window.window_index).turns))
+        if origin:
+            names[origin] = own
+            taken.add(own)
         piles[own].tasks += group if own == name else [renamed(task, own) for task in group]
     return dict(piles)
 
@@ -168,6 +176,8 @@ def _rows(
             return [Row(w, *details).invalid(answer.problem, answer.labels) for w in windows]
         if answer.mentions is None:
             windows = [task.window._replace(labels=answer.labels)]
+        elif runs := task.disputes and orjson.loads(task.disputes)["runs"]:
+            windows = mended(windows, runs, answer.mentions, history)
         else:
             windows = [window.showing(answer.mentions, history.widest) for window in windows]
     return [Row(window, *details) for window in windows]

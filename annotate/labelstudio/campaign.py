@@ -30,6 +30,8 @@ _STAMP = re.compile(r"mieds:([A-Z2-7]+=*)")
 _MAX_STAMP_BYTES = 1 << 24
 _ANNOTATOR = re.compile(r"\w(?:[\w .@+-]{0,58}\w)?")
 
+Renamed = dict[tuple[str, ...], tuple[str, ...]]  # each old category and item, with its new one
+
 
 @dataclass(frozen=True)
 class Campaign:
@@ -226,8 +228,7 @@ class LabelHistory:
         self.widest = self._with(self._successors.values())
 
     @property
-    def renamed(self) -> dict[tuple[str, str], tuple[str, str]]:
-        """Each old category and item, with its new one."""
+    def renamed(self) -> Renamed:
         return {old[:2]: new[:2] for old, new in self._successors.items() if old != new}
 
     def current_mentions(self, mentions: Iterable[Mention]) -> tuple[Mention, ...]:

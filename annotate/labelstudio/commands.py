@@ -10,7 +10,8 @@ from mieds.annotate.labelstudio.campaign import UNITS
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT, TOKEN_VARIABLE, URL_VARIABLE
 from mieds.annotate.labelstudio.pull import Pull, pull_labelstudio
 from mieds.annotate.labelstudio.push import DEFAULT_OVERLAP, Push, export_labelstudio
-from mieds.annotate.labelstudio.status import Status, campaign_status
+from mieds.annotate.labelstudio.status import Status
+from mieds.baseline.endpoint import llm_options
 from mieds.core.console import (
     EXISTING_PATH,
     F,
@@ -20,7 +21,6 @@ from mieds.core.console import (
     print_json,
     print_table,
     say,
-    seed_option,
 )
 
 _PROBLEMS_SHOWN = 20
@@ -178,6 +178,7 @@ def review_options(command: F) -> F:
     help="Fill the forms from a model, lexicon, none, or a file of another system's mentions.  "
     "[default: lexicon by dialogue, none by window]",
 )
+@llm_options
 @click.option(
     "--hand-over",
     default="",
@@ -213,23 +214,6 @@ def export_command(windows: Path | None, as_json: bool, **options: Any) -> None:
         finish(f"{result.new:,} new tasks to {folder}", f"{steps}, then mieds pull-labelstudio EXPORT.json")
     else:
         finish(f"{result.new:,} new tasks", "mieds assist while people label, then mieds pull-labelstudio")
-
-
-@click.command("status")
-@_exports
-@server_options
-@seed_option
-@json_option
-def status_command(as_json: bool, **options: Any) -> None:
-    """Show each annotator's progress.
-
-    Reads the server or, if given, EXPORTS. Time to finish is working time, at the median pace so far.
-
-    \b
-    Example: mieds status
-    """
-    (print_json if as_json else print_status)(campaign_status(**options))
-    finish(None, "mieds pull-labelstudio")
 
 
 @click.command("pull-labelstudio")

@@ -11,7 +11,15 @@ from itertools import count
 from pathlib import Path
 from typing import Any, Protocol
 
-from mieds.annotate.labelstudio.campaign import DIALOGUE, UNITS, Campaign, LabelHistory, newest, read_stamp
+from mieds.annotate.labelstudio.campaign import (
+    DIALOGUE,
+    UNITS,
+    Campaign,
+    LabelHistory,
+    Renamed,
+    newest,
+    read_stamp,
+)
 from mieds.annotate.labelstudio.client import Client, Refusal, connect
 from mieds.annotate.labelstudio.dialogue_form import dialogue_settings
 from mieds.annotate.labelstudio.export_files import read_exports
@@ -95,6 +103,15 @@ def _stamped(tasks: Sequence[dict[str, Any]], campaign: Campaign) -> list[dict[s
     return [tasks[0] | {"meta": {"mieds": campaign.stamp}}, *tasks[1:]]
 
 
+def _with_old_names(record: Any, renamed: Renamed) -> Iterator[tuple[str, Any]]:
+    """The address and new result of a task's answers and drafts, if an item in them has been renamed."""
+    for kind in "annotations", "drafts":
+        # All of them, oldest first, so that the last answer stays the last.
+        work = sorted(record.get(kind) or (), key=lambda each: each.get("updated_at") or "")
+        if [each for each in work if rename_items(each.get("result"), renamed)]:
+            yield from ((f"{kind}/{each['id']}/", each["result"]) for each in work)
+
+
 class TaskFiles:
     """A folder with a form, guidelines and a file of tasks per person. A later push adds further files."""
 
@@ -119,7 +136,8 @@ class TaskFiles:
     @cached_property
     def tasks(self) -> list[Task]:
         prefixes = dict.fromkeys((self._kind, *self._prefixes.values()))
-        return read_exports([path for p in prefixes for path in sorted(self.folder.glob(f"{p}tasks-*.json"))])
+        paths = [path for prefix in prefixes for path in self.folder.glob(f"{prefix}tasks-*.json")]
+        return read_exports(sorted(paths, key=lambda path: (path.stat().st_mtime_ns, path)))
 
     def update_forms(self) -> None:
         for by in self._prefixes:
@@ -158,7 +176,7 @@ class ServerProjects:
         self.campaign = _continued(campaign, self.forms)
         self._projects = {project.id: project for project in self._all if project.review == review}
         self._counts = Counter({number: project.task_count for number, project in self._projects.items()})
-        self._outdated: list[tuple[str, Any]] = []  # the address and new result of work with an old name
+        self._outdated: list[tuple[str, Any]] = []
         self._removed: set[int] = set()
 
     def _check_version(self) -> None:
@@ -177,13 +195,10 @@ class ServerProjects:
         renamed, tasks = LabelHistory(self.campaign.ontology, self.campaign.retired).renamed, []
         for project in track(self._projects.values(), "Reading projects"):
             shelf = project.shelf
-            for record in snapshot(self.client, shelf, whole=True):
-                tasks.append(shelf.read(record))
-                for kind in ("annotations", "drafts") if renamed else ():
-                    # All of a task's, oldest first, so that the last answer stays the last.
-                    work = sorted(record.get(kind) or (), key=lambda each: each.get("updated_at") or "")
-                    if [each for each in work if rename_items(each.get("result"), renamed)]:
-                        self._outdated += [(f"{kind}/{each['id']}/", each["result"]) for each in work]
+            with snapshot(self.client, shelf, whole=True) as records:
+                for record in records:
+                    tasks.append(shelf.read(record))
+                    self._outdated += _with_old_names(record, renamed) if renamed else ()
         return sorted(tasks, key=lambda task: task.id)
 
     @cached_property
@@ -232,7 +247,7 @@ class ServerProjects:
             "show_collab_predictions": True,
             **_settings(self.campaign, by, self.review),
         }
-        project = read_project(self.client, self.client.call(self.client.sdk.projects.create, **settings))
+        project = read_project(self.client, self.client.send("POST", "projects/", settings).content)
         self._projects[project.id] = project
         return project
 

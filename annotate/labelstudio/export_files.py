@@ -77,9 +77,7 @@ def _listed(path: Path) -> Iterator[Any]:
 
 
 def _table_rows(path: Path) -> Iterator[tuple[str, Any]]:
-    columns = dict.fromkeys(
-        (*_REQUIRED, *_NAMES, *_TIMES, *_JSON_CELLS, "annotation_id", "text", NOTHING), ()
-    )
+    columns = dict.fromkeys((*_REQUIRED, *_NAMES, *_TIMES, *_JSON_CELLS, "annotation_id", NOTHING), ())
     for line, cells in read_rows(path, columns, _REQUIRED):
         row: dict[str, Any] = {name: cell for name, cell in cells.items() if cell}
         for name in _JSON_CELLS:

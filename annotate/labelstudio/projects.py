@@ -40,16 +40,16 @@ class Project:
 
 
 def read_project(client: Client, record: Any) -> Project:
-    form = record.label_config or ""
+    form = record.get("label_config") or ""
     return Project(
-        record.id,
-        record.title or "",
+        record["id"],
+        record.get("title") or "",
         form,
         read_stamp(form, f"a project at {client.url}"),
-        record.model_version or "",
-        getattr(record, "task_number", 0) or 0,
-        str(record.created_by and record.created_by.id),
-        str(record.created_at),
+        record.get("model_version") or "",
+        record.get("task_number") or 0,
+        str((record.get("created_by") or {}).get("id")),
+        str(record.get("created_at")),
     )
 
 
@@ -57,14 +57,12 @@ def list_projects(client: Client) -> list[Project]:
     """Every project on the server, oldest first."""
     records: dict[int, Any] = {}
     for page in count(1):
-        # Page by page, since the SDK's pager takes a failure for the end.
-        reply = client.call(
-            client.sdk.projects.with_raw_response.list, page=page, page_size=100, include=_FIELDS
-        ).response
-        if not isinstance(getattr(reply, "results", None), list):
+        # The SDK's pager takes a failure for the end, and its projects take a second to import.
+        reply = client.send("GET", "projects/", page=page, page_size=100, include=_FIELDS).content
+        if not isinstance(reply, dict) or not isinstance(reply.get("results"), list):
             raise MiedsError(f"{client.url}: does not answer as Label Studio does. Check --url.")
-        records |= {record.id: record for record in reply.results}
-        if not reply.next:
+        records |= {record["id"]: record for record in reply["results"]}
+        if not reply.get("next"):
             break
     return [read_project(client, records[number]) for number in sorted(records)]
 
@@ -83,8 +81,8 @@ def find_campaign(client: Client, name: str | None) -> tuple[Campaign, list[Proj
         wanted = f"has no campaign {name}" if name else "does not say which campaign is this folder's"
         if not campaigns:
             raise MiedsError(
-                f"{client.url}: holds no mieds campaign. `mieds export-labelstudio` starts one; "
-                "`mieds pull-labelstudio --project ID` reads a project that was made otherwise."
+                f"{client.url}: holds no mieds campaign. `mieds export-labelstudio --by dialogue` starts "
+                "one; `mieds pull-labelstudio --project ID` reads a project that was made otherwise."
             )
         raise MiedsError(f"{client.url}: {wanted}. Pass --campaign with one of: {', '.join(campaigns)}.")
     own = of_campaign(projects, name)

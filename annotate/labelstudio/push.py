@@ -214,7 +214,7 @@ def _assignment(
 def _model(given: ModelSource | None, choices: dict[str, Any], folder: Path) -> ModelSource | None:
     """The model that was given, which is remembered if it has a name; or else the one remembered."""
     if given is None:
-        if (name := choices.get("model")) in (None, LEXICON, NO_MODEL):
+        if (name := choices.get("model")) is None or not (name.startswith("./") or Path(name).is_absolute()):
             return name
         if not (folder / name).exists():
             raise MiedsError(
@@ -223,11 +223,11 @@ def _model(given: ModelSource | None, choices: dict[str, Any], folder: Path) -> 
             )
         return Path(folder / name)
     choices.pop("model", None)
-    if isinstance(given, str) and given in (LEXICON, NO_MODEL):
+    if isinstance(given, str) and not Path(given).exists():
         choices["model"] = given
     elif isinstance(given, str | Path):
         path, home = Path(given).resolve(), folder.resolve()
-        choices["model"] = str(path.relative_to(home) if path.is_relative_to(home) else path)
+        choices["model"] = f"./{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
     return given
 
 
@@ -293,7 +293,9 @@ class _Round:
         else:
             self.windows = [window for group in matched.dialogues.values() for window in group]
 
-        self.changed = [w for w in self.windows if w.key in pushed and pushed[w.key].turns != w.turns]
+        shown = {task.window[:4] for task in tasks if not task.edited}
+        unseen = (window for window in self.windows if window.key in pushed and window[:4] not in shown)
+        self.changed = [window for window in unseen if pushed[window.key].turns != window.turns]
         self.texts = pushed | {window.key: window for window in self.windows}  # as all should now read
         self.stale = [t for t in tasks if t.edited or t.window.turns != self.texts[t.window.key].turns]
         current = _without(tasks, self.stale)
@@ -308,8 +310,10 @@ class _Round:
 
     def push(self, labeller: Prelabeller | None) -> Push:
         destination, server, how, held = self.destination, self.server, self.how, self.held
-        if self.changed and not (how.replace_changed and server):
+        if self.changed and not how.replace_changed:
             raise self._changed_text()
+        if self.changed and not server:
+            log.info("Tasks that show the old text and are not yet answered can be deleted in Label Studio.")
         moving = [task.window for task in self.leaving]
         wanted = in_dialogue_order({window.key: window for window in (*self.windows, *moving)}.values())
         waiting = [task for task in self.staying if not task.submissions]
@@ -399,11 +403,10 @@ class _Round:
 
     def _changed_text(self) -> MiedsError:
         names = [w.dialogue_id if self.by == DIALOGUE else window_id(w) for w in self.changed]
-        way_out = "pass --replace-changed" if self.server else "write to a new folder with -o"
         return MiedsError(
             f"The text of {len(names):,} {self.by}s has changed since they were pushed "
             f"({', '.join(names[:3])}{', ...' if len(names) > 3 else ''}). "
-            f"If these are other dialogues, give them their own ids. To have them labelled anew, {way_out}."
+            "To have them labelled anew, pass --replace-changed. Other dialogues need other ids."
         )
 
 

@@ -17,6 +17,7 @@ from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT
 from mieds.annotate.labelstudio.destinations import ServerProjects, open_destination
 from mieds.annotate.labelstudio.dialogue_form import Dispute, review_form
 from mieds.annotate.labelstudio.matching import stand_ins, with_own_ids
+from mieds.annotate.labelstudio.runs import Run
 from mieds.annotate.labelstudio.tasks import Cut, as_one, to_prediction, to_task, unit_of
 from mieds.core.writing import locked
 from mieds.schemas.dialogue import Dialogue, Label, Mention, Window, group_dialogues
@@ -39,6 +40,7 @@ class DialogueCase:
     settled: Sequence[Mention]
     disputes: Sequence[Dispute]  # for each disputed place, each side's mention, or None if it has none there
     note: str = ""  # shown to the reviewer, so in Chinese, and without names
+    runs: Sequence[Run] = ()  # what the marks stand for, where only window labels are known
 
 
 @dataclass(frozen=True)
@@ -69,7 +71,7 @@ def send_for_review(
         campaign = _campaign(table, folder)
         with open_destination(campaign, files, url, token, DEFAULT_TIMEOUT, review=True) as destination:
             # Whatever became of the annotators' form, the reviewer's must offer the labels in dispute.
-            if not destination.campaign.ontology.label_index.keys() >= table.label_counts().keys():
+            if not destination.campaign.ontology.covers(table.ontology):
                 destination.campaign = destination.campaign.with_ontology(table.ontology)
             # One that another reviewer skipped is open again.
             earlier = with_own_ids(destination.tasks, folder)
@@ -128,6 +130,7 @@ def _prefill(task: dict[str, Any], case: ReviewCase | DialogueCase, name: str, o
         dialogue = replace(case.dialogue, id=name)
         data, result = review_form(dialogue, case.settled, case.disputes, case.note, ontology)
         task["data"] |= data
+        task["data"]["mieds"] |= {"runs": case.runs} if case.runs else {}
         task["predictions"] = [{"model_version": _AGREED, "result": result}]
     else:
         task["data"]["answers"] = _shown(case, ontology)

@@ -6,11 +6,11 @@ import secrets
 import socket
 import time
 import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -31,7 +31,11 @@ _PAGE = 500
 _ABANDONED = timedelta(hours=2)
 # An answer's time is set a moment before others can see it.
 _IN_FLIGHT = timedelta(seconds=2)
-_UNUSED = ("unique_id", "project", "task", "import_id", "last_action", "last_created_by", "parent_annotation")
+_TASK = ("id", "data", "meta", "predictions")
+_ANSWER = (
+    *("id", "result", "completed_by", "updated_by", "was_cancelled", "lead_time", "parent_prediction"),
+    *("created_at", "updated_at", "draft_created_at"),
+)
 
 
 class Shelf(NamedTuple):
@@ -50,8 +54,12 @@ class Shelf(NamedTuple):
         return read_task(record, f"{self.title}, task {record.get('id')}", self.id)
 
 
-def snapshot(client: Client, project: Shelf, whole: bool = False) -> Iterator[Any]:
+def snapshot(client: Client, project: Shelf, whole: bool = False) -> "closing[Generator[Any, None, None]]":
     """All of a project's tasks: twice as fast as the plain export. `whole` adds predictions and drafts."""
+    return closing(_snapshot(client, project, whole))
+
+
+def _snapshot(client: Client, project: Shelf, whole: bool) -> Generator[Any, None, None]:
     exports, rows, met = client.sdk.projects.exports, project.task_count, 0
     title = f"mieds {_computer()} {os.getpid()} {secrets.token_hex(4)}"
     options = {name: {"only_id": not whole} for name in ("predictions", "drafts")}
@@ -109,7 +117,8 @@ def read_tasks(client: Client, project: Shelf, folder: Path | None = None) -> li
         if folder and project.task_count >= MIN_COPIED_TASKS and os.access(folder, os.W_OK):
             tasks = _through_copy(client, project, folder / COPIES / project.file_name)
         if tasks is None:
-            tasks = list(map(project.read, snapshot(client, project)))
+            with snapshot(client, project) as records:
+                tasks = list(map(project.read, records))
     return sorted(tasks, key=lambda task: task.id)
 
 
@@ -129,7 +138,7 @@ class _State(NamedTuple):
 
 
 class _OutOfStep(Exception):
-    """The copy and the changes do not add up to the project."""
+    """There is no whole copy, or it and the changes do not add up to the project."""
 
 
 def _through_copy(client: Client, project: Shelf, path: Path) -> list[Task] | None:
@@ -139,10 +148,13 @@ def _through_copy(client: Client, project: Shelf, path: Path) -> list[Task] | No
         return None  # a server that lists its tasks otherwise
     try:
         tasks = _keep(project, path, state.since, _updated(client, project, path, state))
-    except (_OutOfStep, Refusal, OSError, KeyError, TypeError, ValueError):
-        return _keep(project, path, state.since, ((r, None) for r in snapshot(client, project)))
-    _delete_snapshots(client, project)
-    return tasks
+    except _OutOfStep:
+        pass
+    else:
+        _delete_snapshots(client, project)
+        return tasks
+    with snapshot(client, project) as records:
+        return _keep(project, path, state.since, ((record, None) for record in records))
 
 
 def _keep(project: Shelf, path: Path, since: str, records: Iterable[tuple[Any, bytes | None]]) -> list[Task]:
@@ -162,32 +174,35 @@ def _keep(project: Shelf, path: Path, since: str, records: Iterable[tuple[Any, b
 
 
 def _line(record: Any) -> bytes:
-    kept = {name: record.get(name) for name in ("id", "data", "meta", "predictions")}
-    answers = [{k: v for k, v in a.items() if k not in _UNUSED} for a in record.get("annotations") or ()]
+    kept = {name: record.get(name) for name in _TASK}
+    answers = [
+        {name: a.get(name) for name in (*_ANSWER, "prediction")} for a in record.get("annotations") or ()
+    ]
     return orjson.dumps(kept | {"annotations": answers}) + b"\n"
 
 
 def _updated(client: Client, project: Shelf, path: Path, state: _State) -> Iterator[tuple[Any, bytes | None]]:
     """The copy's tasks, brought up to date. Making, editing or deleting an answer renews its task's time."""
     tasks = answers = 0
-    with path.open("rb") as file, io.BufferedReader(pa.CompressedInputStream(file, "zstd")) as lines:
-        later = _where("updated_at", "greater", "Datetime", orjson.loads(lines.readline()))
-        # Beyond a quarter of the tasks, a snapshot is faster.
-        changed = _listed(client, project, later, "id,data,meta,annotations,predictions", state.tasks // 4)
-        drafted = _listed(
-            client, project, _where("draft_exists", "equal", "Boolean", True), "id", state.tasks
-        )
-
-        def records() -> Iterator[tuple[Any, bytes | None]]:
+    try:
+        with path.open("rb") as file, io.BufferedReader(pa.CompressedInputStream(file, "zstd")) as lines:
+            later = _where("updated_at", "greater", "Datetime", orjson.loads(lines.readline()))
+            # Beyond a quarter of the tasks, a snapshot is faster. The fields named hold for answers too.
+            changed = _listed(client, project, later, (*_TASK, "annotations", *_ANSWER), state.tasks // 4)
+            drafted = _listed(
+                client, project, _where("draft_exists", "equal", "Boolean", True), ["id"], state.tasks
+            )
             copied = ((orjson.loads(line), line) for line in lines)
-            yield from ((record, line) for record, line in copied if record["id"] not in changed)
-            yield from ((record, None) for record in changed.values())
-
-        for record, line in records():
-            record["drafts"] = record["id"] in drafted
-            tasks += 1
-            answers += sum(not answer.get("was_cancelled") for answer in record["annotations"])
-            yield record, line
+            unchanged = ((record, line) for record, line in copied if record["id"] not in changed)
+            for record, line in chain(unchanged, ((record, None) for record in changed.values())):
+                if not line and any(_ANSWER - answer.keys() for answer in record["annotations"]):
+                    raise _OutOfStep
+                record["drafts"] = record["id"] in drafted
+                tasks += 1
+                answers += sum(not answer["was_cancelled"] for answer in record["annotations"])
+                yield record, line
+    except (Refusal, OSError, KeyError, TypeError, ValueError) as error:
+        raise _OutOfStep from error
     # A deleted task shows only in the totals. People go on answering, so either count will do.
     if (tasks, answers) != state[:2] and (tasks, answers) != _state(client, project)[:2]:
         raise _OutOfStep
@@ -203,11 +218,13 @@ def _page(client: Client, project: Shelf, query: object, **options: Any) -> tupl
     return client.send("GET", "tasks/", rows=project.task_count, **given, **options)
 
 
-def _listed(client: Client, project: Shelf, query: object, include: str, most: int) -> dict[int, Any]:
+def _listed(
+    client: Client, project: Shelf, query: object, include: Sequence[str], most: int
+) -> dict[int, Any]:
     found: dict[int, Any] = {}
-    fields = "task_only" if include == "id" else "all"
+    fields = {"include": ",".join(include), "fields": "all" if "annotations" in include else "task_only"}
     for page in count(1):
-        reply, _ = _page(client, project, query, include=include, fields=fields, page=page, page_size=_PAGE)
+        reply, _ = _page(client, project, query, page=page, page_size=_PAGE, **fields)
         if reply["total"] > most:
             raise _OutOfStep
         found |= {record["id"]: record for record in reply["tasks"]}

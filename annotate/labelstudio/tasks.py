@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from mieds.annotate.labelstudio.campaign import DIALOGUE, WINDOW, LabelHistory
+from mieds.annotate.labelstudio.campaign import DIALOGUE, WINDOW, LabelHistory, Renamed
 from mieds.annotate.labelstudio.dialogue_form import read_dialogue, read_mentions, task_data
 from mieds.annotate.labelstudio.forms import Answer, read_result, to_result
 from mieds.core.errors import MiedsError
@@ -201,6 +201,7 @@ def read_task(record: Any, place: str, project: int | None = None) -> Task:
         window, own = read_window(data), data.get("mieds") or {}
         cut = _read_cut(own, window) if own.get("ends") else None
         predictions = [p for p in record.get("predictions") or () if isinstance(p, dict)]
+        disputes = {"disputes": data.get("disputes"), "runs": own.get("runs")}
         annotations = record.get("annotations") or ()
         return Task(
             id=int(_plain_id(record.get("id")) or 0),
@@ -211,9 +212,7 @@ def read_task(record: Any, place: str, project: int | None = None) -> Task:
             assignee=sys.intern(str(data["assignee"])) if data.get("assignee") else None,
             shared=bool(own.get("shared")),
             review=bool(own.get("review")),
-            disputes=orjson.dumps({k: data[k] for k in ("text", "disputes")})
-            if data.get("disputes")
-            else b"",
+            disputes=orjson.dumps(disputes) if data.get("disputes") else b"",
             edited=bool(own) and own["digest"] != fingerprint(_turns(window)),
             stamp=str((record.get("meta") or {}).get("mieds", "")),
             submissions=tuple([read_submission(a, predictions, whole=bool(cut)) for a in annotations]),
@@ -295,20 +294,16 @@ def _choices(result: object) -> set[str]:
     }
 
 
-def rename_items(result: object, renamed: Mapping[tuple[str, str], tuple[str, str]]) -> bool:
+def rename_items(result: object, renamed: Renamed) -> bool:
     """Give a result's items their new names, in place. Returns whether it held any."""
     found = False
     for value in (entry["value"] for entry in _entries(result) if isinstance(entry.get("value"), dict)):
         paths = value.get("taxonomy")
         if not isinstance(paths, list) or not all(isinstance(path, list) for path in paths):
             continue
-        now = []
-        for path in (tuple(map(str, path)) for path in paths):
-            if new := renamed.get(path[:2]):  # type: ignore[arg-type]
-                # A mark's path ends in its item again, and a window's in a status.
-                found, path = True, (*new, *(new[1:] if "start" in value else path[2:]))
-            now.append(path)
-        value["taxonomy"] = list(map(list, dict.fromkeys(now)))
+        old = [tuple(map(str, path)) for path in paths]
+        if (new := [(*renamed.get(path[:2], path[:2]), *path[2:]) for path in old]) != old:
+            found, value["taxonomy"] = True, list(map(list, dict.fromkeys(new)))
     return found
 
 

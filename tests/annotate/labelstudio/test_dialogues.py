@@ -211,7 +211,7 @@ def test_a_dialogue_s_review_comes_back_as_review_rows(studio, run, dialogues):
     result = task["predictions"][0]["result"]
     answer = studio.submit(task, by="c", result=result)
     assert "has no status" in run("pull-labelstudio")["problems"][0]["problem"]
-    result[2]["value"]["labels"] = ["回答Q"]
+    result[0]["value"]["labels"] = ["回答Q"]
     studio.api("PATCH", f"annotations/{answer['id']}/", {"result": result}, by="c")
     assert run("pull-labelstudio").items() >= {"reviewed": 9, "invalid": 0}.items()
     assert [m[:6] for m in read_table("annotations.parquet").dialogues()[0].mentions] == [
@@ -231,7 +231,7 @@ def test_a_renamed_item_in_finished_dialogues(studio, run, dialogues):
     )
     run("export-labelstudio", "--ontology", "new.yaml")
     stored = studio.api("GET", f"annotations/{answer['id']}/")["result"]
-    assert stored[0]["value"]["taxonomy"] == [["症状", "心悸", "心悸"]]
+    assert stored[0]["value"]["taxonomy"][0][:2] == ["症状", "心悸"]
     for output in "annotations.parquet", "afresh.parquet":
         run("pull-labelstudio", "-o", output)
         pulled = read_table(output)

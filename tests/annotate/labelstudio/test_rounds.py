@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -48,7 +49,10 @@ def answer_files(folder):
         result = forms.to_result([DIZZY])
         if read.cut:
             result = dialogue_form.to_result(read.dialogue, [Mention(0, 0, 1, *DIZZY)], cardiology())
-        task |= {"id": number, "annotations": [{"id": 1, "completed_by": 1, "result": result}]}
+        task |= {
+            "id": number,
+            "annotations": [{"id": zlib.crc32(repr(task).encode()), "completed_by": 1, "result": result}],
+        }
     Path(f"{folder}.json").write_text(json.dumps(tasks), "utf-8")
     return f"{folder}.json"
 
@@ -120,6 +124,18 @@ def test_a_shortened_dialogue_is_not_joined_to_the_end_of_the_old_one(cli, batch
     for dialogue in long, short:
         export_labelstudio(Table.from_dialogues([dialogue], cardiology()), "a", "up", replace_changed=True)
     assert texts(pull_labelstudio(answer_files("up")).table) == sorted([long.utterances, short.utterances])
+
+
+@pytest.mark.parametrize("by", ["window", "dialogue"])
+def test_an_edited_dialogue_goes_out_anew_as_files(cli, run, batch, by):
+    first, second = batch([0, 1]).dialogues()
+    export_labelstudio(batch([0, 1]), "a", "up", by=by)
+    edited = replace(first, utterances=(*first.utterances[:-1], Utterance("patient", "还有点头晕")))
+    write_table(Table.from_dialogues([edited, second], cardiology()), "windows.parquet")
+    assert "--replace-changed" in cli("export-labelstudio", "-o", "up", fails=True).stderr
+    assert run("export-labelstudio", "-o", "up", "--replace-changed")["new"] == 1
+    assert run("export-labelstudio", "-o", "up")["new"] == 0
+    assert texts(pull_labelstudio(answer_files("up")).table) == sorted([edited.utterances, second.utterances])
 
 
 def test_only_the_flag_changes_the_form(studio, run, batch, monkeypatch):
