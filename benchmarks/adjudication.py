@@ -41,10 +41,10 @@ def row(name, trials):
     return cells
 
 
-def ducks():
-    with (DATA / "judgements/ducks-truth.csv").open(encoding="utf-8") as file:
+def crowd(name):
+    with (DATA / f"judgements/{name}-truth.csv").open(encoding="utf-8") as file:
         truth = {line["unit"]: {line["label"]} for line in csv.DictReader(file)}
-    return [(read_judgements(DATA / "judgements/ducks.csv"), truth)]
+    return [(read_judgements(DATA / f"judgements/{name}.csv"), truth)]
 
 
 def simulated(gold, rates, heads):
@@ -58,7 +58,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tuning", action="store_true", help="use the half on which settings are chosen")
     gold = chunyu_halves()[0 if parser.parse_args().tuning else 1]
-    rows = [row("ducks", ducks())]
+    rows = [row(name, crowd(name)) for name in ("ducks", "dogs")]
     rows += [row(name, simulated(gold, *campaign)) for name, campaign in CAMPAIGNS.items()]
     print(f"Percent of units. Simulated annotators: {len(gold):,} Chunyu windows, {len(SEEDS)} seeds.")
     print_table(["", "right", "wrong", "tied", "--majority: right", "wrong", "tied"], rows)

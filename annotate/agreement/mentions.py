@@ -7,6 +7,7 @@ from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
+import pyarrow.compute as pc
 
 from mieds.annotate.agreement.judgements import Judgements, one_hot
 from mieds.annotate.agreement.kappa import Bootstrap, Coefficients, Estimate, defined, intervals
@@ -32,18 +33,25 @@ def find_readings(judgements: Judgements) -> dict[int, list[Reading]]:
     if table is None or table.rows["mentions"].null_count == len(table):
         return {}
     current = np.flatnonzero((judgements.unit_of_row >= 0) & table.rows["mentions"].is_valid().to_numpy())
-    rows, dialogues = table.take(current), judgements.dialogue[judgements.unit_of_row[current]].tolist()
-    sides = list(zip(dialogues, rows.column("review"), rows.column("annotator"), strict=True))
-    marked: dict[tuple[int, bool, str], dict[tuple[object, ...], Mention]] = defaultdict(dict)
-    for side, window in zip(sides, rows.windows, strict=True):
-        marked[side].update((mention[:6], mention) for mention in window.mentions or ())
-    aided = {side for side, shown in zip(sides, rows.column("suggestion_shown"), strict=True) if shown}
+    rows, names = table.rows.take(current), ["dialogue", "review", "annotator"]
+    dialogues = judgements.dialogue[judgements.unit_of_row[current]]
+    sides = rows.select([*names[1:], "suggestion_shown"]).append_column("dialogue", [dialogues])
+    # Several windows show each mention, so Arrow thins them out before any becomes an object.
+    lists = rows["mentions"].combine_chunks()
+    flat = sides.select(names).take(pc.list_parent_indices(lists))
+    for field, column in zip(Mention._fields, pc.list_flatten(lists).flatten(), strict=True):
+        flat = flat.append_column(field, column)
+    marked: dict[tuple[object, ...], dict[object, Mention]] = defaultdict(dict)
+    for row in flat.group_by(flat.column_names, use_threads=False).aggregate([]).to_pylist():
+        mention = Mention(*(row[field] for field in Mention._fields))
+        marked[tuple(row[name] for name in names)][mention[:6]] = mention
     windows, readings = np.bincount(judgements.dialogue), defaultdict(list)
-    for side, seen in sorted(Counter(sides).items()):
-        dialogue, review, annotator = side
-        if seen == windows[dialogue]:
-            mentions = tuple(sorted(marked[side].values(), key=lambda mention: mention[:6]))
-            readings[dialogue].append(Reading(annotator, bool(review), side in aided, mentions))
+    work = sides.group_by(names).aggregate([([], "count_all"), ("suggestion_shown", "any")])
+    for row in work.sort_by([(name, "ascending") for name in names]).to_pylist():
+        if row["count_all"] == windows[row["dialogue"]]:
+            own = sorted(marked[tuple(row[name] for name in names)].values(), key=lambda m: m[:6])
+            flags = bool(row["review"]), bool(row["suggestion_shown_any"])
+            readings[row["dialogue"]].append(Reading(row["annotator"], *flags, tuple(own)))
     return dict(readings)
 
 
