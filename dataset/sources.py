@@ -23,7 +23,7 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import pyarrow.parquet as pq
 from rapidfuzz import fuzz
-from rapidfuzz.distance import Levenshtein
+from rapidfuzz.distance import LCSseq, Levenshtein
 
 from mieds.core.errors import MiedsError
 from mieds.core.writing import atomic_file, locked, to_json
@@ -207,7 +207,7 @@ class Register:
             for turns in _texts(held, set(unclaimed))
             for name, words in zip(turns.ids, marked_words(turns), strict=True)
         }
-        later = {}
+        later: dict[int, Words] = {}
         for turns, first in zip(again(), _firsts(rows), strict=False):
             wanted = np.array([first + n in strangers for n in range(len(turns.ids))], bool)
             words = marked_words(turns.where(wanted[turns.dialogue])) if earlier else []
@@ -375,6 +375,12 @@ def _likeness(one: Words, other: Words, proof: _Proof) -> float:
     )
     if short[0] and len("".join(short)) >= proof.continued and all(map(str.startswith, long, short)):
         return 200
+    # Messages were put in or taken out, or a reader no longer takes times and quotations for speech.
+    within = all(
+        LCSseq.similarity(ours, theirs) == len(ours) for ours, theirs in zip(short, long, strict=True)
+    )
+    if within and proof != _ELSEWHERE and len(short[0]) >= _SAME_FILE.edited:
+        return 100
     if len(short[0]) < proof.edited:
         return 0
     scores, edits = [], 0

@@ -331,8 +331,8 @@ def _spread(
         for detail in _merged(details) if len(details) > 1 else details:
             if detail.end - detail.start >= (2 if detail.kind == "name" else 5):
                 text = texts[position][detail.start : detail.end].translate(_FOLDED)
-                words = _spelt([text]) if detail.kind == "name" else [text]
-                known.setdefault(int(turns.dialogue[position]), {}).update(dict.fromkeys(words, detail.rank))
+                spelt = _spelt([text]) if detail.kind == "name" else [text]
+                known.setdefault(int(turns.dialogue[position]), {}).update(dict.fromkeys(spelt, detail.rank))
     for number, words in ((number, words) for number, words in known.items() if words):
         first, stop = np.searchsorted(turns.dialogue, [number, number + 1]).tolist()
         own = strings(turns.texts[first:stop])

@@ -138,6 +138,8 @@ def _holds_up(text: str, start: int, end: int, closed: bool) -> bool:
     """Whether a name after a weak cue is more than everyday words that happen to look like one."""
     if _DRUG_ENDING.match(text, end):
         return False
+    if end - start == 3 and _is_word(text[start : start + 2]) and _is_word(text[end - 1 : end + 1]):
+        return False
     if text[start] not in _WORDS:
         return (
             closed

@@ -210,9 +210,8 @@ def _keys(values: pa.Array) -> NDArray[np.float64]:
     if (plain := _plain_keys(values)) is not None:
         return np.stack([plain, plain], axis=1)
     distinct = pc.dictionary_encode(values)
-    return np.array([_readings(value) for value in distinct.dictionary.to_pylist()])[
-        distinct.indices.to_numpy()
-    ]
+    readings = np.array([_readings(value) for value in distinct.dictionary.to_pylist()])
+    return readings.take(distinct.indices.to_numpy(), axis=0)
 
 
 def _quoted(value: str) -> str:
@@ -226,7 +225,7 @@ def _over_new_year(dialogue: NDArray[np.int64], keys: NDArray[np.float64]) -> ND
     seconds[~((seconds >= 0) & (seconds < _LEAP_YEAR))] = np.nan
     latest = np.full(dialogue[-1] + 1, np.nan)
     np.fmax.at(latest, dialogue, seconds)
-    return keys + _LEAP_YEAR * (latest[dialogue] - seconds > _LEAP_YEAR / 2)
+    return np.where(latest[dialogue] - seconds > _LEAP_YEAR / 2, keys + _LEAP_YEAR, keys)
 
 
 def _sorted(dialogue: NDArray[np.int64], keys: NDArray[np.float64]) -> NDArray[np.int64]:

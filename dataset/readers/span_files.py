@@ -121,7 +121,7 @@ class SpanReader:
     def _spans(self, message: dict[str, Any], text: str) -> list[dict[str, Any]]:
         if message.get("BIO_label"):
             return self._tagged(message, text)
-        spans = next((message[key] for key in SPAN_KEYS if message.get(key)), [])
+        spans: object = next((message[key] for key in SPAN_KEYS if message.get(key)), [])
         if not isinstance(spans, list) or not all(isinstance(span, dict) for span in spans):
             raise ValueError(
                 'mentions must be a list of {"start", "end", "category", "item", "status"}. Fix it'

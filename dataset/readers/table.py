@@ -91,8 +91,9 @@ def has_header(start: str, path: Path, options: RawOptions) -> bool:
 def read_table_file(path: Path, run: Run) -> Iterator[Batch]:
     rows, missing = _rows(path, run, _MESSAGES), None
     try:
-        if (first := next(rows, None)) is None:
-            return iter(())
+        first: pa.Table = next(rows)
+    except StopIteration:
+        return iter(())
     except MissingColumnsError as error:
         missing = error
     if missing or not {"speaker", "nickname"} & set(first.column_names):

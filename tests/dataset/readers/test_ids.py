@@ -44,6 +44,7 @@ def test_a_new_batch_never_takes_an_old_id(output, march_stays, cli, save, recor
     [
         ([*CHEST, "p:做了，正常", "d:那先观察"], [], True),
         (CHEST[:3], [], True),
+        ([CHEST[0], "p:夜里躺下也会憋醒，坐起来才舒服一些，脚也有点肿", *CHEST[1:]], [], True),
         ([CHEST[0].replace("两", "三"), *CHEST[1:]], [], True),
         ([CHEST[0].replace("两", "三"), *CHEST[1:], "p:做了，说是正常的，还用吃药吗"], [], True),
         ([*CHEST[:2], "p:[图片]", *CHEST[2:]], ["--no-clean", "--no-join"], True),
