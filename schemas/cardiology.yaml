@@ -19,7 +19,7 @@ categories:
     items:
       行动不便: {gloss: limited mobility, synonyms: [走不动, 走路困难, 活动受限, 动不了, 不能动, 偏瘫, 行走困难, 走不了, 不能走, 瘫痪]}
       战栗抽搐: {gloss: tremor or convulsion, synonyms: [抽搐, 发抖, 哆嗦, 手抖, 颤抖, 寒战, 抽筋, 震颤, 打颤, 发颤, 打冷战]}
-      心慌: {gloss: palpitations, synonyms: [心悸, 心里慌, 心里发慌, 心发慌, 发慌, 怦怦跳, 砰砰跳]}
+      心慌: {gloss: palpitations, synonyms: [心悸, 心里慌, 心里发慌, 心发慌, 发慌, 怦怦跳, 扑通扑通跳, 心里咯噔, 砰砰跳]}
       背痛: {gloss: back pain, synonyms: [背疼, 背部疼, 背部痛, 背酸, 后心疼, 肩胛骨疼, 背胀, 背部不适]}
       头晕: {gloss: dizziness, synonyms: [头昏, 脑袋晕, 脑壳晕, 晕头转向, 昏昏沉沉, 头重脚轻, 眩晕, 晕乎乎, 发晕, 天旋地转, 晕眩, 头蒙]}
       呃逆: {gloss: hiccups or belching, synonyms: [打嗝, 嗳气]}
@@ -43,14 +43,14 @@ categories:
       头痛: {gloss: headache, synonyms: [头疼, 脑壳痛, 脑袋疼, 头胀痛]}
       胃部不适: {gloss: stomach discomfort, synonyms: [胃疼, 胃痛, 胃胀, 胃不舒服, 反酸, 烧心, 消化不良, 胃难受, 泛酸, 胃酸]}
       僵硬: {gloss: stiffness, synonyms: [发僵, 晨僵, 僵直]}
-      发绀: {gloss: cyanosis, synonyms: [紫绀, 发紫, 青紫, 乌紫, 发青]}
+      发绀: {gloss: cyanosis, synonyms: [紫绀, 发紫, 青紫, 乌紫, 嘴唇紫, 发青]}
       糖尿病: {gloss: diabetes}
       贫血: {gloss: anaemia, synonyms: [血红蛋白低, 血色素低]}
       水肿: {gloss: oedema, synonyms: [浮肿, 腿肿, 脚肿, 肿胀, 脸肿, 下肢肿]}
       心绞痛: {gloss: angina, synonyms: [心脏疼, 心脏痛, 心口疼, 心口痛, 心痛]}
       甲亢: {gloss: hyperthyroidism, synonyms: [甲状腺功能亢进]}
       早搏: {gloss: premature beats, synonyms: [室早, 房早, 期前收缩, 早博, 二联律, 三联律]}
-      心律不齐: {gloss: arrhythmia, synonyms: [心律失常, 心率不齐, 心动过速, 心动过缓, 心跳快, 心跳慢, 心跳加速, 心率快, 心率慢, 心率失常, 心律不整, 心律紊乱, 心跳不齐, 心跳不规律, 室上速]}
+      心律不齐: {gloss: arrhythmia, synonyms: [心律失常, 心率不齐, 心动过速, 心动过缓, 心跳快, 心跳慢, 心跳加速, 心率快, 心率慢, 心率失常, 心律不整, 心律紊乱, 心跳不齐, 心率不整, 心跳过快, 心率过快, 心率过慢, 窦速, 心跳不规律, 室上速]}
       房间隔缺损: {gloss: atrial septal defect, synonyms: [房缺]}
       房颤: {gloss: atrial fibrillation, synonyms: [心房颤动, 心房纤颤]}
       心衰: {gloss: heart failure, synonyms: [心力衰竭, 心功能不全, 心脏衰竭]}
@@ -97,9 +97,9 @@ categories:
     gloss: other information
     statuses: {阳性: 正常, 阴性: 异常, 未知: 提到但未确定}
     items:
-      睡眠: {gloss: sleep, synonyms: [失眠, 睡觉, 睡不着, 睡不好, 睡得, 入睡, 多梦, 嗜睡, 早醒]}
+      睡眠: {gloss: sleep, synonyms: [失眠, 睡觉, 睡不着, 睡不好, 睡得, 入睡, 多梦, 嗜睡, 早醒, 易醒, 容易醒, 夜不能寐]}
       饮食: {gloss: diet and appetite, synonyms: [食欲, 胃口, 吃饭, 吃不下, 厌食, 饭量, 吃奶]}
-      精神状态: {gloss: mental state, synonyms: [精神, 焦虑, 抑郁, 烦躁]}
+      精神状态: {gloss: mental state, synonyms: [精神, 焦虑, 抑郁, 烦躁, 很紧张, 有点紧张, 比较紧张, 容易紧张, 压力大, 心烦, 情绪激动, 情绪不稳, 情绪低落, 控制不了情绪]}
       大小便: {gloss: bowels and urine, synonyms: [大便, 小便, 便秘, 二便, 尿频, 尿少, 排便]}
       吸烟: {gloss: smoking, synonyms: [抽烟, 烟龄, 烟酒]}
       饮酒: {gloss: drinking, synonyms: [喝酒, 酗酒, 烟酒]}

@@ -41,7 +41,7 @@
   stops: [turnabout, affirmation, experience, denial, question, advice]
   barriers: "就也还才都会又了史只光老总:"
   phrases: >
-    没有 木有 么有 没得 莫得 冇 无 未见 未有 否认 从[不没未]有? 不伴有? 不存在 不曾 未曾 不会有
+    没有 木有 么有 没得 莫得 冇 无 未见 未有 否认 从[不没未]有? 不伴有? 不存在 不曾 未曾 不会有 [看听摸]不到
     [没未]有?(检?查出|查到|测出|看出|看到|发现|显示|提示|抓到|捉到|捕捉到|记录到|达到|到|发展[到成])
     no denies denied without negative_for negative never_had (do|did|does)(n't|_not)_have
   unless: >
@@ -57,7 +57,7 @@
   stops: [turnabout]
   phrases: 不 不再 不怎么 不咋 不太 不是很 不会 没 未 唔 不(太|怎么)?[吃喝用] 从[不没][吃喝用] [没未]有?[吃喝用打输服涂擦抹贴]过?
   unless: >
-    [动时要得]不[动时然不] [舒睡吃受忍止控怪]不 不(仅|但|光|止|只|停|断|时|过|住|了|然|管|论|知|适|舒服|好|少|觉间)
+    [动时要得]不[动时然不] [舒睡吃受忍止控怪]不 不(仅|但|光|止|只|停|断|时|住|了|然|管|论|知|适|舒服|好|少|觉间)
     好不容易 不会(是|吧|真) 不[吃喝用](药|饭|东西|就|的话) 不用 没有?用$ 没有?用[还就的啊,] 没有?[吃喝](饭|东西|早|午|晚|药|完|多|饱|好|几|水)
 
 - kind: denial  # for a complaint, this says only that nobody looked
@@ -368,6 +368,14 @@
     的(症状|表现|前兆|征兆)(是|有)(什么|啥|哪些) 怎么(区分|预防|判断|诊断|确诊)
   unless: 动不动 时不时
 
+- kind: inquiry  # what a test is to show is not put to the patient
+  sets: [queried, asked, supposed]
+  reads: forward
+  covers: clause
+  reach: 6
+  speaker: doctor
+  phrases: 看看?一?下?(是否|是不是|有没有|有无) (分析|了解|明确|判断|确定|确认)一?下?(是|是否|是不是|有没有|有无)
+
 - kind: inquiry  # an open question takes its subject as given
   sets: [queried]
   reads: both
@@ -380,7 +388,7 @@
   reads: backward
   reach: 4
   speaker: doctor
-  phrases: 严重 厉害 频繁 好[转些点] 缓解 加重 效果 多[吗么不] 时[有会是] 的时候 期间 [之以][前后] worse better
+  phrases: 严重 厉害 频繁 好[转些点] 缓解 减轻 改善 加重 效果 多[吗么不] 时[有会是] 的时候 期间 [之以][前后] 时候 [之以]外 worse better
 
 - kind: manner  # a question that 正常 or 不好 answers
   reads: backward
@@ -450,6 +458,13 @@
   speaker: doctor
   phrases: 如果 假如 假设 要是 若 倘若 一旦 万一 必要时 除非 否则 不然 实在不行 不行[就再] 如[有出还仍不无没再] if unless in_case
   unless: "[主需只]要是 [比例不]如[有出还仍不无没再] 若隐若现"
+
+- kind: condition  # 没感冒之前
+  sets: [supposed]
+  reads: backward
+  reach: 0
+  needs: [denied]
+  phrases: "[之以]前 的时候"
 
 - kind: condition  # what follows 就 is the patient's experience: 要是走快了就胸闷
   sets: [supposed]
@@ -631,6 +646,47 @@
   weak: yes
   phrases: 感觉 觉得 出现 病史
 
+- kind: explanation  # a doctor speaks of a thing, and neither advises nor diagnoses it
+  speaker: doctor
+  weak: yes
+  phrases: >
+    有关 [有没]关系 副作用 给我看 发[来给过] 之后 间隔 流行 常见 往往 通常 一般 不?控制不好 是(治疗?|针对|用来|预防) 区别 区分 鉴别 判断
+    有的(孩子|宝宝|小孩|人) 有些 很多 大多数? 特点 早期就是 这么多 有开
+
+- kind: in-use  # a treatment has been given, or is being given
+  weak: yes
+  phrases: "[吃喝服用喂输打挂吊抹涂擦贴滴喷塞][了过的得着啦完上] (在|一直|已经|正在?|给[他她]?|就|也|都|昨[天晚]|前天|前几天|之前|有|才)[吃喝服用喂输打挂吊抹涂擦贴滴喷塞] 口服 服用 使用 应用 静[滴点]"
+
+- kind: order  # it leads a test that is to be done
+  speaker: doctor
+  weak: yes
+  phrases: "[查做拍测验行] 完善 建议 需要 最好"
+
+- kind: wish
+  sets: [planned]
+  reads: forward
+  reach: 4
+  speaker: patient
+  phrases: 想给 不想给 ^要[住输打吃用做] ^是要
+
+- kind: proviso  # the second half of a condition that has no "if"
+  speaker: doctor
+  weak: yes
+  phrases: ^那?就(要|需要|得|去|应该|必须) 不超过 再[发起]烧 在发烧 仍然? 还是?不[好行退见]
+
+- kind: hedge
+  sets: [hedged]
+  reads: forward
+  reach: 1
+  speaker: patient
+  phrases: 疑是 貌似 类似
+
+- kind: absent
+  sets: [resolved]
+  reads: backward
+  reach: 0
+  phrases: 刚好$ 才好$
+
 # Results
 
 - kind: normal
@@ -641,6 +697,7 @@
   sure: 4
   commas: yes
   stops: [turnabout, abnormal, normal]
+  barriers: 其别
   phrases: >
     正常 [没无]有?(什么|啥|发现|查出|看出)?(什么|啥)?太?(大|明显)?的?(问题|事|异常|毛病) 未(见|发现)(明显)?异常 还算?[好行可] 还可以 [挺很良都蛮]好 好着 不错
     不(算|怎么)?[高低差] 阴性 规律 尚可 [挺很]香 [没无]有?(明显)?(变差|下降|减退|变化|改变|影响|减少) 没有?[看查][出到](什么|啥)$ 一切正常 (ok|好好的)
@@ -684,7 +741,7 @@
   phrases: 影响 难以 无法 很难 不想 不爱
 
 - kind: complaint  # inside a term, this makes it the name of a trouble: 失眠 as against 睡眠
-  phrases: 失 不 厌 秘 虑 郁 躁 多 嗜 早醒 频 少 烟 酒
+  phrases: 失 不 厌 秘 虑 郁 躁 多 嗜 早醒 频 少 烟 酒 紧张 压力 烦 情绪 醒 熬夜 寐
 
 # Terms inside other terms
 
@@ -708,7 +765,7 @@
     [手脚足掌眉背]心发?[痛慌热闷] 心痛(孩子|钱|他|她|你|宝宝|死) [天空]气闷 [脾语]气[急短] 运气 ([手脚]心|手机|局部|皮肤|耳朵|脸上?|关节|头脑)发[热烧]
     (手机|电脑|电视|金属|塑料)支架 平板(电脑|支撑|鞋|车) [玩看]平板 [视眼]力?疲劳 审美疲劳 疲劳驾驶 肌无力 无力(承担|支付|回天) 血压高压 血压高低 心[跳率]快慢
     [查验测]血[压糖脂型氧管] 吐了?一?[口点][痰气] 吐了(口|舌|个泡) [止镇]咳 咳[血必特] 精神(病|分裂|卫生|类) [小大]便(宜|利) (肺|脑|喉头|声带|黄斑)水肿
-    (门静?脉|颅内|肺动脉)高血压 (头|脸|皮|屏幕)发青筋 射频(美容|紧肤) 超声(雾化|刀|波洗) 胃口[痛胀] 介入(科|调查) 心电图机 休克疗法 烧香 [内外]痣
+    (门静?脉|颅内|肺动脉)高血压 (头|脸|皮|屏幕)发青筋 射频(美容|紧肤) 超声(雾化|刀|波洗) 胃口[痛胀] 介入(科|调查) 心电图机 休克疗法 高热量 检查血糖 [检查]查贫血 呛咳 疲劳(战|试验) 烧香 [内外]痣
 
 # Whose it is
 

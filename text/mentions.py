@@ -398,7 +398,7 @@ def _illness_roles(speaker: str, flags: Flag) -> list[Role]:
     if flags & Flag.QUERIED or (flags & Flag.HEDGED and not flags & Flag.DIAGNOSED):
         return [Role.UNKNOWN]
     if absent:
-        return [Role.DOCTOR_NEGATIVE, Role.UNKNOWN]
+        return [Role.DOCTOR_NEGATIVE, Role.PATIENT_NEGATIVE]
     diagnosed = flags & Flag.DIAGNOSED or flags & (Flag.ANSWERED | Flag.ADVISED) == Flag.ANSWERED
     return [Role.DOCTOR_POSITIVE, Role.PATIENT_POSITIVE] if diagnosed else [Role.UNKNOWN]
 

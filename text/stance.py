@@ -34,6 +34,7 @@ _PRESENT = re.compile("最近|近来|近期|现在|目前|今天|这[两几一�
 _COMPANY = re.compile("(?:[跟和与被像]|照顾|伺候|传染给)$")  # 跟老公吵架 does not make him the subject
 # 同事说正常: a person who only speaks or helps.
 _SOURCE = re.compile(r"们?(?:也|都|就|当时)?(?:告诉|建议|推荐|介绍|陪|带我|送我|在场|[让叫说讲]我)")
+_GIVEN = re.compile("(?:以?后|时|的时候|[之以]?外)?(?:还|是否|有没)?(?:有|伴|带|会)|以?后|时")
 _OWNER = re.compile(r"(?:也|都)?(?:没?有|得的|得过)?的?(?:\W|$|不是我|我)")  # 高血压是我妈有
 _ECHOES = frozenset("痛晕闷烧咳吐慌肿喘痒胀麻抽喝拉累抖高快")  # 不晕了 speaks only of a term with 晕
 _ALSO_SAID = str.maketrans(
@@ -226,9 +227,12 @@ class _Utterance:
                 reading.add(cue, sure)
 
     def _read_backward(self, cue: Cue, following: int) -> None:
-        text = self.found.text
+        text, later = self.found.text, None
         for entries, sure in self._reached(cue, range(following - 1, -1, -1), False):
             readings = entries.readings
+            if later and cue.rule.kind == "question" and _GIVEN.match(text, entries.end, later.start):
+                return  # 咳嗽有痰吗 asks only about the phlegm
+            later = entries
             if cue.rule.kind == "absent" and text[entries.start - 1 : entries.start] == "有":
                 readings = (
                     readings if "都" in text[entries.end : cue.end] else readings[-1:]
@@ -404,6 +408,8 @@ def read_reply(
         answers = [cue for cue in answers if cue.rule.sets & (Flag.NORMAL | Flag.ABNORMAL)]
     elif kinds & {"inquiry", "degree"}:
         return None
+    elif Flag.NORMAL not in question.flags:
+        answers = [cue for cue in answers if cue.rule.reads != REPLY or cue.rule.kind != "normal"]  # a bare 好
     if not answers:
         return None
     # 对，没有 and 不，有的: the later word is the answer. A result outranks the 没 that it starts with.

@@ -200,7 +200,7 @@ class PhraseBook:
         """As `find`, but close matches are certain, and none is left out for being one of many."""
         found = self.find_every(text)
         for phrase in self._stretchable(text):
-            found += _stretched(phrase, text)
+            found += (m for m in _stretched(phrase, text) if "、" not in text[m.start : m.end])
             found += _close(phrase, text)
         for start, end, phrases in self._stems.find(text):
             if (level := _LEVEL.match(text, end, end + 20)) and not text.startswith("压", level.end()):

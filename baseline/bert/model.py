@@ -1,7 +1,7 @@
 """`bert`: `quick`'s mentions, read again by a fine-tuned encoder. The two readings are blended."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -21,8 +21,8 @@ from mieds.baseline.bert.network import (
 from mieds.baseline.extractor import Highlight, TrainingJob
 from mieds.baseline.neural.fitting import Plan, autocast, best_device, fast_dtype, fit_module, seeded
 from mieds.baseline.quick import model as quick
-from mieds.baseline.quick.candidates import Candidates, Floats, Sightings
-from mieds.baseline.quick.regression import log_loss
+from mieds.baseline.quick.candidates import Candidates, Floats, Sightings, Targets
+from mieds.baseline.quick.regression import Lesson, log_loss
 from mieds.baseline.quick.spans import read_spans
 from mieds.core.progress import track
 from mieds.schemas.dialogue import Dialogue, Label, Mention, Window
@@ -30,28 +30,46 @@ from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scores
 
 EPOCHS = 3
+_DEFAULT_CHARACTERS = 400_000  # as many as two cores without bfloat16 learn from in about twelve minutes
 _STEP_CHARACTERS = 500
 _SORTED_TOGETHER = 200  # passages; enough to find like lengths, few enough to keep batches random
 _WARM_UP = 0.1
 _TYPICAL_BATCH_WEIGHT = 50
 
 
+def _runs(lessons: Sequence[Lesson]) -> tuple[list[list[Passage]], Targets]:
+    """The passages that teach something, with views numbered through all the lessons, and their targets."""
+    runs, first = [], 0
+    marked = {(m.turn, at) for seen, _ in lessons[1:] for m in seen.mentions for at in range(*m.match[:2])}
+    for seen, targets in lessons:
+        weights = targets.weights
+        # A match on a marked span is read as that span.
+        new = np.repeat([(m.turn, m.match.start) not in marked for m in seen.mentions], 2).astype(np.bool_)
+        for run in passages(seen, np.flatnonzero(weights.any(axis=1))):
+            views = [view for passage in run for view in passage.views]
+            if weights[views, 1:].any() or new[views].any() or (first and views):
+                runs.append([replace(p, views=tuple(first + view for view in p.views)) for p in run])
+        first += len(weights)
+    values = np.concatenate([lesson.targets.values for lesson in lessons])
+    weights = np.concatenate([lesson.targets.weights for lesson in lessons])
+    # A span that has a status is labelled, which sets it off from the matches that nobody marked.
+    weights[:, 0] = weights.max(axis=1)
+    return runs, Targets(values, weights)
+
+
 def fine_tune(
-    reader: MentionReader, candidates: Candidates, job: TrainingJob, dev_score: Callable[[], float] | None
+    reader: MentionReader, lessons: Sequence[Lesson], job: TrainingJob, dev_score: Callable[[], float] | None
 ) -> None:
     """An epoch reads each run of mentions once, with or without its reply, by the weight of each view."""
-    targets = candidates.view_targets(candidates.targets(job.train))
-    values, weights = (
-        torch.tensor(array, device=best_device()) for array in (targets.values, targets.weights)
-    )
+    found, targets = _runs(lessons)
+    values, weights = (torch.tensor(array, device=best_device()) for array in (targets.values, targets.weights))
     runs = []
-    for run in passages(candidates):
+    for run in found:
         shown = np.array([targets.weights[list(passage.views), 0].sum() for passage in run], dtype=float)
-        if shown.any():
-            odds = shown / shown.sum()
-            runs.append((run, odds))
-            for passage, chance in zip(run, odds.tolist(), strict=True):
-                weights[list(passage.views)] /= chance or 1
+        odds = shown / shown.sum()
+        runs.append((run, odds))
+        for passage, chance in zip(run, odds.tolist(), strict=True):
+            weights[list(passage.views)] /= chance or 1
 
     def batches(generator: np.random.Generator) -> list[list[Passage]]:
         shuffled = (runs[number] for number in generator.permutation(len(runs)))
@@ -67,7 +85,7 @@ def fine_tune(
         total = binary_cross_entropy_with_logits(logits, values[views], weights[views], reduction="sum")
         return total / _TYPICAL_BATCH_WEIGHT
 
-    epochs = job.epochs or EPOCHS
+    epochs = job.epochs or min(max(_DEFAULT_CHARACTERS // (1 + sum(len(run[-1]) for run in found)), 1), EPOCHS)
 
     def rate(done: float) -> float:
         return min(done / epochs / _WARM_UP, (1 - done / epochs) / (1 - _WARM_UP))
@@ -105,7 +123,7 @@ class Bert:
 
     def view_logits(self, candidates: Sightings) -> Floats:
         logits = self.base.regression.view_logits(candidates)
-        batches = batched([passage for run in passages(candidates) for passage in run], _BATCH_CHARACTERS)
+        batches = batched([passage for run in passages(candidates, candidates.shown_views) for passage in run], _BATCH_CHARACTERS)
         with torch.no_grad(), autocast(best_device()):
             for batch in track(batches, "Reading"):
                 views = [view for passage in batch for view in passage.views]
@@ -120,9 +138,9 @@ class Bert:
 def train(job: TrainingJob) -> Bert:
     with seeded(job.seed):
         reader = pretrained_reader(job.encoder or DEFAULT_ENCODER, job.ontology).to(best_device())
-    base, [(candidates, _), *_] = quick.fit_quick(job)
+    base, lessons = quick.fit_quick(job)
     model = Bert(base, reader)
-    fine_tune(reader, candidates, job, partial(_likelihood, model, job.dev) if job.dev else None)
+    fine_tune(reader, lessons, job, partial(_likelihood, model, job.dev) if job.dev else None)
     return Bert(base, _ready(reader))
 
 
@@ -133,8 +151,8 @@ def load(folder: Path, ontology: Ontology) -> Bert:
 def _likelihood(model: Bert, windows: Sequence[Window]) -> float:
     """The mean log-likelihood of the windows' labels. On a small dev split it is far steadier than F1."""
     candidates = model.base.candidates(windows)
-    logits = model.base.logits(candidates, model.view_logits(candidates))
-    return -log_loss(logits, candidates.targets(windows)) / len(windows)
+    logits, _ = model.base.logits(candidates, model.view_logits(candidates))
+    return -log_loss(logits, candidates.targets([window.labels for window in windows])) / len(windows)
 
 
 def _ready(reader: MentionReader) -> MentionReader:

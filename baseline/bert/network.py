@@ -23,6 +23,7 @@ from mieds.core.errors import MiedsError
 from mieds.core.progress import log
 from mieds.schemas.dialogue import CHINESE_SPEAKERS
 from mieds.schemas.ontology import Ontology
+from mieds.text.mentions import Indices
 
 # In characters. Together they keep a passage far below any encoder's limit.
 _PREVIOUS, _MARGIN, _REPLY, _LONGEST_RUN = 10, 16, 20, 80
@@ -39,9 +40,9 @@ class Passage:
         return len(self.text) + len(self.reply)
 
 
-def passages(candidates: Sightings) -> list[list[Passage]]:
-    """For each run of mentions, its passage without the reply, with it, or both: whichever a window shows."""
-    transcript, shown = candidates.transcript, set(candidates.shown_views.tolist())
+def passages(candidates: Sightings, views: Indices) -> list[list[Passage]]:
+    """For each run of mentions, its passage without the reply, with it, or both: as `views` asks."""
+    transcript, shown = candidates.transcript, set(views.tolist())
     found = []
     for turn, run in _runs(candidates):
         text, matches = transcript.texts[turn], [candidates.mentions[number].match for number in run]

@@ -15,7 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mieds.schemas.dialogue import Label, Window
-from mieds.schemas.ontology import Ontology
+from mieds.schemas.ontology import Ontology, Role
 from mieds.schemas.scores import to_matrix
 from mieds.text.cues import Flag
 from mieds.text.mentions import Indices, Said, Statuses, Transcript, find_matches, read_matches, spread
@@ -118,10 +118,28 @@ def sight(
     return found
 
 
+def opposites(ontology: Ontology) -> Indices:
+    """Per status: the one that replaces it in a merge, or itself."""
+    labels = [Label("", "", status) for status in ontology.statuses]
+    replaced = np.array([[ontology.merge([[a], [b]]) == [b] != ontology.merge([[b], [a]]) == [a] for b in labels] for a in labels])
+    return np.where(replaced.any(axis=1), replaced.argmax(axis=1), np.arange(len(labels)))
+
+
+def asserting(ontology: Ontology) -> NDArray[np.bool_]:
+    """Per status: whether it says more than "unknown"."""
+    return np.array([ontology.roles.get(status) != Role.UNKNOWN for status in ontology.statuses])
+
+
 def label_columns(ontology: Ontology) -> Indices:
     """Per item and status, the label's column in `Scores`; -1 where the ontology forbids it."""
-    index = ontology.label_index
-    return np.array([[index.get(Label(*item, s), -1) for s in ontology.statuses] for item in ontology.items])
+    blocks, first = [], 0
+    for category in ontology.categories:
+        own = list(category.statuses)
+        places = np.array([own.index(status) if status in own else -1 for status in ontology.statuses])
+        starts = first + len(own) * np.arange(len(category.items))[:, None]
+        blocks.append(np.where(places < 0, -1, starts + places))
+        first += len(own) * len(category.items)
+    return np.concatenate(blocks)
 
 
 @dataclass(frozen=True)
@@ -144,6 +162,12 @@ class Sightings:
         self.mention_turn = np.array([mention.turn for mention in self.mentions], dtype=np.intp)
         self.mention_item = np.array([mention.item for mention in self.mentions], dtype=np.intp)
         self.certain = np.array([mention.match.certain for mention in self.mentions], dtype=np.bool_)
+
+    @cached_property
+    def borrowed(self) -> NDArray[np.bool_]:
+        """Per mention: whether it is doubtful, and ends on words that surely name another item."""
+        taken = {(m.turn, at) for m in compress(self.mentions, self.certain.tolist()) for at in range(*m.match[:2])}
+        return ~self.certain & np.array([(m.turn, m.match.end - 1) in taken for m in self.mentions], np.bool_)
 
     def view(self, mention: Indices, end: Indices) -> Indices:
         """The view of each mention in a window that ends before the turn `end`."""
@@ -223,10 +247,29 @@ class Candidates(Sightings):
         pooled[:, 0] = self.highest(chances[:, 0])
         return logit(pooled.clip(1e-4, 1 - 1e-4))
 
-    def targets(self, windows: Sequence[Window]) -> Targets:
-        """Per candidate, from the windows that the transcript was made of."""
-        gold = to_matrix([window.labels for window in windows], self.ontology)
-        labelled = np.array([window.labels is not None for window in windows], dtype=np.bool_)[self.window]
+    @cached_property
+    def previous(self) -> Indices:
+        """Per candidate: the last one before it of the same item and dialogue, or -1."""
+        key = self.transcript.opening[self.start] * len(self.ontology.items) + self.item
+        order, previous = np.argsort(key, kind="stable"), np.full(len(self), -1)
+        follows = np.flatnonzero(key[order[1:]] == key[order[:-1]])
+        previous[order[follows + 1]] = order[follows]
+        return previous
+
+    @cached_property
+    def steps(self) -> list[Indices]:
+        """The candidates that have no previous one, then those that follow them, and so on."""
+        following = np.full(len(self) + 1, -1)
+        following[self.previous] = np.arange(len(self))
+        steps = [np.flatnonzero(self.previous < 0)]
+        while (step := following[steps[-1]]).max(initial=-1) >= 0:
+            steps.append(step[step >= 0])
+        return steps
+
+    def targets(self, labels: Sequence[Sequence[Label] | None]) -> Targets:
+        """Per candidate, from the labels of the windows that the transcript was made of."""
+        gold = to_matrix(labels, self.ontology)
+        labelled = np.array([own is not None for own in labels], dtype=np.bool_)[self.window]
         allowed = self.columns >= 0
         statuses = gold[self.window[:, None], self.columns] & allowed
         present = statuses.any(axis=1)

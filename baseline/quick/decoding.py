@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mieds.baseline.quick.candidates import Candidates, Floats, expit
+from mieds.baseline.quick.candidates import Candidates, Floats, asserting, expit, opposites
 from mieds.baseline.quick.guard import Guard
 from mieds.schemas.dialogue import Label, Mention
 from mieds.schemas.ontology import Ontology
@@ -11,14 +11,15 @@ from mieds.schemas.scores import Scores
 from mieds.text.clauses import whole_words
 from mieds.text.mentions import Said, as_mentions
 
-_FURTHER_STATUS = 0.4  # the least chance at which an item gets another status beside its likeliest
+# A label raises the expected F1 when its chance is above half of the F1.
+_WORTHWHILE, _WORTHWHILE_IN_RECORD = 0.37, 0.4
 _NEEDED, _BARRED = 0.5, 0.01
 _FAINTEST_MENTION = 0.3
 _STRONG_SUPPORT = 0.6  # as a share of the strongest mention's
 
 
 def decode(
-    candidates: Candidates, logits: Floats, view_logits: Floats, unnamed: Floats, guard: Guard
+    candidates: Candidates, logits: Floats, record_logits: Floats | None, view_logits: Floats, unnamed: Floats, guard: Guard
 ) -> Scores:
     """`unnamed` holds each label's probability in a window that does not mention its item."""
     transcript, allowed = candidates.transcript, candidates.columns >= 0
@@ -26,27 +27,25 @@ def decode(
     chosen = np.zeros(probabilities.shape, dtype=np.bool_)
     evidence = np.repeat(transcript.size.astype(np.int16)[:, None] - 1, len(unnamed), axis=1)
     if len(candidates):
-        present, statuses = expit(logits[:, 0]), expit(logits[:, 1:]) * allowed
-        # A labelled item has at least one status.
-        statuses /= statuses.sum(axis=1, keepdims=True).clip(1e-9, 1)
-        present, statuses = _guarded(present, statuses, allowed, guard)
+        chances = _chances(logits, allowed, guard)
         cells = candidates.window[np.nonzero(allowed)[0]], candidates.columns[allowed]
-        probabilities[cells] = (present[:, None] * statuses)[allowed]
-        chosen[cells] = ((_choose(candidates, present, statuses) | guard.needed) & ~guard.barred)[allowed]
+        probabilities[cells] = chances[allowed]
+        in_record = None if record_logits is None else _chances(record_logits, allowed, guard)
+        chosen[cells] = _choose(candidates, chances, in_record, guard)[allowed]
         evidence[cells] = _evidence(candidates, view_logits)[allowed]
     return Scores(
         probabilities, chosen, evidence, lambda: _mentions(candidates, view_logits, probabilities, chosen)
     )
 
 
-def _guarded(
-    present: Floats, statuses: Floats, allowed: NDArray[np.bool_], guard: Guard
-) -> tuple[Floats, Floats]:
-    """What a barred status loses goes to the others. A needed label is at least as likely as not."""
-    kept = np.where(guard.barred, _BARRED * statuses, statuses) + _BARRED**2 * (allowed & ~guard.barred)
-    kept *= statuses.sum(axis=1, keepdims=True).clip(max=1) / kept.sum(axis=1, keepdims=True).clip(max=1)
-    floor = np.float32(_NEEDED**0.5)
-    return np.maximum(present, floor * guard.needed.any(axis=1)), np.maximum(kept, floor * guard.needed)
+def _chances(logits: Floats, allowed: NDArray[np.bool_], guard: Guard) -> Floats:
+    """Per status. What a barred one loses goes to the others, and a needed one is as likely as not."""
+    statuses = (expit(logits[:, 1:]) + 1e-9) * allowed
+    total = statuses.sum(axis=1, keepdims=True)
+    statuses *= np.where(guard.barred, np.float32(_BARRED), 1)
+    # A labelled item has at least one status.
+    statuses /= statuses.sum(axis=1, keepdims=True) / np.maximum(total, 1)
+    return np.maximum(expit(logits[:, :1]) * statuses.clip(max=1 - 1e-6), np.float32(_NEEDED) * guard.needed)
 
 
 def _mentions(
@@ -90,44 +89,32 @@ def _apart(found: list[tuple[Said, str, float]], texts: list[str]) -> list[tuple
     return [each for rivals in kept.values() for each in rivals]
 
 
-def _choose(candidates: Candidates, present: Floats, statuses: Floats) -> NDArray[np.bool_]:
-    """Per window, the likeliest labels, as many as give the highest expected F1."""
-    owner, status = np.nonzero(_offers(statuses, candidates.ontology))
-    chance = present[owner] * statuses[owner, status]
-    order = np.lexsort([-chance, candidates.window[owner]])
-    owner, status, chance = owner[order], status[order], chance[order]
-    window = candidates.window[owner]
-    rank = np.arange(len(window)) - window.searchsorted(window)
+def _choose(c: Candidates, chances: Floats, in_record: Floats | None, guard: Guard) -> NDArray[np.bool_]:
+    """Each item's best status if it is worth giving, and others that are and do not contradict it.
 
-    expected = np.bincount(candidates.window, present)
-    empty = np.exp(np.bincount(candidates.window, np.log1p(-present.clip(max=1 - 1e-6))))
-    # If a label is right, the true set holds it and whatever the other items bring.
-    true_size = 1 + expected[window] - present[owner]
-    best, size = empty, np.zeros(len(empty), dtype=np.intp)
-    for count in range(1, rank.max() + 2):
-        taken = rank < count
-        f1 = np.bincount(window[taken], 2 * chance[taken] / (count + true_size[taken]), len(empty))
-        size[f1 > best] = count
-        best = np.maximum(best, f1)
-    chosen = np.zeros(statuses.shape, dtype=np.bool_)
-    chosen[owner, status] = rank < size[window]
-    return chosen
-
-
-def _offers(statuses: Floats, ontology: Ontology) -> NDArray[np.bool_]:
-    """Each item's likeliest status, and the other likely ones that do not contradict it.
-
-    Answering both "positive" and "unknown" when in doubt would raise F1, but could never be right.
+    One stray status survives the merge, so a label is also worth what it would change in the record so far.
     """
-    labels = [Label("", "", status) for status in ontology.statuses]
-    side_by_side = np.array([[len(ontology.merge([[a], [b]])) == 2 for b in labels] for a in labels])
-    left, offered = statuses.copy(), np.zeros(statuses.shape, dtype=np.bool_)
-    for bar in 0, *[_FURTHER_STATUS] * (len(labels) - 1):
-        rows = np.flatnonzero(left.max(axis=1) > bar)
-        best = left[rows].argmax(axis=1)
-        offered[rows, best] = True
-        left[rows] *= side_by_side[best]
-    return offered
+    firm, opposite = asserting(c.ontology), opposites(c.ontology)
+    replaces = opposite != np.arange(len(firm))
+    # Answering both "positive" and "unknown" when in doubt would raise F1, but could never be right.
+    side_by_side = np.outer(firm, firm) & (np.arange(len(firm)) != opposite[:, None])
+    worth = np.where(guard.needed, 9 + chances, np.where((c.columns < 0) | guard.barred, -9, chances - _WORTHWHILE))
+    chosen, record = np.zeros(chances.shape, np.bool_), np.zeros((len(c) + 1, len(firm)), np.bool_)
+    for step in [np.arange(len(c))] if in_record is None else c.steps:
+        so_far, left = record[c.previous[step]], worth[step]
+        if in_record is not None:
+            value, open_ = in_record[step] - _WORTHWHILE_IN_RECORD, ~(so_far & firm).any(axis=1, keepdims=True)
+            # A firm status takes the place of its opposite, and of "unknown".
+            unknown = (value * ((so_far | (value > 0)) & ~firm & open_)).sum(axis=1, keepdims=True)
+            left += value * (~so_far & (firm | open_)) - (value * so_far)[:, opposite] * replaces - unknown * firm
+        given = np.zeros(left.shape, np.bool_)
+        while len(rows := np.flatnonzero(left.max(axis=1) > 0)):
+            best = left[rows].argmax(axis=1)
+            given[rows, best] = True
+            left[rows] *= side_by_side[best] & ~given[rows]
+        merged = (so_far & ~(given[:, opposite] & replaces)) | given
+        chosen[step], record[step] = given, merged & (firm | ~(merged & firm).any(axis=1, keepdims=True))
+    return chosen
 
 
 def support(candidates: Candidates, view_logits: Floats) -> Floats:

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from mieds.baseline.quick.candidates import Candidates, Floats, Sighting, Targets
+from mieds.baseline.quick.candidates import Candidates, Floats, Sighting, Targets, asserting, expit, opposites
 from mieds.schemas.dialogue import DOCTOR
 from mieds.schemas.ontology import Ontology, Role
 from mieds.text.cues import Flag
@@ -20,9 +20,9 @@ from mieds.text.stance import Reading
 Mask = NDArray[np.bool_]
 
 _LEAST_CONTRADICTIONS = 12  # dialogues
-_MOSTLY, _OFTEN, _MANY = 0.6, 0.25, 100  # shares of contradicted readings: with few dialogues, and with many
+_MOSTLY, _OFTEN, _MANY = 0.6, 1 / 3, 40  # shares of contradicted readings: with few dialogues, and with many
+_SURELY_NOT, _SURELY = 0.12, 0.75
 _UNLABELLED = -0.5  # below this logit, the labels have taught that these words do not name the item
-_OPPOSITE = {Role.PATIENT_POSITIVE: Role.PATIENT_NEGATIVE, Role.DOCTOR_POSITIVE: Role.DOCTOR_NEGATIVE}
 _SORTS = (
     (Flag.SOMEONE_ELSES, "someone else's"),
     (Flag.NAMING, "name"),
@@ -72,13 +72,13 @@ class Certainties:
             sorts += own, _sort(m, answer, speaker) if answer and bare else own
         self.sort = np.array([numbers.setdefault(name, len(numbers)) for name in sorts], np.intp)  # per view
         self.names = list(numbers)
-        self.roles = [c.ontology.roles.get(status) for status in c.ontology.statuses]
-        self.asserting = np.array([role != Role.UNKNOWN for role in self.roles])
+        self.asserting = asserting(c.ontology)
 
-    def guard(self, waived: Collection[str], logits: Floats) -> Guard:
+    def guard(self, waived: Collection[str], logits: Floats, well_taught: bool = False) -> Guard:
+        """A model that is `well_taught`, by hundreds of dialogues, prevails where it is sure too."""
         c = self.candidates
         if not len(c):
-            return Guard(*np.zeros((2, 0, len(self.roles)), np.bool_))
+            return Guard(*np.zeros((2, 0, len(self.asserting)), np.bool_))
         trusted = np.array([bool(name) and name not in waived for name in self.names])
         sure = (trusted[self.sort] & np.repeat(_has_roles(c.ontology)[c.mention_item], 2))[c.pair_view]
         guessed = (c.guesses[c.pair_view, 1:] > 0) & self.asserting
@@ -86,7 +86,7 @@ class Certainties:
         order = np.arange(1, len(sure) + 1)[:, None]
         spoken = np.maximum.reduceat(order * (guessed & c.certain[c.pair_mention, None]), c.pair_starts)
         surely = np.maximum.reduceat(order * (guessed & sure[:, None]), c.pair_starts)
-        opposite = self._opposites()
+        opposite = opposites(c.ontology)
         needed = (surely > 0) & (surely >= spoken[:, opposite])
         needed &= logits[:, :1] > _UNLABELLED
         all_sure = np.logical_and.reduceat(sure, c.pair_starts)[:, None]
@@ -97,7 +97,11 @@ class Certainties:
         given = running[c.first] > running[c.earliest]
         barred = (all_sure & self.asserting & ~given) | (needed[:, opposite] & self.asserting)
         barred |= needed.any(axis=1, keepdims=True) & ~self.asserting
-        return Guard(needed, barred & ~needed)
+        barred &= ~needed
+        chances = expit(logits[:, :1]) * expit(logits[:, 1:])
+        differs = (needed & (chances < _SURELY_NOT)) | (barred & (chances > _SURELY))
+        stands = ~(differs.any(axis=1, keepdims=True) & well_taught)
+        return Guard(needed & stands, barred & stands)
 
     def contradicted(self, targets: Targets) -> list[str]:
         """The sorts to waive, judged in the windows that show the item only once, and for the first time."""
@@ -110,22 +114,16 @@ class Certainties:
         views, owner, windows = np.unique(view, return_inverse=True, return_counts=True)
         wrong = np.bincount(owner, (said != gold).any(axis=1), len(views)) > windows / 2
         dialogue = c.transcript.opening[c.mention_turn[views // 2]]
-        self.counts = {}
         waived = []
         for number, name in enumerate(self.names[1:], 1):
             own = self.sort[views] == number
             against = len(np.unique(dialogue[own & wrong]))
-            self.counts[name] = own.sum(), (own & wrong).sum(), against
             if against >= _LEAST_CONTRADICTIONS and wrong[own].mean() > (
                 _OFTEN if against >= _MANY else _MOSTLY
             ):
                 waived.append(name)
         return sorted(waived)
 
-    def _opposites(self) -> Indices:
-        pairs = _OPPOSITE | {later: earlier for earlier, later in _OPPOSITE.items()}
-        others = (pairs.get(role) if role else None for role in self.roles)
-        return np.array([self.roles.index(o) if o and o in self.roles else n for n, o in enumerate(others)])
 
 
 def _has_roles(ontology: Ontology) -> Mask:

@@ -1,7 +1,8 @@
 """`quick`: find mentions, read each with a regression, and settle each window's items with a second one."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +15,9 @@ from mieds.baseline.quick.decoding import decode, support
 from mieds.baseline.quick.guard import Certainties
 from mieds.baseline.quick.regression import Lesson, Regression, fit_regression
 from mieds.baseline.quick.spans import Spans, SpanStack, lessons, read_spans
-from mieds.baseline.quick.stack import Stack, Trees, describe, fit_stack, fit_trees
+from mieds.baseline.quick.stack import Stack, correct, describe, fit_stack
+from mieds.baseline.quick.record import Record, fit_record
+from mieds.core.trees import Trees
 from mieds.baseline.quick.wording import Names
 from mieds.core.progress import collector_paused
 from mieds.core.reading import read_json
@@ -41,21 +44,22 @@ def highlights(window: Window, label: Label, candidates: Candidates, view_logits
     ]
 
 
-FOLDS = 5
+_MANY_TURNS, _VERY_MANY_TURNS = 8_000, 80_000  # with more, fewer folds say as much
 FORMAT_VERSION = 2
 SETTINGS_FILE, WEIGHTS_FILE = "quick.json", "quick.safetensors"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Quick:
     ontology: Ontology
     book: PhraseBook
     regression: Regression
     stack: Stack
-    trees: Trees
+    record: Record | None  # None in format 1
     unnamed: Floats  # per label: its probability where its item is not mentioned
     waived: list[str]  # the sorts of reading that its labels contradicted
     span_stack: SpanStack | None = None  # None unless it learned from mentions
+    trees: Mapping[int, Trees] = field(default_factory=dict)  # only in format 1
 
     def score(self, windows: Sequence[Window]) -> Scores:
         with collector_paused():
@@ -67,19 +71,19 @@ class Quick:
         mentions = find_mentions(transcript, range(len(transcript.turns)), self.book, self.ontology)
         return Candidates(transcript, mentions, self.ontology)
 
-    def logits(self, candidates: Candidates, view_logits: Floats) -> Floats:
+    def logits(self, candidates: Candidates, view_logits: Floats) -> tuple[Floats, Floats | None]:
+        """Each candidate's, in its window and in its dialogue's record."""
         situation = describe(candidates, view_logits)
-        return self.trees.correct(candidates, situation, self.stack.logits(situation))
+        logits = correct(self.trees, candidates, situation, self.stack.logits(situation))
+        return self.record.logits(candidates, situation, logits) if self.record else (logits, None)
 
     def decide(self, candidates: Candidates, view_logits: Floats) -> Scores:
-        logits = self.logits(candidates, view_logits)
-        return decode(
-            candidates, logits, view_logits, self.unnamed, Certainties(candidates).guard(self.waived, logits)
-        )
+        logits, record_logits = self.logits(candidates, view_logits)
+        guard = Certainties(candidates).guard(self.waived, logits, bool(self.trees or (self.record and self.record.layers)))
+        return decode(candidates, logits, record_logits, view_logits, self.unnamed, guard)
 
     def explain(self, window: Window, label: Label) -> list[Highlight]:
-        candidates = self.candidates([window])
-        return highlights(window, label, candidates, self.regression.view_logits(candidates))
+        return highlights(window, label, *_read_window(self, window))
 
     def read_spans(self, dialogues: Sequence[Dialogue]) -> list[tuple[Mention, ...]]:
         return read_spans(dialogues, self.ontology, self.regression.view_logits, self.span_stack)
@@ -90,12 +94,20 @@ class Quick:
             "phrases": self.book.phrases,
             "aside": self.span_stack and self.span_stack.aside,
             "waived": self.waived,
-            "trees": self.trees.texts,
+            "trees": [self.trees[n].to_data() if n in self.trees else None for n in range(max(self.trees, default=-1) + 1)],
         }
         (folder / SETTINGS_FILE).write_bytes(to_json(settings))
         arrays = {"regression": self.regression.weights, "stack": self.stack.weights, "unnamed": self.unnamed}
+        arrays |= self.record.to_arrays() if self.record else {}
         arrays |= {"spans": self.span_stack.stack.weights} if self.span_stack else {}
         (folder / WEIGHTS_FILE).write_bytes(save_arrays({**arrays, "features": self.regression.features}))
+
+
+@lru_cache(maxsize=1)
+def _read_window(model: Quick, window: Window) -> tuple[Candidates, Floats]:
+    """A window is explained label by label."""
+    candidates = model.candidates([window])
+    return candidates, model.regression.view_logits(candidates)
 
 
 def train(job: TrainingJob) -> Quick:
@@ -116,24 +128,25 @@ def fit_quick(job: TrainingJob) -> tuple[Quick, list[Lesson]]:
         book = PhraseBook(miner.phrases(fold != number))
         mentions += find_mentions(transcript, np.flatnonzero(fold == number).tolist(), book, job.ontology)
     candidates = Candidates(transcript, mentions, job.ontology)
-    targets = candidates.targets(job.train)
-    taught = lessons(candidates, job.train, miner.marks)
+    targets = candidates.targets([window.labels for window in job.train])
+    taught = lessons(candidates, targets, miner.marks)
     regression, (views, *span_views) = fit_regression(taught, fold)
     spans = taught[-1].seen
     span_stack = spans.fit(*span_views) if isinstance(spans, Spans) else None
     situation = describe(candidates, views)
     stack = fit_stack(situation, targets)
-    trees = fit_trees(candidates, situation, stack.logits(situation), targets, job.seed)
+    record = fit_record(candidates, situation, stack.logits(situation), targets, job.train, job.seed)
     book = PhraseBook(miner.phrases(fold >= 0))
     waived = Certainties(candidates).contradicted(targets)
     unnamed = _unnamed_rates(candidates, job.train)
-    return Quick(job.ontology, book, regression, stack, trees, unnamed, waived, span_stack), taught
+    return Quick(job.ontology, book, regression, stack, record, unnamed, waived, span_stack), taught
 
 
 def _folds(transcript: Transcript, seed: int) -> Indices:
     """Each turn's fold. A dialogue stays whole."""
     openings, dialogue = np.unique(transcript.opening, return_inverse=True)
-    return np.random.default_rng(seed % 2**64).permutation(len(openings))[dialogue] % FOLDS
+    folds = 5 if len(dialogue) < _MANY_TURNS else 3 if len(dialogue) < _VERY_MANY_TURNS else 2
+    return np.random.default_rng(seed % 2**64).permutation(len(openings))[dialogue] % folds
 
 
 def _unnamed_rates(candidates: Candidates, windows: Sequence[Window]) -> Floats:
@@ -155,8 +168,9 @@ def load(folder: Path, ontology: Ontology) -> Quick:
         PhraseBook(Phrase(**phrase) for phrase in settings["phrases"]),
         Regression(features, arrays["regression"]),
         Stack(arrays["stack"]),
-        Trees(settings["trees"]),
+        Record.from_arrays(arrays) if "record" in arrays else None,
         arrays["unnamed"],
         settings.get("waived", []),
         SpanStack(Stack(arrays["spans"]), settings["aside"]) if "spans" in arrays else None,
+        {column: Trees.from_data(data) for column, data in enumerate(settings["trees"]) if data},
     )

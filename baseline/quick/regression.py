@@ -2,6 +2,8 @@
 
 from collections import deque
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -13,6 +15,7 @@ from scipy import sparse
 
 from mieds.baseline.quick.candidates import Floats, Sightings, Targets, expit, logit
 from mieds.baseline.quick.wording import Hashes, Wording
+from mieds.core.parallel import cores
 from mieds.text.mentions import Indices
 
 _MOST_STEPS, _REMEMBERED_STEPS, _SETTLED = 40, 5, 3e-4
@@ -87,9 +90,18 @@ class Regression:
     features: Hashes
     weights: Floats  # features x logits
 
+    @cached_property
+    def _sorted(self) -> tuple[Hashes, NDArray[np.int32]]:
+        """The features in order and their columns, then a place for what is past them all."""
+        order = np.argsort(self.features)
+        return np.append(self.features[order], np.uint64(0)), np.append(order, -1).astype(np.int32)
+
     def view_logits(self, seen: Sightings) -> Floats:
         rows, hashes, _ = _features(seen)
-        columns = np.asarray(pc.index_in(pa.array(hashes), pa.array(self.features)).fill_null(-1))
+        encoded, (known, order) = pa.array(hashes).dictionary_encode(), self._sorted
+        names = np.asarray(encoded.dictionary)
+        places = known[:-1].searchsorted(names)
+        columns = np.where(known[places] == names, order[places], np.int32(-1))[np.asarray(encoded.indices)]
         matrix = _matrix(rows, columns, len(seen.mentions), len(self.features))
         return _views(matrix @ self.weights) + _prior(seen)
 
@@ -109,8 +121,8 @@ def fit_regression(lessons: Sequence[Lesson], fold: Indices) -> tuple[Regression
     spread = np.full(len(encoded.dictionary), _CUE_SPREAD, np.float32)
     spread[columns[np.concatenate([each[2] for each in found])]] = _GRAM_SPREAD
     common = np.bincount(columns) >= _RAREST
-    numbers = np.where(common, np.cumsum(common) - 1, -1).astype(np.int32)
-    matrix, spread = _matrix(rows, numbers[columns], ends[-1], int(common.sum())), spread[common]
+    places = np.where(common, np.cumsum(common) - 1, -1).astype(np.int32)
+    matrix, spread = _matrix(rows, places[columns], ends[-1], int(common.sum())), spread[common]
     del found, rows, columns
 
     prior = np.concatenate([_prior(lesson.seen) for lesson in lessons])
@@ -123,10 +135,13 @@ def fit_regression(lessons: Sequence[Lesson], fold: Indices) -> tuple[Regression
         parts, views = (np.ravel(n * mentions[:, None] + np.arange(n)) for n in (3, 2))
         return _solve(matrix[parts], prior[views], Targets(values[views], weights[views]), spread)
 
-    unseen = prior.copy()
-    for number in np.unique(fold).tolist():
-        unseen[np.repeat(fold == number, 2)] += _views(matrix[np.repeat(fold == number, 3)] @ solve(number))
-    return Regression(np.asarray(encoded.dictionary)[common], solve(-1)), np.split(unseen, 2 * ends[:-1])
+    unseen, numbers = prior.copy(), np.unique(fold).tolist()
+    # numpy and scipy let go of the interpreter's lock, so threads will do.
+    with ThreadPoolExecutor(cores()) as pool:
+        whole, *partial = pool.map(solve, [-1, *numbers])
+    for number, own in zip(numbers, partial, strict=True):
+        unseen[np.repeat(fold == number, 2)] += _views(matrix[np.repeat(fold == number, 3)] @ own)
+    return Regression(np.asarray(encoded.dictionary)[common], whole), np.split(unseen, 2 * ends[:-1])
 
 
 def _features(seen: Sightings) -> tuple[NDArray[np.int32], Hashes, NDArray[np.bool_]]:
@@ -152,7 +167,7 @@ def _views(parts: Floats) -> Floats:
 def _prior(seen: Sightings) -> Floats:
     """What the look-up and the cue words say. The weights correct it, so few labels cannot do much harm."""
     chances = 0.55 * seen.guesses + 0.4 / len(seen.ontology.statuses)
-    chances[:, 0] = np.repeat(np.where(seen.certain, 0.9, 0.35), 2)
+    chances[:, 0] = np.repeat(np.select([seen.certain, seen.borrowed], [0.9, 0.2], 0.35), 2)
     return logit(chances)
 
 

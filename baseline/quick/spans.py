@@ -96,9 +96,9 @@ def _allowed(category: str, ontology: Ontology) -> list[bool]:
     return [status in own for status in ontology.statuses]
 
 
-def lessons(candidates: Candidates, windows: Sequence[Window], marks: Marks) -> list[Lesson]:
+def lessons(candidates: Candidates, targets: Targets, marks: Marks) -> list[Lesson]:
     """What the matches teach and, where people marked mentions, what those do."""
-    targets = candidates.view_targets(candidates.targets(windows))
+    targets = candidates.view_targets(targets)
     if not marks:
         return [Lesson(candidates, targets)]
 

@@ -183,6 +183,8 @@ class Wording:
         kind += Names.of(int(match.phrase.precision * 5) for match in matches)
         phrase = item + " " + Names.of(match.phrase.text for match in matches) + " " + nested
         phrase += Names.of(skipped.clip(max=1).tolist())
+        borrowed = _choice(self.seen.borrowed, "borrowed")
+        yield from self._named("borrows " + kind + borrowed, "borrows " + borrowed)
         kind += _choice(np.array([match.phrase.marked for match in matches], np.bool_), "marked")
         yield from self._named(
             *("kind " + kind, "speaker " + speaker, "role " + role, "category " + self.category),

@@ -22,7 +22,7 @@ def test_passages_hold_every_view_once_with_its_mention(job, cut):
     long_turn = "P:胸闷" + "这是一些闲话，" * 20 + "还有心慌"
     windows = [*job.train, *cut(long_turn, "D:多久了")]
     candidates = quick.train(job).candidates(windows)
-    found = [passage for run in passages(candidates) for passage in run]
+    found = [passage for run in passages(candidates, candidates.pair_view) for passage in run]
     assert sorted(view for passage in found for view in passage.views) == sorted(set(candidates.pair_view))
     for passage in found:
         assert len(passage) < 150
@@ -39,7 +39,7 @@ def test_the_encoder_learns(job, monkeypatch):
     def loss(epochs):
         model = bert.train(replace(job, epochs=epochs))
         candidates = model.base.candidates(job.train)
-        return log_loss(model.view_logits(candidates), candidates.view_targets(candidates.targets(job.train)))
+        return log_loss(model.view_logits(candidates), candidates.view_targets(candidates.targets([w.labels for w in job.train])))
 
     assert loss(12) < 0.9 * loss(1)
 

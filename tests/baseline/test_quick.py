@@ -12,7 +12,7 @@ from mieds.baseline.evaluation.metrics import full_f1
 from mieds.baseline.extractor import TrainingJob
 from mieds.baseline.lexicon import Lexicon
 from mieds.baseline.quick import model as quick
-from mieds.baseline.quick import stack as trees
+from mieds.baseline.quick import record
 from mieds.baseline.quick.decoding import decode
 from mieds.baseline.quick.guard import Certainties
 from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Label, Mention, Utterance
@@ -80,7 +80,7 @@ def test_no_logits_make_statuses_that_contradict_each_other(model, cut, logits):
     scores = decode(
         candidates,
         logits,
-        model.regression.view_logits(candidates),
+        logits[::-1], model.regression.view_logits(candidates),
         model.unnamed,
         Certainties(candidates).guard([], logits),
     )
@@ -88,8 +88,8 @@ def test_no_logits_make_statuses_that_contradict_each_other(model, cut, logits):
     assert set(model.ontology.merge([label] for label in labels)) == set(labels)
 
 
-def test_trees_are_grown_saved_and_used(sample, halves, model, monkeypatch, tmp_path):
-    monkeypatch.setattr(trees, "FEWEST_EXAMPLES", 50)
+def test_the_network_is_trained_saved_and_used(sample, halves, model, monkeypatch, tmp_path):
+    monkeypatch.setattr(record, "FEWEST_CANDIDATES", 50)
     boosted = quick.train(TrainingJob("quick", sample.ontology, halves[0]))
     boosted.save(tmp_path)
     loaded = quick.load(tmp_path, sample.ontology)
