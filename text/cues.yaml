@@ -708,7 +708,7 @@
   reads: backward
   reach: 0
   commas: yes
-  phrases: 都?还?好 可$ 佳 香 可以$ 通畅 得下
+  phrases: 都?还?好 好吗 好不好 可$ 佳 香 可以$ 通畅 得下
   unless: 好[像几多久长痛难累转些点了不的一] 好好
 
 - kind: normal

@@ -409,7 +409,9 @@ def read_reply(
     elif kinds & {"inquiry", "degree"}:
         return None
     elif Flag.NORMAL not in question.flags:
-        answers = [cue for cue in answers if cue.rule.reads != REPLY or cue.rule.kind != "normal"]  # a bare 好
+        answers = [
+            cue for cue in answers if cue.rule.reads != REPLY or cue.rule.kind != "normal"
+        ]  # a bare 好
     if not answers:
         return None
     # 对，没有 and 不，有的: the later word is the answer. A result outranks the 没 that it starts with.

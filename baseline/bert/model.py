@@ -21,7 +21,7 @@ from mieds.baseline.bert.network import (
 from mieds.baseline.extractor import Highlight, TrainingJob
 from mieds.baseline.neural.fitting import Plan, autocast, best_device, fast_dtype, fit_module, seeded
 from mieds.baseline.quick import model as quick
-from mieds.baseline.quick.candidates import Candidates, Floats, Sightings, Targets
+from mieds.baseline.quick.candidates import Floats, Sightings, Targets
 from mieds.baseline.quick.regression import Lesson, log_loss
 from mieds.baseline.quick.spans import read_spans
 from mieds.core.progress import track
@@ -62,7 +62,9 @@ def fine_tune(
 ) -> None:
     """An epoch reads each run of mentions once, with or without its reply, by the weight of each view."""
     found, targets = _runs(lessons)
-    values, weights = (torch.tensor(array, device=best_device()) for array in (targets.values, targets.weights))
+    values, weights = (
+        torch.tensor(array, device=best_device()) for array in (targets.values, targets.weights)
+    )
     runs = []
     for run in found:
         shown = np.array([targets.weights[list(passage.views), 0].sum() for passage in run], dtype=float)
@@ -85,7 +87,9 @@ def fine_tune(
         total = binary_cross_entropy_with_logits(logits, values[views], weights[views], reduction="sum")
         return total / _TYPICAL_BATCH_WEIGHT
 
-    epochs = job.epochs or min(max(_DEFAULT_CHARACTERS // (1 + sum(len(run[-1]) for run in found)), 1), EPOCHS)
+    epochs = job.epochs or min(
+        max(_DEFAULT_CHARACTERS // (1 + sum(len(run[-1]) for run in found)), 1), EPOCHS
+    )
 
     def rate(done: float) -> float:
         return min(done / epochs / _WARM_UP, (1 - done / epochs) / (1 - _WARM_UP))
@@ -123,7 +127,10 @@ class Bert:
 
     def view_logits(self, candidates: Sightings) -> Floats:
         logits = self.base.regression.view_logits(candidates)
-        batches = batched([passage for run in passages(candidates, candidates.shown_views) for passage in run], _BATCH_CHARACTERS)
+        batches = batched(
+            [passage for run in passages(candidates, candidates.shown_views) for passage in run],
+            _BATCH_CHARACTERS,
+        )
         with torch.no_grad(), autocast(best_device()):
             for batch in track(batches, "Reading"):
                 views = [view for passage in batch for view in passage.views]

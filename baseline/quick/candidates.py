@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from mieds.schemas.dialogue import Label, Window
+from mieds.schemas.dialogue import Label
 from mieds.schemas.ontology import Ontology, Role
 from mieds.schemas.scores import to_matrix
 from mieds.text.cues import Flag
@@ -121,7 +121,12 @@ def sight(
 def opposites(ontology: Ontology) -> Indices:
     """Per status: the one that replaces it in a merge, or itself."""
     labels = [Label("", "", status) for status in ontology.statuses]
-    replaced = np.array([[ontology.merge([[a], [b]]) == [b] != ontology.merge([[b], [a]]) == [a] for b in labels] for a in labels])
+    replaced = np.array(
+        [
+            [ontology.merge([[a], [b]]) == [b] != ontology.merge([[b], [a]]) == [a] for b in labels]
+            for a in labels
+        ]
+    )
     return np.where(replaced.any(axis=1), replaced.argmax(axis=1), np.arange(len(labels)))
 
 
@@ -166,7 +171,9 @@ class Sightings:
     @cached_property
     def borrowed(self) -> NDArray[np.bool_]:
         """Per mention: whether it is doubtful, and ends on words that surely name another item."""
-        taken = {(m.turn, at) for m in compress(self.mentions, self.certain.tolist()) for at in range(*m.match[:2])}
+        taken = {
+            (m.turn, at) for m in compress(self.mentions, self.certain.tolist()) for at in range(*m.match[:2])
+        }
         return ~self.certain & np.array([(m.turn, m.match.end - 1) in taken for m in self.mentions], np.bool_)
 
     def view(self, mention: Indices, end: Indices) -> Indices:

@@ -5,8 +5,7 @@ from numpy.typing import NDArray
 
 from mieds.baseline.quick.candidates import Candidates, Floats, asserting, expit, opposites
 from mieds.baseline.quick.guard import Guard
-from mieds.schemas.dialogue import Label, Mention
-from mieds.schemas.ontology import Ontology
+from mieds.schemas.dialogue import Mention
 from mieds.schemas.scores import Scores
 from mieds.text.clauses import whole_words
 from mieds.text.mentions import Said, as_mentions
@@ -19,7 +18,12 @@ _STRONG_SUPPORT = 0.6  # as a share of the strongest mention's
 
 
 def decode(
-    candidates: Candidates, logits: Floats, record_logits: Floats | None, view_logits: Floats, unnamed: Floats, guard: Guard
+    candidates: Candidates,
+    logits: Floats,
+    record_logits: Floats | None,
+    view_logits: Floats,
+    unnamed: Floats,
+    guard: Guard,
 ) -> Scores:
     """`unnamed` holds each label's probability in a window that does not mention its item."""
     transcript, allowed = candidates.transcript, candidates.columns >= 0
@@ -98,15 +102,22 @@ def _choose(c: Candidates, chances: Floats, in_record: Floats | None, guard: Gua
     replaces = opposite != np.arange(len(firm))
     # Answering both "positive" and "unknown" when in doubt would raise F1, but could never be right.
     side_by_side = np.outer(firm, firm) & (np.arange(len(firm)) != opposite[:, None])
-    worth = np.where(guard.needed, 9 + chances, np.where((c.columns < 0) | guard.barred, -9, chances - _WORTHWHILE))
+    worth = np.where(
+        guard.needed, 9 + chances, np.where((c.columns < 0) | guard.barred, -9, chances - _WORTHWHILE)
+    )
     chosen, record = np.zeros(chances.shape, np.bool_), np.zeros((len(c) + 1, len(firm)), np.bool_)
     for step in [np.arange(len(c))] if in_record is None else c.steps:
         so_far, left = record[c.previous[step]], worth[step]
         if in_record is not None:
-            value, open_ = in_record[step] - _WORTHWHILE_IN_RECORD, ~(so_far & firm).any(axis=1, keepdims=True)
+            value, open_ = (
+                in_record[step] - _WORTHWHILE_IN_RECORD,
+                ~(so_far & firm).any(axis=1, keepdims=True),
+            )
             # A firm status takes the place of its opposite, and of "unknown".
             unknown = (value * ((so_far | (value > 0)) & ~firm & open_)).sum(axis=1, keepdims=True)
-            left += value * (~so_far & (firm | open_)) - (value * so_far)[:, opposite] * replaces - unknown * firm
+            left += (
+                value * (~so_far & (firm | open_)) - (value * so_far)[:, opposite] * replaces - unknown * firm
+            )
         given = np.zeros(left.shape, np.bool_)
         while len(rows := np.flatnonzero(left.max(axis=1) > 0)):
             best = left[rows].argmax(axis=1)

@@ -14,7 +14,6 @@ from mieds.baseline.quick.candidates import Candidates, Floats, Sighting, Target
 from mieds.schemas.dialogue import DOCTOR
 from mieds.schemas.ontology import Ontology, Role
 from mieds.text.cues import Flag
-from mieds.text.mentions import Indices
 from mieds.text.stance import Reading
 
 Mask = NDArray[np.bool_]
@@ -123,7 +122,6 @@ class Certainties:
             ):
                 waived.append(name)
         return sorted(waived)
-
 
 
 def _has_roles(ontology: Ontology) -> Mask:

@@ -13,14 +13,14 @@ from mieds.baseline.extractor import Highlight, TrainingJob, highlight_cues, hig
 from mieds.baseline.quick.candidates import Candidates, Floats, find_mentions
 from mieds.baseline.quick.decoding import decode, support
 from mieds.baseline.quick.guard import Certainties
+from mieds.baseline.quick.record import Record, fit_record
 from mieds.baseline.quick.regression import Lesson, Regression, fit_regression
 from mieds.baseline.quick.spans import Spans, SpanStack, lessons, read_spans
 from mieds.baseline.quick.stack import Stack, correct, describe, fit_stack
-from mieds.baseline.quick.record import Record, fit_record
-from mieds.core.trees import Trees
 from mieds.baseline.quick.wording import Names
 from mieds.core.progress import collector_paused
 from mieds.core.reading import read_json
+from mieds.core.trees import Trees
 from mieds.core.writing import to_json
 from mieds.dataset.synonyms import PhraseMiner
 from mieds.schemas.dialogue import Dialogue, Label, Mention, Window
@@ -79,7 +79,9 @@ class Quick:
 
     def decide(self, candidates: Candidates, view_logits: Floats) -> Scores:
         logits, record_logits = self.logits(candidates, view_logits)
-        guard = Certainties(candidates).guard(self.waived, logits, bool(self.trees or (self.record and self.record.layers)))
+        guard = Certainties(candidates).guard(
+            self.waived, logits, bool(self.trees or (self.record and self.record.layers))
+        )
         return decode(candidates, logits, record_logits, view_logits, self.unnamed, guard)
 
     def explain(self, window: Window, label: Label) -> list[Highlight]:
@@ -94,7 +96,10 @@ class Quick:
             "phrases": self.book.phrases,
             "aside": self.span_stack and self.span_stack.aside,
             "waived": self.waived,
-            "trees": [self.trees[n].to_data() if n in self.trees else None for n in range(max(self.trees, default=-1) + 1)],
+            "trees": [
+                self.trees[n].to_data() if n in self.trees else None
+                for n in range(max(self.trees, default=-1) + 1)
+            ],
         }
         (folder / SETTINGS_FILE).write_bytes(to_json(settings))
         arrays = {"regression": self.regression.weights, "stack": self.stack.weights, "unnamed": self.unnamed}

@@ -40,11 +40,17 @@ class Record:
 
 
 def fit_record(
-    candidates: Candidates, situation: Situation, logits: Floats, own: Targets, windows: Sequence[Window], seed: int
+    candidates: Candidates,
+    situation: Situation,
+    logits: Floats,
+    own: Targets,
+    windows: Sequence[Window],
+    seed: int,
 ) -> Record:
     merge = candidates.ontology.merge
     records = {
-        name: merge(labels or () for labels, _ in groupby(w.labels for w in group)) for name, group in group_dialogues(windows).items()
+        name: merge(labels or () for labels, _ in groupby(w.labels for w in group))
+        for name, group in group_dialogues(windows).items()
     }
     merged = candidates.targets([None if w.labels is None else records[w.dialogue_id] for w in windows])
     so_far = _so_far(candidates, situation, logits)
@@ -53,7 +59,9 @@ def fit_record(
         return Record(stack)
     targets = Targets(np.hstack([own.values, merged.values]), np.hstack([own.weights, merged.weights]))
     with threadpool_limits(1):
-        layers = _fit_layers(_inputs(candidates, so_far), np.hstack([logits, stack.logits(so_far)]), targets, seed)
+        layers = _fit_layers(
+            _inputs(candidates, so_far), np.hstack([logits, stack.logits(so_far)]), targets, seed
+        )
     return Record(stack, layers)
 
 

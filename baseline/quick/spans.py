@@ -9,7 +9,7 @@ import numpy as np
 from mieds.baseline.quick.candidates import Candidates, Floats, Sighting, Sightings, Targets, expit, sight
 from mieds.baseline.quick.regression import Lesson
 from mieds.baseline.quick.stack import Situation, Stack, fit_stack
-from mieds.schemas.dialogue import DOCTOR, Dialogue, Mention, Window
+from mieds.schemas.dialogue import DOCTOR, Dialogue, Mention
 from mieds.schemas.ontology import Ontology
 from mieds.text.mentions import Indices, Marks, Transcript, marked_matches, restate
 

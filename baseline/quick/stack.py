@@ -124,7 +124,9 @@ def fit_stack(situation: Situation, targets: Targets) -> Stack:
     return Stack(fit_logistic(forward, gather, situation.pooled, targets, spread, mass))
 
 
-def correct(trees: Mapping[int, Trees], candidates: Candidates, situation: Situation, logits: Floats) -> Floats:
+def correct(
+    trees: Mapping[int, Trees], candidates: Candidates, situation: Situation, logits: Floats
+) -> Floats:
     """Models of format 1 that learned from many dialogues have boosted trees for some of the logits."""
     if trees and len(candidates):
         rows = flat_rows(candidates, situation, logits)

@@ -39,7 +39,10 @@ def test_the_encoder_learns(job, monkeypatch):
     def loss(epochs):
         model = bert.train(replace(job, epochs=epochs))
         candidates = model.base.candidates(job.train)
-        return log_loss(model.view_logits(candidates), candidates.view_targets(candidates.targets([w.labels for w in job.train])))
+        return log_loss(
+            model.view_logits(candidates),
+            candidates.view_targets(candidates.targets([w.labels for w in job.train])),
+        )
 
     assert loss(12) < 0.9 * loss(1)
 

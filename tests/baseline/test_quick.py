@@ -80,7 +80,8 @@ def test_no_logits_make_statuses_that_contradict_each_other(model, cut, logits):
     scores = decode(
         candidates,
         logits,
-        logits[::-1], model.regression.view_logits(candidates),
+        logits[::-1],
+        model.regression.view_logits(candidates),
         model.unnamed,
         Certainties(candidates).guard([], logits),
     )
