@@ -1,23 +1,46 @@
 """Write commands.md from each command's --help."""
 
+from collections import Counter
 from pathlib import Path
 
 import click
 
 from mieds.cli import STAGES, main
 
+SHARED_BY = 4  # an option that this many commands have is described once
+
 
 def reference():
-    root = click.Context(main, info_name="mieds", **main.context_settings | {"terminal_width": 100})
-    parts = ["# Commands\n\nMade from `--help` by `make docs`."]
+    root = click.Context(main, info_name="mieds", **main.context_settings)
+    names = [name for commands in STAGES.values() for name in commands]
+    contexts = {name: click.Context(main.get_command(root, name), root, name) for name in names}
+    options = {
+        name: [p.get_help_record(context) for p in context.command.params if isinstance(p, click.Option)]
+        for name, context in contexts.items()
+    }
+    counts = Counter(option for own in options.values() for option in own)
+    shared = [option for option, count in counts.items() if count >= SHARED_BY]
+
+    page = click.HelpFormatter(width=110)
+    page.write("# Commands\n\nMade from `--help` by `make docs`. Several commands share these options:\n")
+    page.write("\n```text\n")
+    page.write_dl(shared)
+    page.write("```\n")
     for stage, commands in STAGES.items():
-        parts.append(f"## {stage}")
+        page.write(f"\n## {stage}\n")
         for name in commands:
-            command = main.get_command(root, name)
-            parts.append(
-                f"### {name}\n\n```text\n{command.get_help(click.Context(command, root, name))}\n```"
-            )
-    return "\n\n".join(parts) + "\n"
+            context = contexts[name]
+            page.write(f"\n### {name}\n\n```text\n")
+            usual = [f"[{option[0].split()[0]}]" for option in options[name] if option in shared]
+            arguments = context.command.collect_usage_pieces(context)[1:]
+            page.write_usage(context.command_path, " ".join([*arguments, *usual]))
+            context.command.format_help_text(context, page)
+            if own := [option for option in options[name] if option not in shared]:
+                page.write_paragraph()
+                with page.indentation():
+                    page.write_dl(own)
+            page.write("```\n")
+    return page.getvalue()
 
 
 if __name__ == "__main__":
