@@ -13,9 +13,11 @@ from pathlib import Path
 import yaml
 from corpora import DATA, chunyu, cmdd
 
-from mieds.dataset.clean.mask import PLACEHOLDERS, find_details, mask_texts
+from mieds.dataset.clean.mask import PLACEHOLDERS, find_personal_details, mask_texts
 from mieds.dataset.readers.records import RawOptions
 from mieds.dataset.segmenting import read_dialogues
+from mieds.schemas.ontology_file import cardiology
+from mieds.schemas.table import Table
 
 AS_TYPED = RawOptions(join=False, clean=False, mask=False)
 
@@ -72,26 +74,15 @@ def real_dialogues(tuning):
         yield "chunyu-mie", chunyu().dialogues()
 
 
-def _per_text(details, count):
-    lists = [[] for _ in range(count)]
-    for detail in details:
-        lists[detail.position].append(detail)
-    return lists
-
-
 def report_hits(tuning, show):
     for name, dialogues in real_dialogues(tuning):
-        texts = [utterance.text for dialogue in dialogues for utterance in dialogue.utterances]
-        details = find_details(texts)
-        print(f"{name}: {len(texts):,} messages, hits {dict(Counter(d.kind for d in details))}")
+        details = find_personal_details(Table.from_dialogues(dialogues, cardiology(), size=1))
+        messages = sum(len(dialogue.utterances) for dialogue in dialogues)
+        print(f"{name}: {messages:,} messages, hits {dict(Counter(d.kind for d in details))}")
         seen = Counter()
-        for masked, own in (
-            zip(mask_texts(texts), _per_text(details, len(texts)), strict=True) if show else ()
-        ):
-            after = masked
-            for detail in own:
-                before, _, after = after.partition(PLACEHOLDERS[detail.kind])
-                seen[f"  {detail.kind}: {before[-6:]}⟦{detail.text}⟧{after[:5]}".replace("\n", " ")] += 1
+        for detail in details if show else ():
+            before, _, after = detail.sentence.partition(detail.text)
+            seen[f"  {detail.kind}: {before[-6:]}⟦{detail.text}⟧{after[:5]}"] += 1
         for line, count in seen.items():
             print(line, f"×{count}" * (count > 1))
 

@@ -64,9 +64,10 @@ def _parsed(first_line: int, block: bytes, path: Path, shapes: JsonShapes) -> Ba
     lists = rows[keys["messages"]].combine_chunks()
     cells = dict(zip(message, lists.flatten().flatten(), strict=True))
     columns = {field: _text(cells[inner[field]]) for field in ("speaker", "text", "order") if field in inner}
+    bracketed = columns["text"].filter(pc.starts_with(columns["text"], "["))
     given = _text(rows[keys["id"]].combine_chunks()) if "id" in keys else pa.repeat("", len(rows))
     ids = strings(pc.utf8_trim_whitespace(given))
-    if len(rows) != lines or lists.null_count or matching(columns["text"], r"^\[\s*\{").any():
+    if len(rows) != lines or lists.null_count or matching(bracketed, r"^\[\s*\{").any():
         return None
     shapes.note_left_out(head)
     dialogue = pc.list_parent_indices(lists).to_numpy().astype(np.int64)
