@@ -1,10 +1,12 @@
 """A campaign's answers as rows: checked, and joined with those of earlier pulls, a dialogue at a time."""
 
+import pickle
+import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
-from itertools import count
+from itertools import count, groupby
 from typing import Any, NamedTuple
 
 import orjson
@@ -21,6 +23,7 @@ from mieds.schemas.table import Kind, Outcome, Table
 
 STALE = "the window's text has changed since this answer"
 
+_UNPACKED_ROWS = 20_000  # a row takes a kilobyte of memory, and a tenth of that when packed
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 # A row's `source` begins with the one if a whole dialogue was answered; the other precedes `Task.origin`.
 _WHOLE, _ORIGIN = "*", "#"
@@ -59,11 +62,15 @@ class Row(NamedTuple):
 class Pile:
     """All that is known of one dialogue."""
 
-    tasks: list[Task]
-    earlier: list[Row]
+    tasks: list[Task] = field(default_factory=list)
+    runs: list[list[Row] | bytes] = field(default_factory=list)  # of rows from earlier pulls, perhaps packed
+
+    def earlier(self) -> list[Row]:
+        runs = (pickle.loads(zlib.decompress(run)) if isinstance(run, bytes) else run for run in self.runs)
+        return [row for run in runs for row in run]
 
     def windows(self) -> list[Window]:
-        return [row.window for row in self.earlier] + [w for task in self.tasks for w in task.windows]
+        return [row.window for row in self.earlier()] + [w for task in self.tasks for w in task.windows]
 
 
 @dataclass(frozen=True)
@@ -85,7 +92,13 @@ def earlier_rows(table: Table, history: LabelHistory) -> list[Row]:
             )
             for w in windows
         ]
-    return list(map(Row, windows, *map(table.column, Row._fields[1:])))
+    # Arrow is ten times slower at making times with a zone.
+    times = table.rows["updated_at"].cast("timestamp[us]").to_numpy().tolist()
+    columns = (
+        [time and time.replace(tzinfo=UTC) for time in times] if name == "updated_at" else table.column(name)
+        for name in Row._fields[1:]
+    )
+    return list(map(Row, windows, *columns))
 
 
 def to_table(rows: Sequence[Row], ontology: Ontology) -> Table:
@@ -95,12 +108,14 @@ def to_table(rows: Sequence[Row], ontology: Ontology) -> Table:
 
 def sort_out(tasks: Iterable[Task], earlier: Iterable[Row] = ()) -> dict[str, Pile]:
     """Each dialogue's tasks and rows, under its id. Two that were handed out under one id are kept apart."""
-    piles: dict[str, Pile] = defaultdict(lambda: Pile([], []))
+    piles: dict[str, Pile] = defaultdict(Pile)
     names: dict[str, str] = {}  # by origin
-    for row in earlier:
-        piles[row.window.dialogue_id].earlier.append(row)
-        if origin := (row.source or "").partition(_ORIGIN)[2]:
-            names[origin] = row.window.dialogue_id
+    held = 0
+    for name, run in groupby(earlier, lambda row: row.window.dialogue_id):
+        rows = list(run)
+        held += len(rows)
+        piles[name].runs.append(rows if held <= _UNPACKED_ROWS else zlib.compress(pickle.dumps(rows), 1))
+        names |= {origin: name for row in rows if (origin := (row.source or "").partition(_ORIGIN)[2])}
     groups: dict[tuple[str, str, bool], list[Task]] = defaultdict(list)
     for task in tasks:
         groups[task.window.dialogue_id, task.origin, task.review].append(task)
@@ -111,7 +126,7 @@ def sort_out(tasks: Iterable[Task], earlier: Iterable[Row] = ()) -> dict[str, Pi
     ):
         own = names.get(origin, name)
         if name in piles and origin not in names and group[0].campaign and not review:
-            ours, theirs = Pile(group, []).windows(), piles[name].windows()
+            ours, theirs = Pile(group).windows(), piles[name].windows()
             if origin and (name in taken or not agree(ours, theirs)):
                 own = other_id(name, origin)
             elif not origin and differ(ours, theirs) and not look_alike(ours, theirs):
@@ -125,7 +140,8 @@ def sort_out(tasks: Iterable[Task], earlier: Iterable[Row] = ()) -> dict[str, Pi
 
 def join_rows(gathered: Gathered, pile: Pile, history: LabelHistory, table: Sequence[Window] = ()) -> Joined:
     """One row per window and annotator. `table` holds the dialogue as the user has it, where that differs."""
-    met = {(row.window.window_index, row.source or n): row for n, row in enumerate(pile.earlier)}
+    earlier = pile.earlier()
+    met = {(row.window.window_index, row.source or n): row for n, row in enumerate(earlier)}
     known, fresh = set(met), set()
     doubts = dict(_carried_on(pile.tasks, history))
     for task in pile.tasks:
@@ -136,7 +152,7 @@ def join_rows(gathered: Gathered, pile: Pile, history: LabelHistory, table: Sequ
                 met[identity] = _updated(met[identity], row, gathered.from_server) if identity in met else row
                 fresh.add(identity)
 
-    current = _current_texts(pile, table, ours=gathered.name is not None)
+    current = _current_texts(pile.tasks, earlier, table, ours=gathered.name is not None)
     best: dict[tuple[int, bool, str], tuple[int, str | int]] = {}
     for identity, row in met.items():
         window = current.get(row.window.window_index, row.window)
@@ -186,6 +202,8 @@ def _rows(
 def _carried_on(tasks: Sequence[Task], history: LabelHistory) -> Iterator[tuple[int, str]]:
     """The answers, by `id`, that were prefilled from a window which has since been corrected, and why."""
     streams: dict[str, dict[int, list[Submission]]] = defaultdict(lambda: defaultdict(list))
+    if not any(submission.suggestion_shown for task in tasks for submission in task.submissions):
+        return
     for task in tasks:
         for submission in () if task.cut or task.review else task.submissions:
             if not submission.skipped:
@@ -229,10 +247,12 @@ def _rank(row: Row) -> tuple[bool, bool, datetime]:
     return not stale, row.outcome != Outcome.SKIPPED, row.updated_at or _LONG_AGO
 
 
-def _current_texts(pile: Pile, table: Sequence[Window], ours: bool) -> dict[int, Window]:
+def _current_texts(
+    tasks: Sequence[Task], earlier: Sequence[Row], table: Sequence[Window], ours: bool
+) -> dict[int, Window]:
     """Of a window's texts, the one in the user's table, or else the one pushed last to an annotator."""
-    seen = [(not t.review, t.id, window) for t in pile.tasks if not t.edited for window in t.windows]
-    seen += [(not r.review, r.task_id or 0, r.window) for r in pile.earlier if r.outcome != Outcome.INVALID]
+    seen = [(not t.review, t.id, window) for t in tasks if not t.edited for window in t.windows]
+    seen += [(not r.review, r.task_id or 0, r.window) for r in earlier if r.outcome != Outcome.INVALID]
     wanted = {window.window_index: window for window in table}
     current: dict[int, Window] = {}
     for _, _, window in sorted(seen, key=lambda each: each[:2]):

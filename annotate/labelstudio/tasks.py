@@ -3,7 +3,7 @@
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from math import isfinite, nan
@@ -237,15 +237,15 @@ def _turns(window: Window) -> Iterator[tuple[str, str]]:
 def read_submission(
     annotation: Mapping[str, Any], predictions: Sequence[Any] = (), whole: bool = False
 ) -> Submission:
-    account, editor = (_account(annotation.get(key)) for key in ("completed_by", "updated_by"))
+    account, editor = _account(annotation.get("completed_by")), _account(annotation.get("updated_by"))
     result = annotation.get("result")
-    answer = Answer(()) if whole else read_result(result)
+    ticked = () if whole else [(entry.get("from_name"), entry.get("value")) for entry in _entries(result)]
     shown, changed = _suggestion(annotation, predictions)
     seconds = nan if annotation.get("lead_time") is None else float(annotation["lead_time"])
     return Submission(
         id=_plain_id(annotation.get("id")),
         account=sys.intern(account),
-        answer=_one_copy(Answer(tuple(map(_one_copy, answer.labels)), answer.problem)),
+        answer=Answer(()) if whole else _read_ticked(orjson.dumps(ticked)),
         # orjson's own bytes keep spare room.
         marks=bytes(memoryview(orjson.dumps(result))) if whole else b"",
         skipped=bool(annotation.get("was_cancelled")),
@@ -256,6 +256,13 @@ def read_submission(
         suggestion_shown=shown,
         suggestion_changed=changed,
     )
+
+
+@lru_cache(maxsize=256)
+def _read_ticked(ticked: bytes) -> Answer:
+    """Neighbouring windows often have the same answer."""
+    answer = read_result([{"from_name": name, "value": value} for name, value in orjson.loads(ticked)])
+    return replace(answer, labels=tuple(map(_one_copy, answer.labels)))
 
 
 def _suggestion(annotation: Mapping[str, Any], predictions: Sequence[Any]) -> tuple[bool | None, bool | None]:
