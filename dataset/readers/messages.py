@@ -211,7 +211,7 @@ def _keys(values: pa.Array) -> NDArray[np.float64]:
         return np.stack([plain, plain], axis=1)
     distinct = pc.dictionary_encode(values)
     readings = np.array([_readings(value) for value in distinct.dictionary.to_pylist()])
-    return readings.take(distinct.indices.to_numpy(), axis=0)
+    return np.asarray(readings[distinct.indices.to_numpy()], np.float64)
 
 
 def _quoted(value: str) -> str:
