@@ -24,8 +24,10 @@ from mieds.text.terms import Match, Phrase, is_part_of_name, is_part_of_word, li
 
 _LONGEST_UTTERANCE = 4000
 _YEARS = re.compile("病?史|.{1,4}年")
-_ALREADY = re.compile("在[吃喝服用输]|[了过的着]")
+_PURPOSE = re.compile("(?:治疗?|针对|[防止退平抗降])$")
+_DRUG_FOR = re.compile("的.{0,2}药")
 _NARROWER = {"高热", "低热", "干咳"}  # each still names the symptom inside it
+_DEEPEST = 14  # characters
 _WHICH = re.compile("什么|啥|哪些")
 
 
@@ -82,6 +84,13 @@ class Mention(NamedTuple):
         return 3 * len(self.term) >= len(self.clause.text)
 
     @property
+    def is_purpose(self) -> bool:
+        """Whether it only says what a drug is for."""
+        return bool(
+            _PURPOSE.search(self.clause.text, 0, self.start) or _DRUG_FOR.match(self.clause.text, self.end)
+        )
+
+    @property
     def is_complaint(self) -> bool:
         return self.role is Role.HAS and self.stance is Stance.STATED
 
@@ -98,13 +107,15 @@ def stance_of(reading: Reading, speaker: str, kind: Kind = Kind.SYMPTOM) -> Stan
 def _stance(flags: Flag, doubts: Flag, doctor: bool, test: bool, warns: bool) -> Stance:
     if flags & (Flag.ASKED | Flag.ANSWERED) == Flag.ASKED or (flags & Flag.NORMAL and not test):
         return Stance.UNCLEAR
-    if flags & (Flag.SOMEONE_ELSES | Flag.RESOLVED | Flag.PLANNED) or doubts & (Flag.DENIED | Flag.ANSWERED):
+    if flags & (Flag.SOMEONE_ELSES | Flag.RESOLVED | Flag.PLANNED | Flag.PARTIAL) or doubts & (
+        Flag.DENIED | Flag.ANSWERED
+    ):
         return Stance.UNCLEAR
     if flags & Flag.ADVISED and not doctor:
         return Stance.UNCLEAR
     if flags & Flag.DENIED:
         unsure = doctor or flags & (Flag.SUPPOSED | Flag.HEDGED | Flag.ADVISED | Flag.DIAGNOSED | Flag.PAST)
-        return Stance.UNCLEAR if unsure else Stance.DENIED
+        return Stance.UNCLEAR if unsure or (flags & Flag.UNDONE and not test) else Stance.DENIED
     if flags & Flag.SUPPOSED:
         return Stance.CONDITIONAL if flags & Flag.ADVISED and not warns else Stance.UNCLEAR
     if flags & Flag.HEDGED:
@@ -114,59 +125,89 @@ def _stance(flags: Flag, doubts: Flag, doctor: bool, test: bool, warns: bool) ->
 
 _FINDS = Flag.DONE | Flag.NORMAL | Flag.ABNORMAL
 _OF_ANYONE = Flag.GENERAL | Flag.QUERIED
+_UNREAL = Flag.ASKED | Flag.QUERIED | Flag.SUPPOSED | Flag.PLANNED | Flag.ADVISED
+_OF_CAUSE = (
+    Flag.DIAGNOSED | Flag.NAMING | Flag.SUPPOSED | Flag.ADVISED
+)  # 是溶血引起的黄疸吗 asks of no jaundice
 _ILLS = Kind.SYMPTOM, Kind.DISEASE
 
 
-def _by_patient(mention: Mention, reading: Reading, stance: Stance, prompted: bool) -> tuple[Stance, Role]:
+_NO_CLAIM = Stance.UNCLEAR, Role.REMARK
+
+
+def _by_patient(mention: Mention, reading: Reading, stance: Stance, found: Scan) -> tuple[Stance, Role]:
     kind, clause, flags = mention.kind, mention.clause, reading.flags
     if clause.conditional or (clause.asked and not is_chinese(clause.text)):
-        return Stance.UNCLEAR, Role.REMARK
+        return _NO_CLAIM
+    turn, first, _ = clause.span
+    at = first + mention.start
+    lead = [cue.rule for cue in found.within(first, at)]
     if kind is Kind.TREATMENT or kind is Kind.TEST:
-        at = clause.span.start + mention.start
+        if stance is Stance.DENIED:
+            return stance, Role.DONE
         done = any(Flag.DONE in cue.rule.sets and 0 <= at - cue.end <= 3 for cue in reading.cues)
         if kind is Kind.TEST:
             sure = done or (bool(flags & _FINDS) and not clause.asked)
         else:
-            sure = done or (not clause.asked and not clause.cued.unreal and (prompted or bool(mention.route)))
-        return (stance if sure or stance is Stance.DENIED else Stance.UNCLEAR), Role.DONE
-    # 咳嗽怎么办 takes the cough as given, but an illness in a question is often only feared.
-    if clause.asked and kind is not Kind.SYMPTOM and clause.cued.kinds & {"question", "whether"}:
-        return Stance.UNCLEAR, Role.REMARK
+            sure = done or (not clause.asked and not clause.cued.unreal and _is_in_use(mention, found))
+        refused = any(Flag.DENIED in rule.sets for rule in lead) or "allergy" in reading.kinds
+        return (stance, Role.DONE) if sure and not refused else _NO_CLAIM
+    if Flag.NAMING in flags or mention.is_purpose:
+        return _NO_CLAIM
+    # 咳嗽怎么办 opens a consultation with the cough as given. A later question may be about anything.
+    if clause.asked and (turn > 1 or kind is not Kind.SYMPTOM or any(Flag.ADVISED in r.sets for r in lead)):
+        return _NO_CLAIM
+    if stance is Stance.STATED and any(Flag.PAST in rule.sets for rule in lead):
+        return _NO_CLAIM
+    # After the opening account, a term deep in a long clause is as often a worry or a story.
+    if turn > 1 and mention.start > _DEEPEST and is_chinese(clause.text) and Flag.DIAGNOSED not in flags:
+        return _NO_CLAIM
     if kind is Kind.OTHER and (clause.cued.unreal or not mention.is_most_of_clause):
-        return Stance.UNCLEAR, Role.REMARK
-    if kind is Kind.DISEASE and (clause.cued.unreal or Flag.GENERAL in flags):
-        return Stance.UNCLEAR, Role.REMARK
-    return stance, Role.HAS
+        return _NO_CLAIM
+    return _NO_CLAIM if kind is Kind.DISEASE and clause.cued.unreal else (stance, Role.HAS)
 
 
-def _by_doctor(mention: Mention, reading: Reading, stance: Stance) -> tuple[Stance, Role]:
-    kind, clause, flags = mention.kind, mention.clause, reading.flags
-    if clause.asked or clause.listed or stance is Stance.UNCLEAR:
-        return Stance.UNCLEAR, Role.REMARK
+def _is_in_use(mention: Mention, found: Scan) -> bool:
+    """Whether a verb gives the drug, and is no question's or plan's; or the doctor asked what is taken."""
+    turn, first, last = mention.clause.span
+    if not mention.route or (mention.context and mention.context[0].utterance != turn):
+        return bool(mention.route)
+    cues = found.within(mention.context[0].start if mention.context else first, last)
+    if any(cue.rule.sets & _UNREAL for cue in cues if cue.start < first):
+        return False
+    return any(cue.rule.kind == "in-use" for cue in cues) or not is_chinese(mention.clause.text)
+
+
+def _by_doctor(mention: Mention, reading: Reading, stance: Stance, found: Scan) -> tuple[Stance, Role]:
+    kind, clause, flags, cued = mention.kind, mention.clause, reading.flags, mention.clause.cued
+    if clause.asked or clause.listed or cued.denies or "explanation" in cued.kinds:
+        return _NO_CLAIM
     if kind in _ILLS:
+        if stance not in (Stance.STATED, Stance.SUSPECTED) or clause.conditional or Flag.NAMING in flags:
+            return _NO_CLAIM
         named = Flag.DIAGNOSED in flags or (stance is Stance.SUSPECTED and kind is Kind.DISEASE)
         # 孩子这个便秘 takes it as this patient's, as 便秘的孩子 does not.
-        named = named or (
-            "particular" in clause.cued.kinds and not (clause.cued.unreal or flags & _OF_ANYONE)
+        named = named or ("particular" in cued.kinds and not (cued.unreal or flags & _OF_ANYONE))
+        return (stance, Role.VERDICT) if named and not mention.is_purpose else _NO_CLAIM
+    if stance not in (Stance.STATED, Stance.CONDITIONAL) or Flag.QUERIED in flags:
+        return _NO_CLAIM
+    first = clause.span.start
+    if kind is Kind.TEST:
+        lead = found.kinds(first, first + mention.end)
+        if flags & _FINDS and not cued.unreal and not clause.conditional:
+            ordered = "order" in found.kinds(first, first + mention.start) and "的" not in clause.text
+            return _NO_CLAIM if ordered else (stance, Role.DONE)
+        advised = Flag.ADVISED in flags and (
+            "order" in lead or mention.start < 3 or not is_chinese(clause.text)
         )
-        if (
-            named
-            and not clause.cued.denies
-            and stance in (Stance.STATED, Stance.SUSPECTED)
-            and not clause.conditional
-        ):
-            return stance, Role.VERDICT
-    elif stance in (Stance.STATED, Stance.CONDITIONAL):
-        if kind is Kind.TEST and flags & _FINDS and not clause.cued.unreal and not clause.conditional:
-            return stance, Role.DONE
-        # What is no drug or test is a phrase of the notes, such as 多喝水, and needs no "should".
-        given = (
-            mention.route and Flag.DONE not in flags and not _ALREADY.search(clause.text, 0, mention.start)
+    elif kind is Kind.TREATMENT:
+        told = "in-use" in found.kinds(first, first + mention.start) and Flag.DONE in flags
+        advised = not told and (Flag.ADVISED in flags or (bool(mention.route) and mention.is_most_of_clause))
+    else:  # a phrase of the notes, such as 多喝水, which needs no "should"
+        advised = (
+            mention.is_most_of_clause if Flag.ADVISED in flags else len(clause.text) - len(mention.term) < 5
         )
-        advised = Flag.ADVISED in flags or given or (kind is Kind.OTHER and mention.is_most_of_clause)
-        if advised and not (clause.cued.denies or Flag.QUERIED in flags):
-            return (Stance.CONDITIONAL if clause.conditional else stance), Role.ADVICE
-    return Stance.UNCLEAR, Role.REMARK
+    return (Stance.CONDITIONAL if clause.conditional else stance, Role.ADVICE) if advised else _NO_CLAIM
 
 
 def _matches(transcript: Transcript, book: Phrasebook) -> tuple[dict[int, list[Match]], list[str]]:
@@ -175,6 +216,7 @@ def _matches(transcript: Transcript, book: Phrasebook) -> tuple[dict[int, list[M
     for turn, (_, text) in enumerate(transcript.turns):
         matches[turn] = []
         found = book.finder.find_all(text) if len(text) <= _LONGEST_UTTERANCE else []
+        others = [cue for cue in transcript.scan(turn).cues if cue.rule.kind == "look-alike"] if found else []
         for start, end, term in found:
             around = [
                 other for left, right, other in found if left <= start and end <= right and other != term
@@ -183,6 +225,13 @@ def _matches(transcript: Transcript, book: Phrasebook) -> tuple[dict[int, list[M
             if any(o in listed and listed[o] not in _NARROWER for o in around) or is_part_of_word(
                 text, start, end
             ):
+                continue
+            if any(start < c.end and c.start < end and not start <= c.start < c.end <= end for c in others):
+                continue
+            if end - start == 1 and text.endswith("不会", 0, start):  # a baby cannot cough up or spit out
+                continue
+            # Two characters may be a piece of another word, unless notes are known to use them.
+            if end - start == 2 and not book.terms[term] and kinds[term] is Kind.TEST:
                 continue
             if kinds[term] is Kind.TREATMENT or not is_part_of_name(text, end):
                 number = numbers.setdefault(listed.get(term, term), len(numbers))
@@ -215,9 +264,9 @@ def read_mentions(transcript: Transcript, book: Phrasebook) -> tuple[list[list[C
             mention = _with_route(mention, transcript.scan(turn), prompt)
         stance = stance_of(reading, speaker, kind)
         if speaker == PATIENT:
-            stance, role = _by_patient(mention, reading, stance, bool(mention.context))
+            stance, role = _by_patient(mention, reading, stance, transcript.scan(turn))
         else:
-            stance, role = _by_doctor(mention, reading, stance)
+            stance, role = _by_doctor(mention, reading, stance, transcript.scan(turn))
         other = Flag.SOMEONE_ELSES in reading.flags or names_another(clause, subject)
         over = Flag.RESOLVED in reading.flags
         ruled_out = speaker == DOCTOR and Flag.DENIED in reading.flags and not clause.conditional
@@ -290,11 +339,20 @@ def _answered(
             answer
             and Flag.ANSWERED in answer.flags
             and answer.cues
+            and Flag.QUERIED not in answer.flags
             and answer.cues[0].end <= reply.span.end + 1
         ):
             stance, done = stance_of(answer, PATIENT, kind), kind in (Kind.TREATMENT, Kind.TEST)
             had = not done or bool(mention.route) or Flag.DONE in said.reading.flags
-            if had and (stance is Stance.DENIED or (alone and Flag.DENIED not in said.reading.flags)):
+            plain = (
+                not mention.clause.cued.kinds & {"verdict", "explanation"}
+                and not said.reading.flags & _OF_CAUSE
+            )
+            if (
+                had
+                and plain
+                and (stance is Stance.DENIED or (alone and Flag.DENIED not in said.reading.flags))
+            ):
                 yield mention._replace(
                     speaker=PATIENT, stance=stance, role=Role.DONE if done else Role.HAS, answer=reply
                 )

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mieds.notes.drafts import Span, in_chinese
 from mieds.notes.faithful.claims import Mention, Role, Stance, names_another, read_mentions, stance_of
-from mieds.notes.faithful.phrasebook import DURATION, ONSET, TREATED, Kind, Phrasebook
+from mieds.notes.faithful.phrasebook import DURATION, ENDS_AS_DRUG, ONSET, TREATED, Kind, Phrasebook
 from mieds.notes.faithful.quoting import Clause, addressed_as, in_third_person, quoted, stands_alone
 from mieds.notes.routes import Route
 from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue
@@ -35,6 +35,11 @@ _HOW_IS = re.compile(
 )
 _OF_AGE = re.compile("宝宝|孩子|出生|现在")  # a length of time after these, or in months, may be a baby's age
 _HOW_MANY_DAYS_OLD = re.compile("(?:宝宝|宝贝|孩子)(?:现在|已经|有)*(?:几|多少)天")
+_NOT_SINCE = re.compile(
+    rf"{TREATED.pattern}|生后|出生|第几|(?:{HOW_LONG.pattern})(?:[前后]|的时候|出现|开始|[一拉大])"
+)
+_STILL = re.compile("现在|今天|目前|已经|了$")
+_OF_SOMETHING_ELSE = re.compile(rf"{TREATED.pattern}|上次|距离")
 _HOW_OLD = re.compile(r"多大|几岁|几个月|年龄")
 # Where the doctor says this, "I" may be a relative.
 _ABOUT_A_THIRD = re.compile(r"\b(?:s?he|his|her|him|your (?:son|daughter|child|baby))\b", re.IGNORECASE)
@@ -115,6 +120,8 @@ def read_case(dialogue: Dialogue, book: Phrasebook) -> Case:
         least = 3 if named else _SHORTEST_QUOTE_WITHOUT_TERM
         if not (least <= len(clause.text) <= _LONGEST_QUOTE and stands_alone(clause)):
             continue
+        if not clause.cued.denies and any(m.ruled_out or m.stance is Stance.DENIED for m in named):
+            continue  # its denial stands in another clause
         if chinese and clause.speaker == PATIENT and not _is_own_account(clause, named, subject):
             continue
         if not (chinese or named or _WHOLE_SENTENCE.fullmatch(clause.text)):
@@ -129,6 +136,8 @@ def read_case(dialogue: Dialogue, book: Phrasebook) -> Case:
                 continue
             kinds = (m.kind for m in named if m.stance is Stance.STATED and m.role in (Role.HAS, Role.DONE))
             kind = max((k for k in kinds if k in (Kind.SYMPTOM, Kind.TEST)), default=Kind.OTHER)
+            if named and named[0].kind is Kind.TREATMENT and named[0].start < 3:
+                kind = Kind.TREATMENT
             facts.append(
                 Fact(text, clause.speaker, Stance.STATED, role, clause, (clause.span,), concepts, kind)
             )
@@ -138,6 +147,12 @@ def read_case(dialogue: Dialogue, book: Phrasebook) -> Case:
 def _is_own_account(clause: Clause, named: Sequence[Mention], subject: str) -> bool:
     """Whether a patient's clause tells what happened, and to the patient."""
     if clause.conditional or clause.cued.unreal or names_another(clause, subject):
+        return False
+    if subject != "self" and quoted(clause).startswith("我"):
+        return False
+    if not named and len(quantities.DURATION.sub("", quoted(clause))) < _SHORTEST_QUOTE_WITHOUT_TERM - 1:
+        return False  # only an age, or how long something unnamed has lasted
+    if ENDS_AS_DRUG.search(clause.text) and not (named or "in-use" in clause.cued.kinds):
         return False
     # A name on its own may be a drug at home or an illness that is feared.
     unclear = [
@@ -150,12 +165,16 @@ def _is_own_account(clause: Clause, named: Sequence[Mention], subject: str) -> b
 
 def _is_advice_without_cue(clause: Clause, named: Sequence[Mention]) -> bool:
     """A doctor's 多晒太阳 is advice. A drug's bare name may only repeat what the patient takes."""
+    if "explanation" in clause.cued.kinds or any(m.kind in (Kind.SYMPTOM, Kind.DISEASE) for m in named):
+        return False
     return clause.after_advice or all(mention.kind is Kind.OTHER for mention in named)
 
 
 def _role_of_quote(clause: Clause, text: str, named: Sequence[Mention]) -> Role:
     if clause.speaker == PATIENT or _READ_BACK.search(clause.text):
         return Role.HAS
+    if "explanation" in clause.cued.kinds and not clause.cued.kinds & {"order", "needless"}:
+        return Role.REMARK
     roles = {mention.role for mention in named if mention.stance is not Stance.UNCLEAR}
     if clause.cued.advises or Role.ADVICE in roles:
         return Role.ADVICE
@@ -189,11 +208,24 @@ def _term_facts(named: Sequence[Mention], times: Mapping[str, Time], book: Phras
         evidence = tuple(sorted({c.span for c in (first.clause, first.answer) if c} | {*first.context}))
         dated = times if first.is_complaint else {}
         taken_back = denial and role is Role.HAS and stance is Stance.STATED and not denial.answer
-        retraction = denial.clause if denial and taken_back and stands_alone(denial.clause) else None
+        retraction = denial.clause if denial and taken_back and _takes_back(denial.clause) else None
+        if denial and taken_back and not retraction and denial.clause.span[0] == same[-1].clause.span[0]:
+            continue  # said and unsaid in one breath
         concepts, text = frozenset([first.concept]), book.renamed.get(text, text)
         agreed = first.kind is Kind.SYMPTOM or (first.kind is Kind.DISEASE and _is_agreed(same, named))
+        if (
+            first.kind is Kind.DISEASE
+            and first.is_complaint
+            and not (agreed or first.answer or first.lasting or not is_chinese(text))
+        ):
+            continue
         details = first.kind, same, dated, retraction, first.route, agreed
         yield Fact(text, speaker, stance, role, same[0].clause, evidence, concepts, *details)
+
+
+def _takes_back(clause: Clause) -> bool:
+    now = not (clause.cued.past or "occasion" in clause.cued.kinds or "前" in clause.text)
+    return now and stands_alone(clause) and bool(_STILL.search(clause.text) or not is_chinese(clause.text))
 
 
 def _is_agreed(own: Sequence[Mention], named: Sequence[Mention]) -> bool:
@@ -233,7 +265,7 @@ def _find_times(
             if duration and "月" not in duration and not _OF_AGE.search(clause.text, mention.end):
                 own.setdefault(DURATION, Time(duration, (clause.span, after.span)))
     for questions, reply in exchanges:
-        asking = [q for q in questions if HOW_LONG.search(q.text) and not TREATED.search(q.text)]
+        asking = [q for q in questions if HOW_LONG.search(q.text) and not _NOT_SINCE.search(q.text)]
         answers = [
             (duration, clause)
             for clause in reply[:3]
@@ -243,7 +275,11 @@ def _find_times(
         if len(asking) == len(answers) == 1 and not (ambiguous and "月" in answers[0][0]):
             (question,), ((duration, answer),) = asking, answers
             # "How long has it been?" is about the complaint with which the patient came.
-            vague = _VAGUE_HOW_LONG.fullmatch(question.text) and not _HOW_MANY_DAYS_OLD.search(question.text)
+            vague = (
+                not any(_OF_SOMETHING_ELSE.search(q.text) for q in questions if q.span < question.span)
+                and _VAGUE_HOW_LONG.fullmatch(question.text)
+                and not _HOW_MANY_DAYS_OLD.search(question.text)
+            )
             for mention in complaints[:1] if vague else [m for m in mentions if m.clause is question]:
                 times[mention.concept].setdefault(DURATION, Time(duration, (question.span, answer.span)))
     return times

@@ -43,7 +43,7 @@ _NOT_A_TERM = re.compile(
     r"[\d\[]|[一二两三四五六七八九十半][岁天周月个次]|的$|^[没无]有?$|^没有"
     r"|\b(?:no|not|yes|none|he|she|it|they|but|however|well|so|lives?)\b"
 )
-_ENDS_AS_DRUG = re.compile(rf"(?:{DOSAGE_FORM.pattern}|药物|[液剂散丸栓膏])$")
+ENDS_AS_DRUG = re.compile(rf"(?:{DOSAGE_FORM.pattern}|药物|[液剂散丸栓膏])$")
 _LONGEST_CLAUSE = 200
 _FRAMES_PER_PLACE = 16
 _LONG_WORD = re.compile("[a-z]{5,}")
@@ -152,7 +152,7 @@ class Phrasebook:
 
         def learned(term: str) -> Kind:
             inside = [(end, listed[t]) for _, end, t in self.finder.find_all(term) if t in listed]
-            if term in taken or _ENDS_AS_DRUG.search(term) or Kind.TREATMENT in (kind for _, kind in inside):
+            if term in taken or ENDS_AS_DRUG.search(term) or Kind.TREATMENT in (kind for _, kind in inside):
                 return Kind.TREATMENT
             ending = next((kind for end, kind in inside if end == len(term)), Kind.OTHER)
             return Kind.OTHER if ending == Kind.DISEASE and scan(fold(term)).flags else ending

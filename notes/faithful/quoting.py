@@ -16,10 +16,12 @@ from mieds.text.terms import Match, listed_terms
 
 LONGEST_CLAUSE = 1000  # a longer run of text without any pause is not read
 _CONDITIONS = frozenset({"condition", "proviso"})
+_RETURNS = {("pronoun", "self")}  # after "I", "he" is the patient again
+_STRANGERS = {"relative", "bystander"}
 _QUESTIONS = frozenset({"question", "whether", "inquiry"})
-_LIST_ENTRY = re.compile(
-    r".{0,4}|..[、和及或].{0,8}|..[等的之].{0,4}|[^吃喝多]*(?:食物|食品|东西|之类|等)的?"
-)
+_LIST_ENTRY = re.compile(r".{0,4}|..[、和及或].{0,8}|..[等的之].{0,4}|[^吃喝多]*(?:之类|等)的?")
+_FOODS = re.compile("[^吃喝食用忌免意以]*(?:食物|食品|零食|东西)[^吃喝]{0,3}")
+_TAG = re.compile("[^，]{0,2}(?:可以|行|好|对|能)[吗不么嘛吧]?")
 _UNFINISHED = re.compile(
     r"(?:[以之]后|[以之]前|的时候|时|期间|以外|的话|注意|继续)$|[（(][^）)]*$|^[^（(]{4,}[）)]"
 )
@@ -38,7 +40,9 @@ _LEAD_IN = re.compile(
     | 那么?(?![个些种样就]) | 然后 | 还有就是 | 另外 | 所以 | 但是 | 而且 | 同时 | 就是 | 以及 | 还是
     | 我?建议[你您]? | 可以(?![了的]) | 一定要 | 需要 | 要(?![是么不紧]) | 最好 | 尽量 | 先(?!天)
     | 目前 | 现在(?!.{{0,3}}[不没]) | 平时 | 这[种个]情况 | 这样的话
-    | 我(?:觉得|认为) | 主要是 | [也就再还](?=可以|需要|要) | 额(?![头外]) | 或者
+    | (?<=最好)是 | 但(?=[你您可]) | 比如说? | 可是 | [他她]那个 | [就再](?=[吃喝用加])
+    | (?:应该|我觉得|我认为)(?=可以|需要|[要多先去到])
+    | 主要是 | [也就再还](?=可以|需要|要) | 额(?![头外]) | 或者
     | 这个(?![月星礼]) | 的(?!确) | \s | \d[）)、]
     | (?:well|okay|ok|so|sure|actually|also|alright|all\ right|great|good|doctor),\s
     | (?:and|but|yes|yeah|okay),?\s
@@ -47,7 +51,8 @@ _LEAD_IN = re.compile(
 )
 _TAIL = re.compile(
     r"""(?:
-      [啊呀哦哈啦吧呢哟嘛奥~～、] | (?<=[液粒药散疗查囊浆菌素剂物])的 | 亲 | 就[行好]了? | 就可以了? | 即可
+      [啊呀哦哈啦吧呢哟嘛奥~～、] | (?<=[液粒药散疗查囊浆菌素剂物部水黄])的 | (?<![母父相])亲
+    | 就[行好]了? | 就可以了? | 即可
     | 看看 | 试试 | 一下 | ,\ (?:doctor|sir|ma['’]am)
     )*$""",
     re.VERBOSE | re.IGNORECASE,
@@ -60,6 +65,7 @@ _SMALL_WORDS = re.compile(
     """,
     re.VERBOSE,
 )
+_REGULAR = "take live work smoke drink feel get think need use keep know want walk see eat"
 # A verb after "I" or "you", and its form for the patient. Past tenses and modal verbs need no change.
 _THIRD_PERSON = {
     "'m": " is",
@@ -77,15 +83,13 @@ _THIRD_PERSON |= {
     " don't": " doesn't",
     " go": " goes",
 }
-_THIRD_PERSON |= {
-    f" {verb}": f" {verb}s"
-    for verb in "take live work smoke drink feel get think need use keep know want walk see eat".split()
-}
+_THIRD_PERSON |= {f" {verb}": f" {verb}s" for verb in _REGULAR.split()}
 _UNCHANGED = (
     r" (?:had|was|\w{2,}ed(?<!eed)|did|got|went|took|fell|felt|came|saw|broke|lost|began|woke|thought|told"
     r"|can|could|will|would|should|may|might|must)(?:n?'t)?"
 )
-_SUBJECT_AND_VERB = rf"((?: (?:also|just|still|never|only|usually|sometimes|really))?)({'|'.join(_THIRD_PERSON)}|{_UNCHANGED})(?![\w'])"
+_ADVERB = "(?: (?:also|just|still|never|only|usually|sometimes|really))?"
+_SUBJECT_AND_VERB = rf"({_ADVERB})({'|'.join(_THIRD_PERSON)}|{_UNCHANGED})(?![\w'])"
 _ADDRESS = re.compile(
     r"\b(?:(sir|mr|mister)|ma['’]am|madam|mrs|miss(?=[ ,.?]+(?-i:[A-Z])|[.?,]))\b", re.IGNORECASE
 )
@@ -170,7 +174,10 @@ def _clauses(number: int, speaker: str, text: str, found: Scan, terms: Sequence[
             stop = sentence_end
             here = _cued(frozenset([cue.rule for cues in own[at:stop] for cue in cues]))
         for cue in own[at]:
-            person = cue.rule.who or person
+            if cue.rule.who or (cue.rule.kind, person) in _RETURNS:
+                person = cue.rule.who
+        if person == "child":  # 朋友说他的孩子 is no child of the writer's
+            person = next((c.rule.who for c in own[at] if c.rule.who in _STRANGERS), person)
         start, end = found.starts[at], found.ends[stop - 1]
         cut = _WHAT_NOW.search(found.text, start, end) if asks[at] and not doctor else None
         if cut and cut.start() - start > 1:
@@ -178,11 +185,18 @@ def _clauses(number: int, speaker: str, text: str, found: Scan, terms: Sequence[
             if not head.guesses:
                 here, end, asks[at] = head, cut.start(), False
         words = text[start:end]
-        later = stop < sentence_end and cued[stop].denies_earlier and not own[at]
-        listed = chinese and (later or (denied and bool(_LIST_ENTRY.fullmatch(words))))
+        closing = (
+            None if own[at] else next((n for n in range(stop, min(stop + 5, sentence_end)) if own[n]), None)
+        )
+        later = closing is not None and cued[closing].denies_earlier
+        listed = chinese and (
+            later or (denied and bool(_LIST_ENTRY.fullmatch(words))) or bool(_FOODS.fullmatch(words))
+        )
         denied = listed or here.denies or "general" in here.kinds
         # A doctor's question takes in the list that leads up to it.
         asked = True in asks[at : min(stop + 3, sentence_end) if doctor and not here.advises else stop]
+        if not (doctor or asked) and stop < count and asks[stop]:  # as does a patient's 可以吗
+            asked = bool(_TAG.fullmatch(found.text, found.starts[stop], found.ends[stop]))
         if end - start <= LONGEST_CLAUSE:
             read.append(
                 Clause(
@@ -204,6 +218,8 @@ def _clauses(number: int, speaker: str, text: str, found: Scan, terms: Sequence[
 
 def stands_alone(clause: Clause) -> bool:
     """Whether the clause keeps its sense when it is quoted without its sentence."""
+    if clause.conditional and clause.text.startswith(("就", "那就")):
+        return False
     return not (clause.asked or clause.listed or _UNFINISHED.search(clause.text))
 
 

@@ -32,7 +32,6 @@ _SPARE = 3
 _LEAST_RELEVANCE = 0.005
 _SIDES = PATIENT, DOCTOR
 _MENTIONS, _LENGTH = 3, 2  # columns of a fact's features
-_WORDING_LENGTH = 13  # in a wording's features: a long one matters more
 
 
 @dataclass(frozen=True)
@@ -75,7 +74,7 @@ def list_options(
                     lengths += [
                         len(units(w.text, chinese)) if w.way.before or fact.mentions else size for w in own
                     ]
-    shapes = np.column_stack([_matrix([w.way.shape for w in wordings], 6, np.float32), np.float32(lengths)])
+    shapes = np.column_stack([_matrix([w.way.shape for w in wordings], 8, np.float32), np.float32(lengths)])
     dialogue = np.repeat(np.arange(len(cases), dtype=np.int32), [len(case.facts) for case in cases])
     pairs = _matrix(links, 2, np.int32), _matrix(places, 2, np.int32)
     features = _matrix(facts, _FACT_FEATURES, np.float32)
@@ -162,7 +161,15 @@ def shortlist(options: Options, relevance: Floats, book: Phrasebook) -> tuple[ND
     place, shapes = options.place[kept], options.shapes[kept]
     facts, length = options.facts[fact[place]], shapes[:, -1]
     own_share = facts[:, _LENGTH] / np.maximum(length, 1)
-    columns = [np.column_stack(context)[place], shapes[:, :3], length, own_share, shapes[:, 3:6], facts]
+    columns = [
+        np.column_stack(context)[place],
+        shapes[:, :3],
+        length,
+        own_share,
+        shapes[:, 3:6],
+        facts,
+        shapes[:, 6:8],
+    ]
     return kept, np.column_stack(columns).astype(np.float32)
 
 
@@ -233,4 +240,4 @@ def fit_trees(features: Floats, shares: Floats, seed: int) -> Trees:
         random_state=seed,
     )
     with threadpool_limits(1):  # its sums would depend on the number of threads
-        return Trees.from_sklearn(model.fit(features, shares, features[:, _WORDING_LENGTH]))
+        return Trees.from_sklearn(model.fit(features, shares))

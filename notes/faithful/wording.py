@@ -42,6 +42,7 @@ _MUST_BE_SEEN = {Stance.DENIED: DENIED, Stance.SUSPECTED: SUSPECTED}
 _SUBJECT = re.compile(r"患[儿者]|\b\w+ ")
 _OF_ANY_SYMPTOM = re.compile(r"(?:患[儿者])?(?:\{duration\}前)?(?:出现)?(?:\{duration\})?")
 _UNUSED = Usage()
+_TESTS = re.compile("[查验]|听诊")
 _GIVES = re.compile("服|予|治疗")
 _ADVISES = re.compile("建议|注意")
 _LEAST_FIT = 0.02
@@ -147,22 +148,39 @@ def _ways(claim: _Claim, style: SectionStyle, purpose: Purpose) -> Iterator[Way]
         pattern = frame.pattern
         fit = min((usage.company.get(j, 0) / (usage.times or 1) for j in joints(*frame[:2])), default=1.0)
         seen = usage.times and fit >= _LEAST_FIT
-        if not pattern or ((seen or _suits_any(pattern, claim)) and _allows(pattern, claim)):
-            # A drug's bare name does not say that it was taken.
-            bare = claim.role is Role.DONE and claim.route and claim.chinese and not _GIVES.search(pattern)
-            verb = "用" if bare and claim.stance is not Stance.DENIED and not routes_in(claim.term) else ""
-            shape = frame.opens, frame.share, fit, DURATION in pattern, ONSET in pattern, number
-            yield Way(frame, marker + frame.before + verb, shape)
+        if not pattern or ((seen or _suits_any(pattern, claim)) and _allows(pattern, claim, purpose)):
+            shape = (
+                frame.opens,
+                frame.share,
+                fit,
+                DURATION in pattern,
+                ONSET in pattern,
+                number,
+                usage.times,
+                usage.share,
+            )
+            yield Way(frame, marker + frame.before + _verb(pattern, claim, purpose), shape)
+
+
+def _verb(pattern: str, claim: _Claim, purpose: Purpose) -> str:
+    """The bare name of a drug or test does not say that it was taken or done."""
+    if claim.role is not Role.DONE or claim.stance is Stance.DENIED or not (claim.chinese and claim.term):
+        return ""
+    if claim.kind is Kind.TEST:
+        return "" if purpose is Purpose.TESTS or _TESTS.search(pattern + claim.term) else "查"
+    if not claim.route or _GIVES.search(pattern) or routes_in(claim.term):
+        return ""
+    return "打" if claim.route is Route.INJECTED and claim.term.endswith(("苗", "针")) else "用"
 
 
 def _suits_any(pattern: str, claim: _Claim) -> bool:
     """Any symptom can appear, and any account by the patient can start with its subject."""
     if not claim.term:
-        return claim.speaker != DOCTOR and pattern in ("患儿", "患者")
+        return claim.speaker != DOCTOR and claim.kind is not Kind.TREATMENT and pattern in ("患儿", "患者")
     return claim.role is Role.HAS and claim.kind is Kind.SYMPTOM and bool(_OF_ANY_SYMPTOM.fullmatch(pattern))
 
 
-def _allows(pattern: str, claim: _Claim) -> bool:
+def _allows(pattern: str, claim: _Claim, purpose: Purpose) -> bool:
     if any(slot in pattern and slot not in claim.slots for slot in (DURATION, ONSET)):
         return False
     # A marker goes in front, where it cannot stand before a subject.
@@ -176,7 +194,7 @@ def _allows(pattern: str, claim: _Claim) -> bool:
         return False
     if "child" in scan(pattern).people:
         drug = claim.kind is Kind.TREATMENT or DOSAGE_FORM.search(claim.term)
-        return claim.about_child and not ("小儿" in pattern and drug)
+        return claim.about_child and not ("小儿" in pattern and (drug or purpose is not Purpose.ASSESSMENT))
     return True
 
 
@@ -185,8 +203,9 @@ Ranked = list[
 ]  # each with the share of it that a note should repeat, and its length
 
 # Gains beyond a wording's own characters, in characters matched: most notes have something in each section,
-# a further statement brings a comma, and since when is worth knowing.
-_FIRST, _LATER, _DATED = 0.6, -0.1, 0.3
+# a further statement brings a comma, which a long section is likelier to match, and since when is
+# worth knowing.
+_FIRST, _LATER, _PER_COMMA, _DATED = 0.6, -0.3, 0.05, 0.3
 _LEAST_OF_THRESHOLD = 0.65  # of the threshold; a term that is strange to the section must reach all of it
 
 
@@ -196,10 +215,10 @@ def least_share(threshold: float) -> float:
 
 def compose(ranked: Ranked, style: SectionStyle, purpose: Purpose, threshold: float) -> list[Wording]:
     """Take the best wordings in turn. A character raises F1 if its chance of a match passes `threshold`."""
-    worthwhile = []
+    worthwhile, later = [], _LATER + _PER_COMMA * min(style.most_statements, 8)
     for wording, share, length in ranked:
         opens, fact = wording.way.frame.opens, wording.fact
-        gain = (share - threshold) * length + (_FIRST + _DATED * bool(wording.times) if opens else _LATER)
+        gain = (share - threshold) * length + (_FIRST + _DATED * bool(wording.times) if opens else later)
         known = not fact.mentions or style.usage.get(lower(fact.text), _UNUSED).times > 1
         if gain > 0 and share >= (least_share(threshold) if known else threshold):
             worthwhile.append((gain, wording))

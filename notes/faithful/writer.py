@@ -33,10 +33,10 @@ T = TypeVar("T")
 Sections = dict[str, list[Statement]]
 
 # The first stands if there is no dev set.
-_THRESHOLDS = (0.2, 0.0, 0.02, 0.05, 0.08, 0.11, 0.14, 0.17, 0.23, 0.27)
+_THRESHOLDS = (0.2, 0.0, 0.02, 0.05, 0.08, 0.11, 0.14, 0.17, 0.23, 0.26, 0.3)
 _DIALOGUES_AT_ONCE = 300
 _WORTH_PROCESSES = 10_000  # utterances
-_MOST_WORDINGS = 100_000  # the trees gain nothing from more
+_MOST_WORDINGS = 200_000  # the trees gain nothing from more
 
 
 @dataclass(frozen=True)

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -7,6 +9,7 @@ from mieds.notes.drafts import NoteJob
 from mieds.notes.faithful import writer
 from mieds.notes.faithful.claims import Role, Stance
 from mieds.notes.faithful.facts import read_case
+from mieds.notes.faithful.wording import Ways, Wording
 from mieds.notes.rouge import joined
 from mieds.notes.support import SupportCheck
 
@@ -118,6 +121,82 @@ def test_an_advised_test_is_told_from_one_that_was_done(faithful, talk, said, is
 )
 def test_quotes_keep_their_person_and_condition(faithful, talk, turns, statement):
     assert statement in [fact.text for fact in find_facts(talk(*turns), faithful.book)]
+
+
+def everything(faithful, dialogue):
+    """Each section's every possible wording, so that no test depends on what the trees choose."""
+    case, names = read_case(dialogue, faithful.book), list(faithful.book.styles)
+    ways = ((fact, *pair) for fact in case.facts for pair in Ways(faithful.book).of(fact, case, True))
+    return {f"{names[section]}:{Wording(fact, way).text}" for fact, section, some in ways for way in some}
+
+
+@pytest.mark.parametrize(
+    ("turns", "never"),
+    [
+        (["家里有红霉素眼膏"], "红霉素"),
+        (["宝宝在输阿奇霉素"], "口服"),
+        (["宝宝咳嗽", "可以用布洛芬"], "口服"),
+        (["宝宝咳嗽", "吃点氨溴索，雾化布地奈德"], "口服布地奈德"),
+        (["宝宝咳嗽两天了。昨天我发烧，吃了布洛芬"], "发[烧热]|布洛芬"),
+        (
+            ["宝宝咳嗽", "家里有人感冒吗", "我这两天发烧。吃了布洛芬", "几天了", "布洛芬吃了两次"],
+            "发[烧热]|布洛芬",
+        ),
+        (["宝宝咳嗽", "嗯", "朋友说他认识的一个婴儿后来发热"], "发热"),
+        (["这两种退烧药哪个好"], "退烧药"),
+        (["宝宝咳嗽", "嗯", "我就是不想给孩子吃头孢"], "[用服]头孢"),
+        (["宝宝咳嗽", "嗯", "每天去输液，雾化，可以吗"], "雾化"),
+        (["宝宝咳嗽，现在可以吃药么，感冒药"], "感冒"),
+        (["宝宝咳嗽，医院开了头孢"], "[用服]头孢"),
+        (["宝宝腹泻", "益生菌没效果就别用了"], "益生菌$"),
+        (["宝宝腹泻", "不能吃太油腻的东西"], "(?<!不能)吃太油腻"),
+        (["宝宝腹泻", "生冷辛辣的食物，都不能吃"], ":生冷辛辣的食物$"),
+        (["宝宝咳嗽", "不建议先吃头孢"], ":(口服)?头孢"),
+        (["宝宝黄疸", "大便黑应该与口服茵栀黄有关"], "处理:.*茵栀黄"),
+        (["宝宝发热", "体温超过38.5，吃布洛芬"], "处理:(口服|吃)?布洛芬"),
+        (["宝宝咳嗽", "再听诊看看，排除支气管炎"], "判断:.*支气管炎"),
+        (["宝宝咳嗽", "建议查血常规"], "(来由|经过):.*血常规"),
+        (["宝宝黄疸", "是溶血引起的发热吗", "不是"], "无发热"),
+        (["宝宝发热", "距离上次用药，多久了", "三个小时"], "发热三个小时|三个小时前"),
+        (["心电图没做"], "(?<![无])心电图$"),
+        (["高血压，糖尿病，我都没有"], "(?<!无)(高血压|糖尿病)$"),
+        (["水肿(-)"], "(?<!无)水肿$"),
+    ],
+)
+def test_no_wording_says_what_is_false(faithful, talk, turns, never):
+    assert not [text for text in everything(faithful, talk(*turns)) if re.search(never, text)]
+
+
+@pytest.mark.parametrize(
+    ("turns", "wording"),
+    [
+        (["宝宝咳嗽", "吃点氨溴索"], "处理:口服氨溴索"),
+        (["宝宝在输阿奇霉素"], "经过:用阿奇霉素"),
+        (["宝宝涂了红霉素眼膏"], "经过:用红霉素眼膏"),
+        (["宝宝咳嗽", "吃的什么药", "头孢"], "经过:用头孢"),
+        (["我家宝宝拉绿色的水怎么回事"], "经过:拉绿色的水"),
+        (["宝宝咳嗽", "精神怎么样", "还可以"], "经过:精神还可以"),
+    ],
+)
+def test_what_is_true_can_be_said(faithful, talk, turns, wording):
+    assert wording in everything(faithful, talk(*turns))
+
+
+def test_notes_do_not_depend_on_the_number_of_cores(corpora, monkeypatch, tmp_path):
+    examples = read_examples(corpora / "train.jsonl")
+    monkeypatch.setattr(writer, "_DIALOGUES_AT_ONCE", 20)
+    results = []
+    for utterances in 0, 10**9:
+        monkeypatch.setattr(writer, "_WORTH_PROCESSES", utterances)
+        trained = writer.train(NoteJob(examples))
+        trained.save(tmp_path)
+        results.append(
+            (
+                [p.read_bytes() for p in sorted(tmp_path.iterdir())],
+                trained.write([e.dialogue for e in examples]),
+            )
+        )
+    assert results[0] == results[1]
 
 
 def test_an_adult_is_not_called_a_child(faithful, talk):
