@@ -11,15 +11,17 @@ import sys
 import tempfile
 import time
 from collections import Counter
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from corpora import chunyu, chunyu_halves, cmdd
+from corpora import DATA, chunyu, chunyu_halves, cmdd
 
 from mieds.baseline.evaluation.crossval import out_of_fold
 from mieds.dataset.auditing.audit import audit, fold_options
 from mieds.dataset.auditing.label_errors import find_suspects
+from mieds.dataset.spans import read_spans
 from mieds.dataset.splits import build_splits
 from mieds.schemas.parquet import table_writer
 from mieds.schemas.table import Kind, Table
@@ -128,6 +130,23 @@ def accuracy(name, clean, scored, seeds):
         print(f"{name}, {ranker}: {shares}", flush=True)
 
 
+def mention_accuracy(share=0.03):
+    """On CHIP-MDCFNPC, a mention is found if it is among a tenth as many suspects as there are mentions."""
+    clean, rng = read_spans(DATA / "raw/chunyu-mdcfnpc.jsonl"), random.Random(0)
+    ontology, dialogues = clean.ontology, clean.dialogues()
+    named = [(d.id, m) for d in dialogues for m in d.mentions if m.label in ontology.label_index]
+    wrong = {
+        (name, m): m._replace(status=rng.choice([s for s in ontology.statuses if s != m.status]))
+        for name, m in rng.sample(named, round(share * len(named)))
+    }
+    changed = [replace(d, mentions=tuple(wrong.get((d.id, m), m) for m in d.mentions)) for d in dialogues]
+    table = Table.from_dialogues(changed, ontology)
+    suspects = find_suspects(table, out_of_fold("quick", table, **fold_options(table)))
+    top = {(s.dialogue_id, m) for s in suspects[: len(named) // 10] for m in s.mentions}
+    hits = [(name, new) in top for (name, _), new in wrong.items()]
+    print(f"CHIP-MDCFNPC, mieds: mention {np.mean(hits):.1%} of {len(hits)}")
+
+
 def write_large_table(path, copies):
     """Chunyu many times over. Each copy swaps its commonest characters about, so that it is no repeat."""
     table = chunyu()
@@ -174,3 +193,4 @@ if __name__ == "__main__":
     else:
         accuracy("Chunyu, unstudied half", chunyu(), chunyu_halves()[1], seeds=5)
         accuracy("CMDD dev", *[cmdd("dev")] * 2, seeds=1)
+        mention_accuracy()

@@ -4,7 +4,8 @@ from pathlib import Path
 
 import click
 
-from mieds.baseline.commands import MODEL_NAME, epochs_option, llm_options
+from mieds.baseline.commands import MODEL_NAME, epochs_option
+from mieds.baseline.endpoint import llm_options
 from mieds.baseline.evaluation.crossval import cross_validate
 from mieds.baseline.evaluation.curve import LearningCurve, Point, learning_curve
 from mieds.baseline.evaluation.evaluate import Evaluation, Seen, evaluate

@@ -101,8 +101,8 @@ def learning_curve(
             Point(size, windows, _spread(tallies["window"]), _spread(tallies["dialogue"]), gain or None)
         )
         earlier = tallies
-    last = gain.get("window")
-    curve = LearningCurve(model, repeats, points, last and last.f1, last and last.ci, trend(gain))
+    last = (gain["window"].f1, gain["window"].ci) if gain else (None, None)
+    curve = LearningCurve(model, repeats, points, *last, trend(gain))
     if path:
         write_page(path, "mieds.baseline", "curve.html", curve=curve, log2=log2)
     return curve

@@ -1,9 +1,9 @@
 """Checking a table or splits for what a reviewer would fault, and the page that shows it."""
 
 from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise, starmap
+from multiprocessing.pool import ThreadPool
 from pathlib import Path
 from typing import Any
 
@@ -90,8 +90,8 @@ class Audit:
 
 MOST_SHOWN = 100  # of each sort of finding
 # By how surely a kind leads to one person. Any other stands before the last three.
-_DANGER = ("national id", "phone", "card", "record number", "email", "account", "address", "")
-_DANGER += ("number", "link", "name")
+_DANGER = ["national id", "phone", "card", "record number", "email", "account", "address", ""]
+_DANGER += ["number", "link", "name"]
 
 
 def _danger(detail: PersonalDetail) -> tuple[int, bool]:
@@ -188,13 +188,11 @@ def audit(
             raise MiedsError(f"{name_of(source)}: has labels that --ontology does not allow: {problems}.")
         splits = {name: replace(split, ontology=table.ontology) for name, split in splits.items()}
     # The labels are mostly checked in other processes, which leaves this one free for the text.
-    with collector_paused(), ThreadPoolExecutor(1) as beside:
-        checks = [beside.submit(check, table) for check in (_repeats, _details, find_missed_phrases)]
-        try:
-            suspects, modelled = _check_labels(table, out_of_fold, model_windows, seed)
-            duplicates, details, phrases = (check.result() for check in checks)
-        finally:
-            beside.shutdown(cancel_futures=True)
+    # A pool's thread, unlike an executor's, does not hold up Ctrl+C.
+    with collector_paused(), ThreadPool(1) as beside:
+        of_text = beside.apply_async(_check_text, [table])
+        suspects, modelled = _check_labels(table, out_of_fold, model_windows, seed)
+        duplicates, details, phrases = of_text.get()
     labelled = len(table) - table.rows["labels"].null_count
     result = Audit(
         dialogues=len(table.rows["dialogue_id"].unique()),
@@ -215,12 +213,9 @@ def audit(
     return result
 
 
-def _repeats(table: Table) -> Any:
-    return find_repeats(table.dialogues())
-
-
-def _details(table: Table) -> Any:
-    return sorted((d for rows in table.parts() for d in find_personal_details(table.take(rows))), key=_danger)
+def _check_text(table: Table) -> tuple[list[list[str]], list[PersonalDetail], list[MissedPhrase]]:
+    details = [detail for rows in table.parts() for detail in find_personal_details(table.take(rows))]
+    return find_repeats(table.dialogues()), sorted(details, key=_danger), find_missed_phrases(table)
 
 
 def _check_labels(

@@ -9,6 +9,7 @@ import click
 
 from mieds.annotate.labelstudio.commands import review_options
 from mieds.annotate.labelstudio.review import DialogueCase, ReviewCase, send_for_review
+from mieds.annotate.labelstudio.runs import Doubt, mark_runs
 from mieds.core.console import (
     ANY_PATH,
     EXISTING_PATH,
@@ -23,11 +24,11 @@ from mieds.core.console import (
     seed_option,
 )
 from mieds.core.language import in_language
-from mieds.dataset.auditing.audit import MODEL_WINDOWS, Audit, audit, fold_options, suspect_windows
+from mieds.dataset.auditing.audit import MODEL_WINDOWS, Audit, audit, fold_options
 from mieds.dataset.auditing.label_errors import Suspect
 from mieds.dataset.split_folder import read_corpus
-from mieds.schemas.dialogue import Window, group_dialogues
-from mieds.schemas.table import Table
+from mieds.schemas.dialogue import Window, group_dialogues, rebuild_dialogue
+from mieds.schemas.ontology import Ontology
 
 _MOST_SHOWN = 10
 
@@ -175,45 +176,46 @@ def _send_suspects(
     output: Path | None,
 ) -> None:
     table, _ = read_corpus(source)
-    # A review in the dialogue settles all of it, so all of it must be there, and marked.
-    whole = {
-        name
-        for name, windows in group_dialogues(
-            table.of_dialogues(s.dialogue_id for s in suspects).windows
-        ).items()
-        if all(w.window_index == n and None not in (w.labels, w.mentions) for n, w in enumerate(windows))
-    }
-    with in_language("zh"):  # the form's
-        dialogues = list(_dialogue_cases(table, [s for s in suspects if s.dialogue_id in whole]))
-        windows = list(_window_cases(table, [s for s in suspects if s.dialogue_id not in whole]))
-    sent = send_for_review(table, [*dialogues, *windows], reviewer, url, token, output)
-    units = "tasks" if dialogues and windows else "dialogues" if dialogues else "windows"
-    say(f"For {reviewer}: {sent.new:,} new {units}, {sent.already_sent:,} sent before. {sent.place or ''}")
-
-
-def _dialogue_cases(table: Table, suspects: Sequence[Suspect]) -> Iterator[DialogueCase]:
-    """A dialogue with all its suspect mentions left to decide."""
     groups: dict[str, list[Suspect]] = {}
     for suspect in suspects:
         groups.setdefault(suspect.dialogue_id, []).append(suspect)
-    dialogues = {dialogue.id: dialogue for dialogue in table.of_dialogues(groups).dialogues()}
-    for name, own in groups.items():
-        disputes = {m[:3]: suspect.dispute(m) for suspect in reversed(own) for m in suspect.mentions}
-        open_ = {sides[0] for sides in disputes.values()}
-        settled = [mention for mention in dialogues[name].mentions or () if mention not in open_]
-        yield DialogueCase(dialogues[name], settled, list(disputes.values()), _note(own[:1]))
+    dialogues = group_dialogues(table.of_dialogues(groups).windows)
+    cases: list[DialogueCase | ReviewCase] = []
+    with in_language("zh"):  # the form's
+        for name, own in groups.items():
+            whole = _dialogue_case(dialogues[name], own, table.ontology)
+            cases += [whole] if whole else _window_cases(dialogues[name], own)
+    sent = send_for_review(table, cases, reviewer, url, token, output)
+    kinds = {"dialogues" if isinstance(case, DialogueCase) else "windows" for case in cases}
+    units = " or ".join(sorted(kinds)) or "windows"
+    say(f"For {reviewer}: {sent.new:,} new {units}, {sent.already_sent:,} sent before. {sent.place or ''}")
 
 
-def _window_cases(table: Table, suspects: Sequence[Suspect]) -> Iterator[ReviewCase]:
-    """Every window of each run, in order, so that a verdict mends it all."""
-    groups: dict[Window, list[Suspect]] = {}
-    for suspect, run in zip(suspects, suspect_windows(table, suspects), strict=True):
-        for window in run:
-            groups.setdefault(window, []).append(suspect)
-    for window, own in groups.items():
-        given = list(window.labels or ())
-        corrected = reduce(lambda labels, suspect: suspect.corrected(labels), own, given)
-        yield ReviewCase(window, [given, corrected], _note(own))
+def _dialogue_case(
+    windows: Sequence[Window], suspects: Sequence[Suspect], ontology: Ontology
+) -> DialogueCase | None:
+    """The dialogue with only its suspects left to decide. A review settles it all, so all must be there."""
+    if any(window.window_index != n or window.labels is None for n, window in enumerate(windows)):
+        return None
+    dialogue, note = rebuild_dialogue(windows)[0], _note(suspects[:1])
+    if all(window.mentions is not None for window in windows):
+        disputes = {m: suspect.dispute(m) for suspect in reversed(suspects) for m in suspect.mentions}
+        settled = [mention for mention in dialogue.mentions or () if mention not in disputes]
+        return DialogueCase(dialogue, settled, list(disputes.values()), note)
+    # A slip in one window does not show in the dialogue.
+    if dialogue.mentions is None and any(len(suspect.window_indexes) > 1 for suspect in suspects):
+        marks = mark_runs(windows, [Doubt(s.window_indexes, s.remove, s.add) for s in suspects], ontology)
+        return marks and DialogueCase(dialogue, marks.settled, marks.disputes, note, marks.runs)
+    return None
+
+
+def _window_cases(windows: Sequence[Window], suspects: Sequence[Suspect]) -> Iterator[ReviewCase]:
+    """Every window of each run, so that the verdicts mend all of it."""
+    for window in windows:
+        if own := [suspect for suspect in suspects if window.window_index in suspect.window_indexes]:
+            given = list(window.labels or ())
+            corrected = reduce(lambda labels, suspect: suspect.corrected(labels), own, given)
+            yield ReviewCase(window, [given, corrected], _note(own))
 
 
 def _note(suspects: Sequence[Suspect]) -> str:

@@ -66,7 +66,7 @@ class Evidence:
         )
         self.labelled = table.rows["labels"].is_valid().to_numpy()
         self.from_mentions = table.rows["mentions"].is_valid().to_numpy()
-        self.dialogue = table.dialogue_numbers()
+        self.dialogue = table.dialogue_numbers().astype(np.intp)
         self.given = to_matrix([window.labels for window in table.windows], ontology)
         self.items = labelled_items(table)
         self.named, self.newly_named = mentions(table)

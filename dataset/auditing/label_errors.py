@@ -118,8 +118,8 @@ def find_suspects(table: Table, scores: Scores | None = None, most: int = MOST_L
         if reasons:
             taken |= {(row, column) for row in rows for column in changed}
             said = [text % values for text, values in reasons]
-            end = windows[last].window_index
-            suspects.append(Suspect(*windows[first].key, score, remove, add, said, end, behind, reasons))
+            (name, start), end = windows[first].key, windows[last].window_index
+            suspects.append(Suspect(name, start, score, remove, add, said, end, behind, reasons))
     return suspects
 
 

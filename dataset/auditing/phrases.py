@@ -15,12 +15,12 @@ from mieds.core.writing import write_bytes
 from mieds.dataset.items import labelled_items, mentions
 from mieds.dataset.split_folder import Corpus, read_corpus
 from mieds.dataset.synonyms import PhraseMiner
-from mieds.schemas.ontology import Item, Ontology
+from mieds.schemas.ontology import Category, Item, Ontology
 from mieds.schemas.ontology_file import general, ontology_to_data
 from mieds.schemas.table import Table
 from mieds.text.clauses import cut_words, whole_words
 from mieds.text.mentions import Transcript, listed_matches
-from mieds.text.terms import Phrase, PhraseBook, fold, is_part_of_name, listed_phrases, lower
+from mieds.text.terms import Phrase, PhraseBook, fold, listed_phrases, lower
 
 MIN_DIALOGUES = 3
 MIN_PRECISION = 0.6
@@ -123,7 +123,7 @@ def _by_wording(ontology: Ontology, transcript: Transcript) -> Iterator[MissedPh
             rest[start:end] = " " * (end - start)
         for start, end, phrase, *_ in listed_matches(common, text):
             if end - start > 1:
-                if " " not in (word := "".join(rest[start:end])) and not is_part_of_name(text, end):
+                if " " not in (word := "".join(rest[start:end])) and len(word) == len(phrase.text):
                     heard[word, phrase.item].add(dialogue)
                 rest[start:end] = " " * (end - start)
         for stretch in _STRETCH.findall("".join(rest)):
@@ -153,7 +153,11 @@ class _Placing:
         self._same = {p.item: listed[p.text] for p in reversed(common.phrases) if p.text in listed}
         # Cardiology keeps diseases with its symptoms, so that is where another disease goes.
         pairs = Counter((self._general[item][0], key[0]) for item, key in self._same.items())
-        self._category = {theirs: ours for (theirs, ours), _ in reversed(pairs.most_common())}
+        self._category = {
+            theirs: ours
+            for (theirs, ours), _ in reversed(pairs.most_common())
+            if _statuses_fit(ontology.category(ours), general().category(theirs))
+        }
         self._category |= {category.name: category.name for category in ontology.categories}
 
     def of_general(self, item: int) -> Key:
@@ -168,6 +172,12 @@ class _Placing:
         alike = Counter(self._general[p.item][0] for p in self._common.phrases if p.text[-1] == text[-1])
         category = max(alike, key=alike.__getitem__, default=self._items[0][0])
         return self._category.get(category, category), word
+
+
+def _statuses_fit(ours: Category, theirs: Category) -> bool:
+    """Pregnancy does not go with sleep and appetite, whose 阳性 means normal."""
+    status, meaning = next(iter(ours.statuses.items()))
+    return theirs.statuses.get(status, meaning) == meaning or meaning == status
 
 
 def with_phrases(ontology: Ontology, phrases: Sequence[MissedPhrase]) -> Ontology:

@@ -6,15 +6,19 @@ from pathlib import Path
 
 import pytest
 
+from mieds.annotate.labelstudio.campaign import LabelHistory
+from mieds.annotate.labelstudio.dialogue_form import SIDES, UNDECIDED
+from mieds.annotate.labelstudio.runs import mark_runs, mended
 from mieds.baseline.evaluation.crossval import out_of_fold
 from mieds.core.language import in_language
+from mieds.core.writing import write_json
 from mieds.dataset.auditing.audit import audit
 from mieds.dataset.auditing.phrases import grow_ontology
 from mieds.dataset.items import mentions
 from mieds.schemas import table as tables
-from mieds.schemas.dialogue import Dialogue, Label, Mention, Utterance, Window
+from mieds.schemas.dialogue import Dialogue, Label, Mention, Utterance, Window, group_dialogues
 from mieds.schemas.ontology_file import cardiology, load_ontology, ontology_from_data
-from mieds.schemas.parquet import write_table
+from mieds.schemas.parquet import read_table, write_table
 from mieds.schemas.table import Kind, Table
 
 SHOCK = Label("症状", "休克", "阳性")
@@ -130,10 +134,9 @@ def test_the_repeats_of_cmdd_are_found_within_and_across_its_files(cli, shared):
 def test_suspects_go_to_a_reviewer_once(cli, save, planted):
     save(planted[0])
     options = ["--model-windows", 0, "--review", "wang", "--limit", 4, "-o", "review"]
-    sent = re.search(r"(\d+) new windows", cli("audit", *options).stderr)[1]
-    assert int(sent) >= 4
+    sent = re.search(r"([1-9]\d*) new", cli("audit", *options).stderr)[1]
     assert any("休克" in path.read_text("utf-8") for path in Path("review").glob("*.json"))
-    assert f"0 new windows, {sent} sent before" in cli("audit", *options).stderr
+    assert re.search(f" 0 new .*, {sent} sent before", cli("audit", *options).stderr)
 
 
 def test_an_empty_table_is_refused(cli):
@@ -187,16 +190,65 @@ def test_a_wrong_status_through_a_run_is_one_suspect_under_its_first_window(mark
         assert "“有没有头晕？ → 没有”应理解为 头晕/阴性" in worst.translated_reasons()
 
 
-def test_a_run_goes_for_review_whole(cli):
-    table = Table.from_dialogues(list(consultations("阳性")), cardiology())
-    write_table(without_mentions(table), "labelled.parquet")
-    options = ["--model-windows", 0, "--review", "wang", "--limit", 1, "-o"]
-    assert "5 new windows" in cli("audit", *options, "windows").stderr
-    write_table(table, "labelled.parquet")
-    assert "1 new dialogues" in cli("audit", *options, "dialogues").stderr
-    (task,) = (t for path in Path("dialogues").glob("wang*.json") for t in json.loads(path.read_bytes()))
-    assert [[side[5] for side in sides] for sides in task["data"]["disputes"]] == [["阳性", "阴性"]]
-    assert "应理解为" in task["data"]["answers"]
+def review(cli, choose):
+    """Send the worst suspect, answer each task with what `choose` makes of its form, and settle the table."""
+    sent = cli("audit", "--model-windows", 0, "--review", "wang", "--limit", 1, "-o", "review").stderr
+    tasks = [task for path in Path("review").glob("*tasks-*.json") for task in json.loads(path.read_bytes())]
+    for number, task in enumerate(tasks, 1):
+        result = choose(task["predictions"][0]["result"])
+        task |= {"id": number, "annotations": [{"id": number, "result": result}]}
+    write_json(Path("export.json"), tasks)
+    cli("pull-labelstudio", "export.json")
+    cli("adjudicate")
+    return sent, tasks, read_table("labelled.parquet")
+
+
+def siding_with(side):
+    def choose(result):
+        for entry in result:
+            if entry["value"].get("labels") == [UNDECIDED]:
+                entry["value"]["labels"] = [list(SIDES)[side]]
+        return result
+
+    return choose
+
+
+@pytest.mark.parametrize("marked", [True, False])
+@pytest.mark.parametrize("side, status", [(0, "阳性"), (1, "阴性")])
+def test_one_verdict_in_the_dialogue_settles_the_whole_run(cli, marked, side, status):
+    table, right = (Table.from_dialogues(list(consultations(s)), cardiology()) for s in ("阳性", status))
+    write_table(table if marked else without_mentions(table), "labelled.parquet")
+    sent, (task,), settled = review(cli, siding_with(side))
+    assert "1 new dialogues" in sent and "应理解为" in task["data"]["answers"]
+    assert {w.key: set(w.labels) for w in settled.windows} == {w.key: set(w.labels) for w in right.windows}
+    assert (settled.dialogues()[0].mentions is not None) == marked
+    assert "d0" not in {suspect.dialogue_id for suspect in audit(settled).suspects}
+
+
+def test_a_run_with_no_word_to_mark_goes_for_review_window_by_window(cli, save, made_up):
+    windows = [
+        w for n in range(30) for w in made_up(f"d{n}", (DIZZY if n else DIZZY._replace(status="阴性"),))
+    ]
+    save(windows)
+    assert (
+        "4 new windows"
+        in cli("audit", "--model-windows", 0, "--review", "wang", "--limit", 1, "-o", "r").stderr
+    )
+
+
+def test_marks_left_alone_change_no_window_label(chunyu):
+    history = LabelHistory(chunyu.ontology)
+    for windows in list(group_dialogues(chunyu.windows).values())[:40]:
+        marks = mark_runs(windows, [], chunyu.ontology)
+        again = mended(windows, json.loads(json.dumps(marks.runs)), marks.settled, history)
+        assert [set(w.labels) for w in again] == [set(w.labels) for w in windows]
+
+
+def test_a_reviewer_may_remove_and_add_marks_too():
+    windows = without_mentions(Table.from_dialogues([next(consultations("阴性"))], cardiology())).windows
+    marks, rest = mark_runs(windows, [], cardiology()), Mention(3, 1, 3, "一般信息", "睡眠", "未知")
+    again = mended(windows, marks.runs, [marks.settled[1], rest], LabelHistory(cardiology()))
+    assert [[label.item for label in w.labels] for w in again[1:4]] == [[], ["头晕"], ["头晕", "睡眠"]]
 
 
 def test_one_phone_number_stands_before_117_names_in_its_sentence(cli, save, browser):
