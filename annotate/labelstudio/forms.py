@@ -74,11 +74,11 @@ def render_form(template: str, campaign: Campaign, review: bool, **values: objec
     return render(_PACKAGE, template, **values)
 
 
-def _searched(item: Item) -> str:
+def _searched(item: Item, synonyms_too: bool = True) -> str:
     """The line that a search looks through: the name, the synonyms, and their initials in pinyin."""
     from pypinyin import Style, lazy_pinyin
 
-    names = (item.name, *item.synonyms)
+    names = (item.name, *item.synonyms) if synonyms_too else (item.name,)
     initials = [
         "".join(lazy_pinyin(name, Style.FIRST_LETTER)).lower() for name in names if not name.isascii()
     ]

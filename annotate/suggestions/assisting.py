@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
-from mieds.annotate.labelstudio.campaign import DIALOGUE, Campaign, campaign_name, remembered
+from mieds.annotate.labelstudio.campaign import DIALOGUE, Campaign, campaign_name, newest, remembered
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT, Client, Refusal, connect
 from mieds.annotate.labelstudio.prelabels import LEXICON, ModelSource, prelabeller
 from mieds.annotate.labelstudio.projects import (
@@ -77,12 +77,15 @@ class Assisting:
 
     def _connect_projects(self) -> None:
         name = campaign_name(self.folder, self.campaign) or (self.assistant and self.assistant.campaign.name)
-        if self.model is None and not (name and of_campaign(list_projects(self.client), name)):
-            return
-        campaign, projects = find_campaign(self.client, name or None)
-        projects = [p for p in projects if not p.review and (self.model is not None or p.by == DIALOGUE)]
-        if not projects and self.model is None:
-            return
+        if self.model is not None:
+            campaign, projects = find_campaign(self.client, name or None)
+            projects = [project for project in projects if not project.review]
+        else:
+            own = of_campaign(list_projects(self.client), name) if name else []
+            projects = [project for project in own if project.by == DIALOGUE and not project.review]
+            if not projects:
+                return
+            campaign = newest(project.campaign for project in projects if project.campaign)
         assistant = self._assistant_for(campaign)
         self.projects = {p.id: self.projects[p.id] for p in projects if p.id in self.projects}
         for project in projects:

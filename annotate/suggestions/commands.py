@@ -9,7 +9,7 @@ from mieds.annotate.labelstudio.campaign import campaign_name
 from mieds.annotate.labelstudio.commands import server_options
 from mieds.annotate.suggestions.assisting import assist, pushed_model
 from mieds.annotate.suggestions.backend import ASSIST_PORT
-from mieds.baseline.commands import llm_options
+from mieds.baseline.endpoint import llm_options
 from mieds.core.console import (
     EXISTING_PATH,
     finish,

@@ -20,6 +20,7 @@
     .mieds-tools span[class*="-label_margins"] { height: auto; min-height: 26px; margin: 0 0 4px !important; white-space: normal; }
     .mieds-tools [class*="-labels"] { margin: 4px 0 !important; }
     .mieds-answers { max-height: 130px; overflow: auto; }
+    .mieds-answers [class*="richtext__container"] { padding: 0; font: 13px/1.4 sans-serif; }
     .mieds-tools i { display: none; font-style: normal; }
     .mieds-tools .any { display: inline; }
 {% for wording in wordings %}

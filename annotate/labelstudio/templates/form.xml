@@ -22,7 +22,7 @@
 {% for category in ontology.categories %}
         {{ choice(category.name, category.name) }}>
 {% for item in category.items %}
-          {{ choice(item.name, searched(item)) }}>
+          {{ choice(item.name, searched(item, synonyms_too=False)) }}>
 {# A ticked label shows only this last part, so it names the item too. #}
 {% for status, meaning in category.statuses.items() %}
 {% set ambiguous = category.statuses.values() | select("eq", meaning) | list | length > 1 %}

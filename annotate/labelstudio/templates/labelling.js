@@ -9,9 +9,9 @@
     .mieds-marking [class*="sidepanels__wrapper"], .mieds-marking .mieds-stock { display: none !important; }
     .mieds-marking .lsf-sidepanels { padding: 0 !important; }
     .mieds-marking .mieds-said .htx-highlight[data-words]::after { content: attr(data-words) !important; }
-    .mieds-marking .mieds-said .htx-highlight.__active { outline: 2px solid #212121; }
+    .mieds-marking .mieds-said .htx-highlight.__active { outline: 2px solid var(--color-neutral-content, #212121); }
     .mieds-marking .mieds-said .htx-highlight[data-state="checked"]:not(.__active) { outline: none; }
-    .mieds-marking .mieds-said .htx-highlight[data-pointed] { outline: 2px solid #212121 !important; }
+    .mieds-marking .mieds-said .htx-highlight[data-pointed] { outline: 2px solid var(--color-neutral-content, #212121) !important; }
     .mieds-marking .mieds-said .htx-highlight[data-state="faulty"] { outline: 3px solid #d50000; }
     .mieds-panel { font: 13px/1.7 sans-serif; white-space: pre-line; margin-bottom: 8px; }
     .mieds-panel b { font-size: 15px; }
@@ -411,6 +411,7 @@
     const key = event.code.replace(/^(Digit|Numpad|Key)/, "");
     const label = control("status").children.find((each) => each.hotkey === key.toLowerCase());
     if (key === "Tab") step(event.shiftKey ? -1 : 1);
+    else if (key === "0" && marks().length) say("还有标记。要先全部删除，才能选“没有可标的内容”。");
     else if (key === "Space") step(1, needsALook);
     else if (mark && label) label.value === UNDECIDED || setStatus(mark, label.alias);
     else if (mark && key === "Enter") (select(mark), openPicker(mark));
@@ -475,7 +476,7 @@
       const row = (item, number) => {
         const about = [item.path[0], ...item.others.filter((term) => /[^a-z]/.test(term))].join("　");
         const properties = { className: number === picker.chosen ? "chosen" : "", onclick: () => setItem(mark, item) };
-        return element("div", properties, item.path[1], element("small", {}, about));
+        return element("div", properties, element("b", {}, item.path[1]), element("small", {}, about));
       };
       list.replaceChildren(...(picker.found.length || !query ? picker.found.map(row) : ["没有这个项目"]));
     };
