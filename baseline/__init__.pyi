@@ -9,3 +9,5 @@ from .prediction import dialogue_records as dialogue_records
 from .prediction import predict as predict
 from .selection import select_dialogues as select_dialogues
 from .training import train_baseline as train_baseline
+from .endpoint import llm_server as llm_server
+from .serving import serve_model as serve_model

@@ -8,7 +8,5 @@ from .segmenting import segment as segment
 from .spans import export_spans as export_spans
 from .spans import import_spans as import_spans
 from .splits import build_splits as build_splits
-
-
 from .auditing.phrases import grow_ontology as grow_ontology
 from .narrowing import narrow_ontology as narrow_ontology

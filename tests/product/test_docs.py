@@ -52,11 +52,20 @@ def test_links_lead_somewhere(page):
             assert anchor in [re.sub(r"[^\w\- ]", "", h.lower()).replace(" ", "-") for h in headings], target
 
 
-@pytest.mark.parametrize("package", ["schemas", "dataset", "annotate", "baseline", "notes"])
+@pytest.mark.parametrize("package", ["schemas", "dataset", "annotate", "baseline", "notes", "project"])
 def test_every_public_name_loads_and_is_documented(package):
     module = import_module(f"mieds.{package}")
     for name in module.__all__:
         assert getattr(module, name).__doc__ and name in read("docs/python.md"), name
+
+
+@pytest.mark.parametrize("page", ["README", "docs/tutorial"])
+def test_the_chinese_pages_run_the_same_commands(page):
+    english, chinese = (
+        [shlex.split(line, comments=True) for line in commands_on(f"{page}{ending}")]
+        for ending in (".md", ".zh.md")
+    )
+    assert english == chinese
 
 
 def test_the_example_ontology_loads(tmp_path):
