@@ -15,6 +15,7 @@ from mieds.text.terms import Phrase, PhraseBook, listed_phrases
 
 _LONGEST = 4
 _WORTHWHILE = 0.12  # the precision at which a phrase starts to pay; later stages weed out its false alarms
+_SURE_CHARACTER = 0.35  # a single character that is less precise, such as 痛, raises false findings
 _SHORTLIST = 200
 # The labels that a phrase must explain beyond that: few if it looks like a listed one, else more than chance.
 _COST_OF_PART, _COST_OF_KIN, _COST_OF_STRANGER = 0.5, 0.8, 1.5
@@ -81,7 +82,8 @@ class PhraseMiner:
             best = int(gain.argmax())
             covered = turns.indices[turns.indptr[best] : turns.indptr[best + 1]]
             precision = hits[covered].sum() / (exposure[covered].sum() + 2)
-            phrases.append(Phrase(texts[best], item, round(float(precision), 3)))
+            if len(texts[best]) > 1 or precision > _SURE_CHARACTER:
+                phrases.append(Phrase(texts[best], item, round(float(precision), 3)))
             hits[covered] = exposure[covered] = 0
         return phrases
 

@@ -24,9 +24,11 @@ _REPEATED = re.compile(r"(?=([^\W不没])([不没])\1)")
 _CLOSING = re.compile(
     r"[了的啊呀哦啦哈呢哟过诶哎嘞滴噢喔~]{0,3}(?:$|就是|但|只是|不过|可是|医生$|大夫$|谢谢|\d[.、])"
 )
+# The characters of pronouns, adverbs and particles. Strung together in any way, they name nothing.
+EMPTY_WORDS = "我他她这那个些样种项两俩几都也还倒是并真确实的当然肯定绝对完全部基本上根压儿一直点目现在暂时至今从来应该好像似乎感觉嗯恩哦啊额呃噢症状况"
 _LEAD_IN = re.compile(
-    r"(?:[嗯恩哦啊额呃噢]|医生|大夫|[你您]好|放心|[这那][个些]|其[他它]的?|别的|目前|暂时|现在|今天|最近|平时|好像|真的?|确实|一直|[前后]者"
-    r"|第[一二]个|(?:我的?)?(?:[爸妈]{1,2}|[父母]亲|宝宝|孩子)|自己|本人|但是?|不过|可是|[我他她都也还倒并]|(?<=[倒还])是){0,5}"
+    rf"(?:[{EMPTY_WORDS}]|医生|大夫|[你您]好|放心|其[他它实]|别的|目前|今天|最近|平时|多少|[前后]者|第[一二]|看来?|[爸妈]|[父母]亲|宝宝|孩子|老人家?"
+    r"|自己|本人|情况|但|不过|可是|答:){0,9}"
 )
 
 
@@ -89,6 +91,7 @@ class Rule:
     stops: frozenset[str]
     barriers: frozenset[str]
     about: frozenset[str]
+    spares: frozenset[str]
     speaker: str
     who: str
     weak: bool
@@ -246,7 +249,7 @@ def _rule(entry: dict[str, Any]) -> Rule:
     reach = int(entry.get("reach", 30))
     fields: dict[str, Any] = {key: Flag(sum(Flag[n.upper()] for n in names)) for key, names in flags.items()}
     fields |= {key: entry.get(key, "") for key in ("kind", "reads", "speaker", "who")}
-    fields |= {key: frozenset(entry.get(key, ())) for key in ("stops", "barriers", "about")}
+    fields |= {key: frozenset(entry.get(key, ())) for key in ("stops", "barriers", "about", "spares")}
     fields |= {key: entry.get(key) == "yes" for key in ("commas", "weak")}
     return Rule(covers=entry.get("covers", "list"), reach=reach, sure=int(entry.get("sure", reach)), **fields)
 

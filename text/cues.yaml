@@ -18,7 +18,8 @@
 #   barriers: single characters that end its scope.
 #   needs:    it reaches only a term that has one of these flags already.
 #   yields:   it leaves alone a term that has one of these flags already.
-#   about:    it reaches only a term that holds one of these characters.
+#   about:    it reaches only a term that holds one of these characters, or whose category's name does.
+#   spares:   it leaves alone the categories whose name holds one of these characters.
 #   weak:     yes if it ends no other rule's scope.
 #   speaker:  patient or doctor; without it, both.
 #   who:      the person whom it names.
@@ -35,30 +36,30 @@
 - kind: denial
   sets: [denied]
   reads: forward
-  reach: 5
+  reach: 2
   sure: 0
   commas: yes
   stops: [turnabout, affirmation, experience, denial, question, advice]
   barriers: "就也还才都会又了史只光老总:"
   phrases: >
-    没有 木有 么有 没得 莫得 冇 无 未见 未有 否认 从[不没未]有? 不伴有? 不存在 不曾 未曾 不会有 [看听摸]不到
+    没有 木有 么有 没得 莫得 冇 无 未见 未有 否认有? 未诉 不[见带]有 从[不没未]有? 不伴有? 不存在 不曾 未曾 不会有 [看听摸]不到
     [没未]有?(检?查出|查到|测出|看出|看到|发现|显示|提示|抓到|捉到|捕捉到|记录到|达到|到|发展[到成])
     no denies denied without negative_for negative never_had (do|did|does)(n't|_not)_have
   unless: >
-    没有(力|劲|效|用$|用处|好|事|办法|法|能|想到|睡|休息|变|改善|缓解|减轻|停|断|退|止|消|完|多久|一会|几|走|注意|在意|管|活动|运动|干|动|控制|治|按时|规律|精神|胃口|食欲|药|钱|时间)
+    没有(力|劲|效|用$|用处|好|事|办法|法|能|想到|睡|休息|变|改善|缓解|减轻|停|断|间断|退|止|消|完|多久|一会|几|走|注意|在意|管|活动|运动|干|动|控制|治|按时|规律|精神|胃口|食欲|药|钱|时间)
     [没无]有?明显(好转|改善|缓解|变化|减轻|效果) [没无]有?(明显|任何|什么)?的?(诱因|原因|征兆|缘故|先兆|理由)
     无(力|法|论|效|意|缘无故|奈|好转|改善|缓解|故|端|名|规律|聊|数|比|痛|创|症状|所谓|非) 未见(明显)?(好转|改善|缓解)
-    [没无]有?(以前|之前|那么|这么|这样|如此|像) 从没有?(这么|这样|如此|像|停|断) 没得(到|治|办法|力|劲|精神|胃口|好转|效)
+    [没无]有?(以前|之前|那么|这么|这样|如此|像(今天|现在|这|以前|之前)) 从没有?(这么|这样|如此|像|停|断) 没得(到|治|办法|力|劲|精神|胃口|好转|效)
 
 - kind: denial
   sets: [denied]
   reads: forward
   reach: 0
   stops: [turnabout]
-  phrases: 不 不再 不怎么 不咋 不太 不是很 不会 没 未 唔 不(太|怎么)?[吃喝用] 从[不没][吃喝用] [没未]有?[吃喝用打输服涂擦抹贴]过?
+  phrases: 不 不再 不怎么 不咋 不太 不是很 不会 没 未 唔 没有?(听说|诊断|确诊|说)过?有? 不(太|怎么)?[吃喝用] 从[不没][吃喝用] [没未]有?[吃喝用打输服涂擦抹贴]过?
   unless: >
-    [动时要得]不[动时然不] [舒睡吃受忍止控怪]不 不(仅|但|光|止|只|停|断|时|住|了|然|管|论|知|适|舒服|好|少|觉间)
-    好不容易 不会(是|吧|真) 不[吃喝用](药|饭|东西|就|的话) 不用 没有?用$ 没有?用[还就的啊,] 没有?[吃喝](饭|东西|早|午|晚|药|完|多|饱|好|几|水)
+    [动时要得]不[动时然不] [舒睡吃受忍止控怪]不 不(仅|但|光|止|只|停|断|时|住|了|然|管|论|知|适|舒服|好|少|觉间|典型|规则|稳定|明原因)
+    好不容易 不会(是|吧|真) 不过[咳发有头胸心还我] 不[吃喝用](药|饭|东西|就|的话) 不用 没有?用$ 没有?用[还就的啊,] 没有?[吃喝](饭|东西|早|午|晚|药|完|多|饱|好|几|水)
 
 - kind: denial  # for a complaint, this says only that nobody looked
   sets: [denied, undone]
@@ -80,8 +81,8 @@
   stops: [turnabout, verdict, affirmation, denial, experience]
   barriers: 是就也还才会又
   phrases: >
-    排除了 (可以|能|可|已经?|基本|能够)排除 不(是|像|像是|会是|考虑|算|算是|支持|属于|太像|至于|能诊断|符合|可能是?|太可能是?|认为|能算) 算不上 谈不上
-    达不到 够不上 不够诊断 没有?(证据|依据)(支持|表明|显示|说明|诊断) 并非 ruled_out
+    排除了 (可以|能|可|已经?|基本|能够)排除 不(是|叫|像|像是|会是|考虑|算|算是|支持|属于|太像|至于|能诊断|符合|可能是?|太可能是?|认为|能算) 算不上 谈不上
+    达不到 够不上 不够诊断 误诊[为成] 还不[到是] 没有?(证据|依据)(支持|表明|显示|说明|诊断) 并非 ruled_out
   unless: 不是(很|太|特别|说|一直|每|经常|总|因为|这|那) [莫要岂该]不是 [该莫]不会是
 
 - kind: denial  # English lets a negation stand far from its term
@@ -92,31 +93,44 @@
   stops: [turnabout]
   phrases: not never none nothing nor neither deny (do|did|does|have|has|had|is|was|are|were|ca|wo|could|would)n't
 
+- kind: idiom  # the first of two negations: 没有一次爬楼不气喘
+  reads: forward
+  reach: 7
+  needs: [denied]
+  clears: [denied, supposed]
+  phrases: (没有?|无)[一哪]个?(天|刻|晚|夜|晚上|次|回|日) 不是说 难说 没说 不能说 谁说 不代表 不等于 哪有? 很少有?(一天|时候) 从来?没有不 没有不
+
 - kind: idiom  # two negations, or one that denies nothing
   reads: none
   phrases: >
     (不是|并非|不是说|不能说|谁说|哪能|怎么会|哪会|并不是|不可能)我?(完全|一点都?)?(没有?|不|无)([做查]过?)?
-    没有?[一哪]个?(天|刻|晚|夜|晚上|次|回|日|分钟)是?(不|没有?) [哪那]一?[天次晚]不 无时无刻不? 无一天不 不得不 不能不 不[做查放]不行 少不了 免不了 难免
-    没完没了 没日没夜 不由自主 不知不觉 动不动 时不时 说不[出上]来? 不一会 不明原因 [止忍]不住 控制不[住了] 不小心 没想到 无意[中间] 得?不得了 得不行
+    没有?[一哪]个?(天|刻|晚|夜|晚上|次|回|日|分钟)是?(不|没有?) [哪那]一?[天次晚]不 无时无刻不? 无一天不 不得不 不得已 不能不 不可不 不[做查放]不行 少不了 免不了 难免
+    没完没了 没日没夜 不由自主 不知不觉 动不动 时不时 说不[出上]来? 不一会 不明原因 [止忍禁按挡憋]不住 控制不[住了] 不小心 没想到 无意[中间] 得?不得了 得不行
+    (没说|不见得|不能算|不敢说)(不是?|没有?) 不是不(能|可以|需要|用|该|要)[做查放]? 不用力 好不了 不管是? 无论是?
     不知道?(为什么|为啥|为何|怎么|咋|什么原因)(回事|搞的|了|的)? 莫名其妙 不是[很太]?(严重|厉害)
 
 - kind: absent
   sets: [denied]
   reads: backward
   reach: 1
+  sure: 0
   stops: [turnabout]
+  barriers: 别其前
   speaker: patient
   phrases: >
-    (症状|现象|感觉|情况|的|毛病)?(倒是?|也|还|就|是|目前|暂时|好像|一直|从来|确实|应该)?是?(没有?|不会|木有|没得|不存在)$
+    (就|还是)?(没有?|不会|木有|没得|不存在)$
     (从来?|一直|还|也)?[没未]有?(出现|发生|发作|[有得犯])过?$ 从不$
 
 - kind: absent
   sets: [denied, undone]
   reads: backward
-  reach: 2
+  reach: 4
+  sure: 2
   stops: [turnabout]
+  barriers: 别其
   phrases: >
-    (都|均|全都?)?(还|也|一直|暂时|从来)?[没未]有?(去|敢|给|来得及|顾上|时间)?([做查拍测验量放照]|检查|化验|复查)过?$ [做查]不[了成]$
+    (都|均|全都?)?[没未]有?(去|敢|给|来得及|顾上|时间)?([做查拍测验量放照抽]|检查|化验|复查)过?$ [做查]不[了成]$
+    [还也]?[没未]有?(去|约[上到]?|排[上到]|给?开|给?安排|同意|弄|搞)成?过?$ (拒绝|取消)了$
   unless: 没有?[做查]过?[吗吧]
 
 - kind: absent
@@ -133,8 +147,9 @@
   reach: 4
   commas: yes
   stops: [turnabout, affirmation]
+  barriers: 别其
   phrases: >
-    (这些|那些|什么的|啥的|之类的?|等)?(症状|毛病|情况|病)?我?(都|均|全|全都|全部|统统|一概|一[个样][都也])是?(没有?|无|不会|否认|木有|没得)$
+    (什么的|啥的|之类的?|等)?(都|均|全|全都|全部|统统|一概|一[个样项][都也]|皆)是?(未见|不存在|不曾有|没有?|无|不会|否认|木有|没得)$
     (都|均|全都)还?[没未]有?([做查]|出现|发生|得)过?$
 
 - kind: absent  # as on a form
@@ -142,15 +157,15 @@
   reads: backward
   reach: 0
   phrases: >
-    (病?史|症状|情况)?[】）]?(：|=|-|——?)_?均?(无|否|否认|没有?|从不|no?)$ (病?史)?：_?[无否]
-    _?[（【]_?(无|否|没有)_?[）】] (病?史)?_?([无否]|否认)$ _?[×✗✘❌]$ 】(无|否|没有)
-  unless: ：_?无(力|法|明显|诱因)
+    [】）]?(：|=|-|——?|→|/|】)_?[均暂尚从]?(无|否|否认|没有?|不|不会|木有|未见|未发现|未出现|未曾有?|从未|no?|0次?|不[痛晕闷烧咳吐慌肿喘])$ ：_?[无否] ：_?[-—]$
+    ：?_?[（【]_?(无|否|没有)_?[）】] _?([无否]|否认)$ _?[×✗✘❌]$ 】(无|否|没有)
+  unless: ：_?无(力|法|明显诱因|诱因)
 
 - kind: absent  # of a test, this is its result
   sets: [denied, answered, normal]
   reads: backward
   reach: 0
-  phrases: _?[（【]_?([-—一]|阴性)_?[）】] ：_?阴性
+  phrases: ：?_?[（【]_?([-—–−一]|阴性)_?[）】] ：_?阴性
 
 - kind: absent
   sets: [denied, undone, answered]
@@ -158,12 +173,20 @@
   reach: 0
   phrases: "[：】]_?[未没]有?[做查]过?"
 
+- kind: absent  # 糖尿病，无
+  sets: [denied]
+  reads: backward
+  reach: 0
+  commas: yes
+  speaker: patient
+  phrases: ^(无|否|否认|暂无)$
+
 - kind: absent  # the term stands alone, as a heading or an echo of the question
   sets: [denied, answered]
   reads: sequel
   needs: [asked]
   speaker: patient
-  phrases: ^(没有?|无|否|不会|木有)$
+  phrases: ~(没有?|无|否|不会|木有)$
 
 - kind: absent
   sets: [denied]
@@ -181,7 +204,7 @@
   yields: [done]
   phrases: >
     的?(可能性?|几率|概率)(不大|不高|不太大|比?较[小低]|很[小低]|非常小|极[小低]|小|低) (可以|已经?|基本|能|是可以)排除$ 排除[了掉]$
-    不(像|太像|考虑|支持|可能|太可能|至于)$ 谈不上$ 算不上$ 证据不足 (is|was|were)_(negative|ruled_out)
+    不(像|太像|考虑|支持|可能|太可能|至于|成立|符合)$ 谈不上$ 算不上$ [证依]据不(足|充分) (is|was|were)_(negative|ruled_out)
 
 - kind: absent  # this says only what it is not the cause of
   sets: [denied, diagnosed]
@@ -197,7 +220,7 @@
   needs: [hedged, supposed, diagnosed]
   clears: [hedged, supposed]
   speaker: patient
-  phrases: 排除[了掉]$ (说|结果|发现|证实|其实)并?不是$
+  phrases: 排除[了掉]?$ (说|结果|发现|证实|其实)并?不是$
 
 - kind: absent  # it is over
   sets: [resolved]
@@ -206,19 +229,19 @@
   sure: 2
   stops: [turnabout, condition]
   phrases: >
-    消失 好了 退了 消了 消退 退下[来去]了 止住 停了 没有?了$ 痊愈 治愈 治好 [没未不]有?再(犯|发作?|出现|复发|有)过? 再也?没有?(犯|发作|出现|复发)?过?$
+    [前早]就(好了|消了|退了|没有?了) 就消失了 消失 完全缓解 [消降]下[来去]了 消肿 根治 康复 好利索 好了 退了 消了 消退 退下[来去]了 止住 停了 没有?了$ 痊愈 治愈 治好 [没未不]有?再(犯|发作?|出现|复发|有)过? 再也?没有?(犯|发作|出现|复发)?过?$
     没有?(复发|犯过) (is|are|was|has|have)_(gone|resolved)
   unless: >
-    [儿会后钟下息觉完药了]就(好了|消失|没有?了|退了|消了|停了) (会|后|能|才|快|想|要|可|可以|自行|自己)(好了|消失|消退|退了|治好|治愈|痊愈) [没未不]有?(完全)?(消失|消退|止住|痊愈|治愈|治好)
-    没能止住 [做查吃弄约太]好了 好了[又再一点些很不许大多几两] [退消]了[又再一点些] 药停了 (怎么|如何|怎样)(治好|治愈)
+    [儿会钟下息觉完]就(好了|消失|没有?了|退了|消了|停了) (会|后|能|才|快|想|要|可|可以|自行|自己)(好了|消失|消退|退了|治好|治愈|痊愈) [没未不]有?(完全)?(消失|消退|止住|痊愈|治愈|治好)
+    没能止住 都?好不了 [做查吃弄约太]好了 好了[又再一点些很不许大多几两] [退消]了[又再一点些] 药停了 (怎么|如何|怎样)(治好|治愈)
 
 - kind: absent
   sets: [resolved]
   reads: sequel
   speaker: patient
   phrases: >
-    (现在|目前|如今|后来|今天|已经|这两天|最近|早就)(已经?|就|也|基本|完全|倒是)?[都全]?(好了|没有?了|消失了?|没事了|不会了|痊愈了?|治好了|正常了|恢复正常了?)$
-    (现在|目前|如今|后来|今天|已经)(已经?|也)?(不[痛晕闷烧咳吐慌肿喘痒胀麻拉]了?|没有)$ ~不[痛晕闷烧咳吐慌肿喘痒胀麻拉]了$ ~没有?再(犯|发作|出现|复发)过?$ 再也?没有?(犯|发作|出现|复发)过?$
+    (现在|目前|如今|后来|今天|已经|这两天|最近|早就)(已经?|就|也|基本|完全|倒是)?[都全]?(正常|好了|没有?了|消失了?|没事了|不会了|痊愈了?|治好了|正常了|恢复正常了?)$
+    (现在|目前|如今|后来|今天|已经)(已经?|也|完全|基本|一点[都也])?(不[痛晕闷烧咳吐慌肿喘痒胀麻拉]了?|不了|没有|无)$ ~不[痛晕闷烧咳吐慌肿喘痒胀麻拉]了$ 没有?再(犯|发作|出现|复发|[痛晕闷烧咳吐慌肿喘])过?$ 再也?[没不]有?(犯|发作|出现|复发|[痛晕闷烧咳吐慌肿喘])过?$
 
 - kind: absent
   sets: [resolved]
@@ -263,14 +286,14 @@
   reach: 0
   clears: [denied]
   phrases: >
-    (病?史|症状|情况)?(：|=|-|】)_?(有|是|y|yes|偶尔|经常|有一?点点?|有时|阳性|已做)$ _?[（【]_?([+十]+?+?|有|是)_?[）】] _?[√✓✔✅] 】(有|已做)
+    ：_?+ (：|=|-|】)_?(有|是|y|yes|偶尔|经常|有一?点点?|有时|阳性|已做)$ _?[（【]_?([+十]+?+?|有|是)_?[）】] _?[√✓✔✅] 】(有|已做)
 
 - kind: affirmation
   sets: [answered]
   reads: sequel
   needs: [asked]
   speaker: patient
-  phrases: ^(有|是|会|有一?点|偶尔)$
+  phrases: ~(有|是|会|有一?点|偶尔)$
 
 - kind: turnabout
   phrases: >
@@ -280,6 +303,7 @@
 - kind: bridge  # words that do not lengthen the way from a cue to its term
   phrases: >
     有 过 的 再 伴 出现 发现 发生 明显 什么 啥 咋 怎么 任何 其[他它] 感觉到? 觉得? 感到 [做查得患]过? 查出 检查 见 去 一?[个下] 症状 已经? 完全 基本
+    觉着 诉 犯 闹 患 被 在 遇到 碰到 注意到 情况 感觉 现象 问题 毛病 [流打拉]
     剧烈 严重 持续 典型 特别 [双左右]?下肢 夜间 阵发性 急性 心脏 冠脉 冠状动脉 动态 24小时 [头胸腹颈]部 头颅 [做查]了 任何 所谓 [你您]说 这种 那种
     any a an known the history_of
 
@@ -327,6 +351,7 @@
   reach: 1
   speaker: patient
   phrases: 还是
+  yields: [denied]
   unless: ^还是 [用效也后了药]还是 还是(有|会|很|不|没|一|在|挺|比较|老|总|这|那|要|得|正常|好)
 
 - kind: question  # whatever else the clause names is what the question is about
@@ -355,7 +380,7 @@
   commas: yes
   stops: [general]
   phrases: >
-    A不A 有没有? 有木有 有无 是否 能否 可否 可不可以 需不需要 会否 什么[是叫] 啥[是叫] 何为 (想|帮我)?了解一?下 难道 [别莫]不?会?是 该?不会是 该不是
+    A不A 有没有? 有木有 有无 是否 能否 可否 可不可以 需不需要 会否 什么[是叫] 啥[是叫] 何为 (想|帮我)?了解一?下 是不是因为 难道 [别莫]不?会?是 该不会?是
     (do|did|are|were|have)_you (does|did|is|was|has)_(he|she) (is|are)_there
   unless: "[特区]别是 应该不?会?是 动不动 时不时 [不了]得不得 得不得了 不得不"
 
@@ -380,7 +405,7 @@
   sets: [queried]
   reads: both
   covers: clause
-  phrases: 怎么 怎么样 咋样 怎样 如何 多少 多久 多长 多高 几[天次年] 什么 啥 哪 咋 为何 how what when which
+  phrases: 怎么 怎么样 咋样 怎样 如何 多少 多久 多长 多高 干嘛 几[天次年] 什么 啥 哪 咋 为何 how what when which
   unless: "[没无]有?(什么|啥|怎么|咋) 不(怎么|咋) (什么|啥)的 [这好前十过那近了等]几[天次年] 没多久 哪怕 没有?([看查][出到]|发现|做|干)(什么|啥)"
 
 - kind: degree  # so does a question of degree
@@ -426,21 +451,28 @@
   covers: clause
   commas: yes
   stops: [experience, turnabout]
-  phrases: 担心 怕 害怕 生怕 恐怕 梦[见到] worr(y|ied) afraid scared
-  unless: 怕[冷热光风] 哪怕 (担心|害?怕)[得的到] 不[用要必](担心|害?怕) 可怕
+  phrases: 不想[得有] 不希望 希望(不是|别|不要|没有?) 但愿(不是|别|不要|没有?) 祈祷 担心 怕 害怕 生怕 恐怕 梦[见到] worr(y|ied) afraid scared
+  unless: 怕[冷热光风] 哪怕 (担心|害怕)[得的] 怕得[不很要睡] 不[用要必](担心|害?怕) 可怕
 
 - kind: hedge  # what nearly happened, or is only a likeness
   sets: [supposed]
   reads: forward
   reach: 1
   speaker: patient
-  phrases: 差一?点儿? 险些 几乎要 快要 感觉[快要]要? 像要 就像 以后会 将来
+  phrases: 差一?点儿? 险些 几乎要 快要 感觉[快要]要? 像要 就像 以后会 将来 迟早 早晚会? 可能[会要得]
 
 - kind: hedge
   sets: [supposed]
   reads: backward
   reach: 1
   phrases: 一样的?感觉 似的 的?(前兆|先兆|征兆) 的?(风险|几率|概率)
+
+- kind: condition  # a warning that the patient passes on
+  sets: [supposed]
+  reads: forward
+  covers: clause
+  speaker: patient
+  phrases: 说不(注意|控制|治疗?|吃药|管|及时) 说再(严重|不|这样|发展|拖) 再(这样|拖)下去 不然 否则 搞不好 弄不好
 
 - kind: hedge  # hearsay
   sets: [supposed, general]
@@ -449,15 +481,15 @@
   stops: [person, experience]
   speaker: patient
   phrases: 听说 据说 网上 上网 百度 说明书 [书视频闻]上?(看到)?[说写讲] 新闻 别人说 有人说
-  unless: 网上(买|问诊|咨询|挂)
+  unless: 网上(买|问诊|咨询|挂) 没有?听说
 
 - kind: condition
   sets: [supposed]
   reads: forward
   covers: sentence
   speaker: doctor
-  phrases: 如果 假如 假设 要是 若 倘若 一旦 万一 必要时 除非 否则 不然 实在不行 不行[就再] 如[有出还仍不无没再] if unless in_case
-  unless: "[主需只]要是 [比例不]如[有出还仍不无没再] 若隐若现"
+  phrases: 只要 将来 以后 迟早 如果 假如 假设 要是 若 倘若 一旦 万一 必要时 除非 否则 不然 实在不行 不行[就再] 如[有出还仍不无没再] if unless in_case
+  unless: "[主需]要是 [比例不]如[有出还仍不无没再] 若隐若现 [了好完药生冒烧凉]以后"
 
 - kind: condition  # 没感冒之前
   sets: [supposed]
@@ -524,7 +556,7 @@
   sure: 4
   commas: yes
   stops: [denial]
-  phrases: 诊断 确诊 就是 属于 说是 [这你您而]是 这个是 得的是 得了 存在 说明 算是 确实 提示 显示 符合 ^是 ^还是 ^[你您]有点? 肯定是 初步
+  phrases: 诊断 确诊 就是 初步判断是 (判断|认为|诊断)[是为] 属于 说是 [这你您而]是 这个是 得的是 得了 存在 说明 算是 确实 提示 显示 符合 ^是 ^还是 ^[你您]有点? 肯定是 初步
   unless: (症状|表现|也)就是 就是(因为|说|要|看|查)
 
 - kind: verdict
@@ -543,6 +575,14 @@
   speaker: doctor
   phrases: 的?可能性?(比?较|很|最|更)?大
 
+- kind: verdict
+  sets: [diagnosed]
+  reads: backward
+  reach: 0
+  sure: -1
+  speaker: doctor
+  phrases: (引起|导致|造成)的$ 所致
+
 - kind: particular  # a doctor's words about this patient, as against the illness in general
   phrases: 目前 现在 根据 这[是就个种] [你您] 还是 your?
 
@@ -556,7 +596,7 @@
   speaker: doctor
   phrases: >
     建议 最好 需要 应该 应当 可以 必须 [做查拍测验量]一?[个下] 要 可行 复查 完善 进一步 定期 监测 [再先][做查] 去 进行 (可以|需要|要|必须|得)[做查吃用放] 推荐 不能不 尽快 尽早
-    [就再先][吃用喝加] [吃用喝加]一?[点些] 继续 口服 必要时
+    换成? 改[用成为] 加[上用] 配合 服用 [就再先][吃用喝加] [吃用喝加]一?[点些] 继续 口服 必要时
     should need recommend will going_to let's order want like_to
   unless: "[主重只]要 要[紧么] 过去 去年 应该(还|不|没)"
 
@@ -565,7 +605,7 @@
   reads: backward
   reach: 2
   speaker: doctor
-  phrases: 看看 试试 [做查拍测验量]一?[个下] 复查 (可以|需要|要|必须|得)[做查吃用放] 即可 就行 不[做查放]不行 非[做查放]不可
+  phrases: 看看 试试 [做查拍测验量]一?[个下] 复查 (可以|需要|要|必须|得)[做查吃用放] 即可 就行 外[用涂敷] 不[做查放]不行 非[做查放]不可
 
 - kind: advice  # the patient reports it, or asks for it
   sets: [advised]
@@ -582,7 +622,7 @@
   commas: yes
   stops: [turnabout, advice]
   phrases: >
-    不(用|需要?|必|建议|推荐|主张|适合|要|宜|能|可以?|应该|让|敢)[再去先]?[做查吃用喝放]? (可以|先|暂时?)不[吃用喝做查放] 没有?必要[再去]?[做查放]? 无[需须]要? 用不着 犯不着 不着急[做查放]
+    不(用|需要?|必|建议|推荐|主张|适合|要|宜|能|可以?|应该|让|敢)[再去先]?[做查吃用喝放]? (可以|先|暂时?)不[吃用喝做查放] 没有?必要[再去]?[做查放]? 不急[于着] 无[需须]要? 用不着 犯不着 不着急[做查放]
     [别勿忌禁] 少[吃用喝] 停[用掉服] stop quit instead_of
   unless: >
     [特分区个性差]别 别[的人处] 不能(引|导|动|走|平|睡|呼|确|入|缓|自|控|活|正|完|说|躺|坐|站|干|忍|剧|劳|累|爬|上|运) 不要紧 不可能
@@ -595,8 +635,16 @@
   commas: yes
   stops: [turnabout]
   phrases: >
-    [就都也]?(不用|不需要|不必|没有?必要|不建议|不要|不能|不宜|可以不|先不|暂不|用不着)再?[做查吃用喝放]?$ 别再?[做查吃用喝放]$ 停[掉用药]$ 少[吃用喝]点?$
+    [就都也]?(不用|不需要|不必|没有?必要|不建议|不要|不能|不宜|可以不|先不|暂不|用不着)(再|重复|急着)?([做查吃用喝放拍]|复查|检查|考虑)?$ 别再?[做查吃用喝放]$ 停[掉用药]$ 少[吃用喝]点?$
     没有?(效果|用)就(别|不要|不)[吃用喝]?$ 意义不大 没有?(什么|啥|多大)?意义 可[做查]可不[做查] 就?免了$
+
+- kind: needless  # 没有做造影的必要
+  sets: [advised]
+  reads: backward
+  reach: 2
+  needs: [denied]
+  clears: [undone]
+  phrases: 必要 指[征针] 适应[证症]
 
 - kind: plan
   sets: [planned]
@@ -605,7 +653,7 @@
   commas: yes
   speaker: patient
   phrases: >
-    打算 准备 计划 预约 约[了好] 安排 想去?[做查拍测放] (明天|明早|后天)再?去? 下[周午]再?去 下周 下个?(月|星期|礼拜) 过[两几]天 改天 排队 等着
+    打算 准备 计划 预约 约[了好] 安排 想去?[做查拍测放] (明天|明早|后天)再?去? 下[周午]再?去 下周 下个?(月|星期|礼拜) 过[两几]天 改天 排队 等着 等床位 下一步 接下来 考虑[做放] 不想[做查放] 不愿意? 拒绝 犹豫
     [一等待]会儿?[去就再] 我[就先再]去 马上[就去要] will going_to plan
 
 - kind: plan
@@ -685,7 +733,7 @@
   sets: [resolved]
   reads: backward
   reach: 0
-  phrases: 刚好$ 才好$
+  phrases: 刚好$ 才好$ [刚才]好又
 
 # Results
 
@@ -700,16 +748,17 @@
   barriers: 其别
   phrases: >
     正常 [没无]有?(什么|啥|发现|查出|看出)?(什么|啥)?太?(大|明显)?的?(问题|事|异常|毛病) 未(见|发现)(明显)?异常 还算?[好行可] 还可以 [挺很良都蛮]好 好着 不错
-    不(算|怎么)?[高低差] 阴性 规律 尚可 [挺很]香 [没无]有?(明显)?(变差|下降|减退|变化|改变|影响|减少) 没有?[看查][出到](什么|啥)$ 一切正常 (ok|好好的)
-  unless: 不(太|是很|怎么)?(正常|规律) [没无]有?规律 不是很好 还可能 很好[多转]
+    不(算|怎么)?[高低差] 阴性 规律 尚可 [挺很]香 [没无]有?(明显)?(变差|下降|减退|变化|改变|影响|减少|障碍|困难|不好) 没(啥|什么)影响 (什么|啥)[也都]没有?[查看]出来? 没有?(看见|看出|看到|查出|查到|发现)(什么|啥)$ 凑合 没有?[减变少差]$ 一切正常 (ok|好好的)
+  unless: 都好不了 不(太|是很|怎么)?(正常|规律) [没无]有?规律 不是很好 还可能 很好[多转]
 
 - kind: normal
   sets: [normal]
   reads: backward
   reach: 0
   commas: yes
-  phrases: 都?还?好 好吗 好不好 可$ 佳 香 可以$ 通畅 得下
-  unless: 好[像几多久长痛难累转些点了不的一] 好好
+  yields: [advised]
+  phrases: 着$ 都?还?好 好吗 好不好 可$ 佳 香 可以$ 通畅 得下
+  unless: 好[像几多久长痛难累转些点了的一差少] 都?好不了 好好 也好
 
 - kind: normal
   sets: [normal]
@@ -724,7 +773,7 @@
   commas: yes
   stops: [normal]
   phrases: >
-    都?不(太|是很|是太|怎么|大|够)?(好|正常|规律|佳|行|踏实|香|安稳|沉|振|畅|通畅|成形|足) 差 异常 欠佳 下降 减退 有点?(问题|毛病) 困难 糟糕 不下 障碍 紊乱
+    都?不(太|是很|是太|怎么|大|够)?(好|正常|规律|佳|行|踏实|香|安稳|沉|振|畅|通畅|成形|足) 差 异常 欠佳 质量不高 不咋[样地] 不怎么样 不如(以前|从前|之前) 没有?(以前|之前|从前|原来)(那么)?好 [谈算]不上好 下降 减退 有点?(问题|毛病) 困难 糟糕 不下 障碍 紊乱
 
 - kind: abnormal
   sets: [abnormal]
@@ -749,13 +798,14 @@
   sets: [naming]
   reads: backward
   reach: 1
-  about: 素林孢星唑芬胺霉
+  about: 药素林孢星唑芬胺霉
   phrases: 过敏
 
 - kind: name  # the term only starts the name of another thing
   sets: [naming]
   reads: backward
   reach: 0
+  spares: 药
   phrases: 药 颗粒 糖浆 口服液 合剂 胶囊 冲剂 奶粉 灵 清热 室 门诊 疫苗 科 中心 专科 专家 协会
   unless: 药物?(治疗|控制|过敏|也|都没|没) 科学
 
@@ -775,7 +825,7 @@
   speaker: patient
   phrases: 我 本人 我自己 i
   unless: >
-    我(家|们|给|看|想|就|带|的|怕|觉得|感觉|以为|担心|很担心|问|去|该|要|用|买|喂|把|怀疑|发现|听|说|能|可|需|应|这[个里边是]|在|先|再|都|还|刚|已|陪|送|摸|量|帮|替)
+    我(家|们|给|看|想|就|带|的|怕|觉得|感觉|以为|担心|很担心|问|去|该|要|用|买|喂|把|怀疑|发现|听|说|能|可|需|应|这[里边是]|在|先|再|都|还|刚|已|陪|送|摸|量|帮|替)
     我(昨天|今天|刚才|之前|已经)?[就也又]?给 [给跟让叫和问帮]我 我也?(不[知敢懂太清会想放]|没有?[给带喂让敢用买注发看听]) 我是(不是|想|给|说|用|先|直|他|她|患者|病人)
 
 - kind: narrator  # what follows is no longer about a relative
@@ -787,6 +837,11 @@
   reads: subject
   speaker: doctor
   phrases: "[你您]"
+
+- kind: narrator  # a doctor's polite word for the patient
+  reads: subject
+  speaker: doctor
+  phrases: 阿姨 叔叔 大[爷妈叔姐哥] 朋友
 
 - kind: pronoun
   reads: subject
@@ -830,6 +885,7 @@
 - kind: person
   who: relative
   reads: subject
+  speaker: patient
   phrases: 我?的?(婆婆|公公|岳[父母]|丈母娘|老丈人|舅[舅妈]|叔叔|姑[姑妈父]|[大二三小][伯姨舅叔姑]|伯[父伯母]|姨[妈父]|阿姨|侄[子女]|外甥女?|嫂子|朋友|亲戚) 我[姨舅叔姑婶]
   unless: 大姨妈 来姨妈 姨妈[期来痛巾] ^朋友$ [好位]朋友 ^朋友[你您]
 
@@ -837,8 +893,8 @@
   who: bystander
   reads: subject
   phrases: >
-    我?们?家[里中]?(好几个|很多|几个|其他|没有?|有没有|还?有)?人 家[里中]有(类似|遗传|谁) 我们家有 家族[里中有都] 家族病?史： 亲属 亲人 长辈 兄弟姐妹 我?的?(父母|爸妈) 大人
-    我?的?(同事|同学|邻居|室友|舍友|领导|老板|病友|网友|闺蜜) 别人 有人 (隔壁|同)(床|病房) (别的|其他)(孩子|小孩|人|宝宝|小朋友|病人)
+    我?们?家[里中]?(好几个|很多|几个|其他|没有?|有没有|还?有)?人 (好多|很多|不少|有个|一个)人 有家族病?史[吗么] 家[里中]有(类似|遗传|谁) 我们?家有 家族[里中有都] 家族病?史： 亲属 亲人 长辈 兄弟姐妹 我?的?(父母|爸妈) 大人
+    我?的?(同事|同学|邻居|室友|舍友|领导|老板|病友|网友|闺蜜) 别人 有人 隔壁 同(床|病房|村) 一个(亲戚|朋友|熟人)[有得是] (别的|其他)(孩子|小孩|人|宝宝|小朋友|病人)
     (宝宝|孩子|小孩|他|她|朋友|同事|同学|老公|老婆)的?(哥哥?|姐姐?|弟弟?|妹妹?|爸爸?|妈妈?|爷爷|奶奶|父亲|母亲|外[公婆]|姥[姥爷])
     family friends? parents? mother mom father dad wife husband brother sister sibling grand(mother|father|ma|pa) aunt uncle cousin
 
@@ -847,12 +903,12 @@
   reads: backward
   reach: 1
   commas: yes
-  phrases: 的?家族(遗传)?病?史 的?遗传病?史 家族遗传
+  phrases: 的遗传$ 的?家族(遗传)?病?史 的?遗传病?史 家族遗传
 
 - kind: proxy  # somebody writes for the patient
   speaker: patient
   phrases: >
-    [替帮代给为]我?们?(妈妈?|爸爸?|母亲|父亲|老公|老婆|爱人|家人|家里人|朋友|爷爷|奶奶|老人|孩子|[他她])(问|咨询|看看|请教) (患者|病人)是我? 代问 代诉
+    ^是我[爸妈] [替帮代给为]我?们?(妈妈?|爸爸?|母亲|父亲|老公|老婆|爱人|家人|家里人|朋友|爷爷|奶奶|老人|孩子|[他她])(问|咨询|看看|请教) (患者|病人)是我? 代问 代诉
     [妈爸亲公婆爷奶]的(情况|病情|报告|检查|片子) [带陪送]我?(妈妈?|爸爸?|母亲|父亲|[他她]) 我是[他她患病][者人]?的?(女儿|儿子|家属)
 
 - kind: nursing
@@ -866,7 +922,7 @@
 - kind: heredity  # a relative is brought up as history, and so is not the patient
   phrases: >
     遗传 去世 过世 走的 猝死 [梗病癌衰]走了 家族 家族病?史： 我(没有?$|会|也|是不是也|有没有|要不要|需要|需不需要|用不用|该不该|以后|将来)
-    我(自己|本人)(没|也|会|想|要|呢) 我(想|要|该)(去|也)?(做个?|查|检查|体检|预防) (担心|怕|查查)我?自己 担心我 怕我 不是我 我只是
+    我(自己|本人)(没|也|会|想|要|呢) 我(想|要|该)(去|也)?(做个?|查|检查|体检|预防) (担心|怕|查查|问问?)我?自己 我自己的 把我 传染给?我 担心我 怕我 我只是 的是我[爸妈]
   unless: 我也(不|很|是|没办) 我(会|需要|要不要|需不需要|用不用|该不该)(给|带)
 
 - kind: likewise  # 我妈有高血压，我也有
@@ -874,18 +930,18 @@
 
 - kind: likewise
   sets: [denied]
-  phrases: 我(自己|本人)?(倒是?|还|目前|暂时)?(没有?|不是|不会|正常)$
+  phrases: 我(自己|本人)?(倒是?|还|目前|暂时)?(没有?|不是|不会|正常|没有?[得有]过)$
 
 # Replying
 
 - kind: agreement
   reads: reply
-  phrases: ^(嗯|恩|嗯嗯嗯?|恩恩|嗯[呢哪]|对|对对对?|是|是是|就是|没错|确实|算|算是|嗯是|嗯对)$ ^(yes|yeah|yep)
+  phrases: ^(嗯|恩|嗯嗯嗯?|恩恩|嗯[呢哪]|对|对对对?|是|是是|是的是的|对的对的|就是|没错|确实|算|算是|嗯是|嗯对)$ ^(yes|yeah|yep)
 
 - kind: "yes"
   reads: reply
   phrases: >
-    ~(有|有有有?|会|有过|出现过|得过|有?一?[点些]点?儿?|偶尔会?有?|经常会?有?|时常|有时候?会?有?|[做查测量放拍验][过了]|已经[做查]过?|天天都?有?|一直都?有|[以之]前有过?)$
+    ~(有|有有有?|有[这那][种个样]?(情况|感觉|症状|问题|毛病|现象)|有[做查]过?|会|有过|出现过|得过|有?一?[点些]点?儿?|偶尔会?有?|经常会?有?|时常|有时候?会?有?|[做查测量放拍验][过了]|已经[做查]过?|天天都?有?|一直都?有|[以之]前有过?)$
     ~(有一?[点些]|很|挺|会|偶尔|经常|比较|特别|还|还在|偏|有点偏)?[痛晕闷烧咳吐慌肿喘痒胀麻抽喝拉累抖高快]$ 的?时候(会|有|会有)$
     [天年月周][前]?[做查]的$ ~[做查放拍]了[一两二三几][个次根]$
 
@@ -898,7 +954,8 @@
   sets: [advised]
   reads: reply
   speaker: doctor
-  phrases: ~(要|需要|有必要|必须|最好|建议|可以|应该)(做|查|放|去)?(一[个下]|个)?(看看|吧)?$
+  phrases: >
+    ~(要|需要|有必要|必须|最好|建议|可以|应该)(做|查|放|去)?(一[个下]|个)?(看看|吧)?$ ~[做查](一?[个下]|查|做)(看看|吧|也行|好)?$
 
 - kind: "yes"
   reads: reply
@@ -910,7 +967,7 @@
   sets: [denied]
   reads: reply
   phrases: >
-    ~(没有?|没有没有|没没|无|木有|没得|冇|么有|不|不会|不是|否|从来?[没不]有?|没有?(感觉|觉得|发现|出现|得|发生)到?过?|不觉得|不曾|未曾)$
+    ~(没有?|没有没有|没没|无|木有|没得|冇|么有|不|不会|不太会|不怎么会?|不是|否|没有?[这那][种个样]?(情况|感觉|症状|问题|毛病|现象)|从来?[没不]有?|没有?(感觉|觉得|发现|出现|得|发生)到?过?|不觉得|不曾|未曾)$
     ~(不|没有?|不怎么|不太|不算|不是很)[痛晕闷烧咳吐慌肿喘痒胀麻抽喝拉累抖快]$ ^没有?[吧呀] ^((um|uh|oh|ah),?_)?(no|nope|none|never)$ ^no,
 
 - kind: "no"
@@ -953,7 +1010,7 @@
 
 - kind: unsure
   reads: reply
-  phrases: 不太?(知道|清楚|确定|记得) 忘了 记不[清得] 没有?(注意|留意) 不懂 不好说 不一定 说不[好准清] 难说 有可能 不能?排除 不晓得
+  phrases: 不太?(知道|清楚|确定|记得) 忘了 记不[清得] 没有?(注意|留意) 不懂 没有?(明白|听懂|看懂) 不太?明白 对了 不好说 不一定 说不[好准清] 难说 有可能 不能?排除 不晓得
 
 - kind: thanks
   phrases: 谢 好的 客气 知道了 明白

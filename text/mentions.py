@@ -16,7 +16,15 @@ from mieds.text.clauses import word_bounds
 from mieds.text.cues import REPLY, Flag, Scan, scan
 from mieds.text.people import SELF, People
 from mieds.text.stance import OVER, Reading, Term, read_reply, read_terms
-from mieds.text.terms import Match, Phrase, PhraseBook, fold, is_part_of_name, is_part_of_word, listed_terms
+from mieds.text.terms import (
+    Match,
+    Phrase,
+    PhraseBook,
+    fold,
+    is_part_of_word,
+    listed_terms,
+    unshared,
+)
 
 Indices = NDArray[np.intp]
 Marks = Mapping[int, Sequence[Mention]]  # for each turn whose mentions are known
@@ -196,9 +204,11 @@ def _keep_complaint(
         if certain:
             complaints[key] = term.words
     elif earlier := complaints.get(key):
-        things = {_thing(earlier), _thing(term.words)} if earlier != term.words else set()
+        things = {_thing(earlier), _thing(term.words)} if term.words not in earlier else set()
         # An item may gather several things: denying 腹泻 does not deny 肚子痛.
-        if "occasion" in term.kinds or (len(things) == 2 and None not in things):
+        if ("occasion" in term.kinds and Flag.DENIED in meant.flags) or (
+            len(things) == 2 and None not in things
+        ):
             meant.flags |= Flag.PARTIAL
         else:
             del complaints[key]
@@ -223,7 +233,7 @@ class _Exchange(NamedTuple):
     def answer(self, item: int, reading: Reading) -> Reading | None:
         if not (reading.is_open or self.by_doctor):
             return None
-        if echo := self.echoes.get(item):
+        if (echo := self.echoes.get(item)) and Flag.SOMEONE_ELSES not in echo.flags:
             return None if echo.is_open or not reading.is_open else echo
         questions = self._questions()
         place = bisect_left(questions, self.question.clause_at(reading.start))
@@ -368,6 +378,10 @@ class Statuses:
             fitting = [Role.UNKNOWN]
         elif (kind := category_kind(category, self._ontology)) == "function":
             fitting = _function_roles(speaker, flags, complaint)
+        elif (
+            kind == "procedure" and speaker == DOCTOR and "药" in category.name and not flags & ~Flag.GENERAL
+        ):
+            fitting = [Role.DOCTOR_POSITIVE]  # a doctor who only names a drug prescribes it
         else:
             fitting = (_procedure_roles if kind == "procedure" else _illness_roles)(speaker, flags)
         return next((by_role[role] for role in fitting if role in by_role), next(iter(category.statuses)))
@@ -407,13 +421,19 @@ def _procedure_roles(speaker: str, flags: Flag) -> list[Role]:
     result = flags & (Flag.NORMAL | Flag.ABNORMAL)
     done = result or flags & Flag.DONE
     if speaker != DOCTOR:
-        if flags & (Flag.SUPPOSED | Flag.PLANNED) or (flags & (Flag.ADVISED | Flag.QUERIED) and not done):
+        if flags & (Flag.SUPPOSED | Flag.PLANNED) or (
+            flags & (Flag.ADVISED | Flag.QUERIED | Flag.HEDGED) and not done
+        ):
             return [Role.PATIENT_NEGATIVE if Flag.UNDONE in flags else Role.UNKNOWN]
         return [Role.PATIENT_NEGATIVE if flags & Flag.DENIED and not result else Role.PATIENT_POSITIVE]
     if flags & Flag.QUERIED or (flags & Flag.SUPPOSED and not flags & Flag.ADVISED):
         return [Role.UNKNOWN]
     if flags & Flag.DENIED:
-        return [Role.DOCTOR_NEGATIVE if flags & (Flag.ADVISED | Flag.ANSWERED) else Role.PATIENT_NEGATIVE]
+        return [
+            Role.DOCTOR_NEGATIVE
+            if flags & (Flag.ADVISED | Flag.ANSWERED | Flag.DIAGNOSED)
+            else Role.PATIENT_NEGATIVE
+        ]
     if flags & (Flag.ADVISED | Flag.ANSWERED) and not result:
         return [Role.DOCTOR_POSITIVE]
     return [Role.PATIENT_POSITIVE if done else Role.UNKNOWN]
@@ -424,7 +444,7 @@ def _function_roles(speaker: str, flags: Flag, complaint: bool) -> list[Role]:
     if flags & Flag.SUPPOSED or (speaker == DOCTOR and not flags & Flag.DIAGNOSED):
         return [Role.UNKNOWN]
     if flags & Flag.ABNORMAL:
-        return [Role.PATIENT_NEGATIVE]
+        return [Role.PATIENT_POSITIVE if Flag.DENIED in flags else Role.PATIENT_NEGATIVE]
     if flags & Flag.NORMAL or (complaint and flags & (Flag.DENIED | Flag.RESOLVED)):
         return [Role.PATIENT_POSITIVE]
     return [Role.PATIENT_NEGATIVE if complaint or flags & Flag.DENIED else Role.UNKNOWN]
@@ -436,8 +456,8 @@ def find_matches(transcript: Transcript, turns: Iterable[int], book: PhraseBook)
     for turn in turns:
         matches = book.read(transcript.texts[turn])
         found[turn] = _unmistaken(matches, transcript.scan(turn)) if matches else []
-        if not matches and found.get(turn - 2) and not found[turn - 1]:
-            found[turn] = _followed_up(transcript, turn, found[turn - 2])
+        if found.get(turn - 2) and not any(m.certain for m in (*found[turn - 1], *matches)):
+            found[turn] = _followed_up(transcript, turn, found[turn - 2]) or found[turn]
     return found
 
 
@@ -468,11 +488,16 @@ _FOLLOW_UP = re.compile(
 )
 
 
+_NO_DRUG_NAME = re.compile("药|灵|疫苗|门诊|科(?!学)|室")  # 胶囊 and the like may follow a drug's own name
+
+
 def listed_matches(book: PhraseBook, text: str) -> list[Match]:
     """The phrases that a folded text surely names."""
     matches = [match for match in book.read(text) if match.certain]
     return (
-        [m for m in _unmistaken(matches, scan(text)) if not is_part_of_name(text, m.end)] if matches else []
+        [m for m in _unmistaken(matches, scan(text)) if not _NO_DRUG_NAME.match(text, m.end)]
+        if matches
+        else []
     )
 
 
@@ -488,7 +513,7 @@ def _unmistaken(matches: Sequence[Match], found: Scan) -> list[Match]:
             return True
         return m.certain and not m.close and not m.phrase.marked and _straddles_words(found.text, m)
 
-    return [match for match in matches if not is_mistaken(match)]
+    return unshared([match for match in matches if not is_mistaken(match)])
 
 
 def _straddles_words(text: str, match: Match) -> bool:

@@ -116,4 +116,8 @@ class People:
     @staticmethod
     def _is_about_family(found: Scan, reading: Reading) -> bool:
         """家里人身体怎么样？都有高血压。"""
-        return not reading.person and "narrator" not in reading.kinds and not found.clause_at(reading.start)
+        return (
+            not reading.person
+            and "narrator" not in reading.kinds
+            and found.clause_at(reading.start) <= found.text.startswith("有")
+        )

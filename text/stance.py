@@ -8,19 +8,21 @@ from typing import NamedTuple
 
 from mieds.schemas.dialogue import PATIENT
 from mieds.text.clauses import HAN
-from mieds.text.cues import BACKWARD, BOTH, FORWARD, REPLY, SEQUEL, SUBJECT, Cue, Flag, Scan
+from mieds.text.cues import BACKWARD, BOTH, EMPTY_WORDS, FORWARD, REPLY, SEQUEL, SUBJECT, Cue, Flag, Scan
 
 _UNIT = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 # What may stand between two terms of a list, which may also hold short entries that are no terms.
 _JOINT = re.compile(
-    r"(?:的?(?:症状|感觉|情况|病?史))?[啊呀]?"
+    r"(?:的?(?:症状|感觉|情况|病?史))?(?:[啊呀啦呢]|也好)?"
     r"(?:(?:[、/和及与或跟]|以及|或[者是])(?:[^、]{1,6}[、/和及或])*[^、,]{0,4}|,? (?:or|and|nor) |, |[、/]|[流打拉出发冒犯])?"
 )
 _ENTRY_START = re.compile(r"(?:[和及与或]|以及|或者)?[流打拉出发冒]?")
 _LIST_START = re.compile(
     r"(?:[和及与或像]|以及|或者|至于|什么|[你您](?:说|问|提到)的|(?:如果|要是)?出现|\d[.、])?[流打拉出发冒]?"
 )
-_ENTRY_END = re.compile(r"[啊呀吗么嘛呢吧]?|(?:等|之类|什么的|啥的|这些|的|病史|史|症状).{0,5}|、.{1,8}")
+_ENTRY_END = re.compile(
+    r"[啊呀吗么嘛呢吧啦]?|也好|(?:等|之类|什么的|啥的|这些|的|病史|史|症状).{0,5}|、.{1,8}"
+)
 _LIST_END = re.compile(r"等|之类|什么的|啥的|这些|病?史|的?症状")
 # After a term, this asserts it: 不发烧咳嗽很厉害.
 _PREDICATE = re.compile(
@@ -35,6 +37,7 @@ _COMPANY = re.compile("(?:[跟和与被像]|照顾|伺候|传染给)$")  # 跟�
 # 同事说正常: a person who only speaks or helps.
 _SOURCE = re.compile(r"们?(?:也|都|就|当时)?(?:告诉|建议|推荐|介绍|陪|带我|送我|在场|[让叫说讲]我)")
 _GIVEN = re.compile("(?:以?后|时|的时候|[之以]?外)?(?:还|是否|有没)?(?:有|伴|带|会)|以?后|时")
+_ASSERTED = re.compile("有[点些]|[很挺也又还]|一直|比较|特别|[总老]是")
 _OWNER = re.compile(r"(?:也|都)?(?:没?有|得的|得过)?的?(?:\W|$|不是我|我)")  # 高血压是我妈有
 _ECHOES = frozenset("痛晕闷烧咳吐慌肿喘痒胀麻抽喝拉累抖高快")  # 不晕了 speaks only of a term with 晕
 _ALSO_SAID = str.maketrans(
@@ -48,7 +51,9 @@ _OWN_SENSE = ~Flag.GENERAL
 _FARTHEST = 60  # characters; some people never punctuate
 _NOT_HAD = Flag.DENIED | Flag.ASKED | Flag.SUPPOSED
 _SEQUEL_CLAUSES = 3
-_SHORT_ENTRY = 4
+_EMPTY = dict.fromkeys(map(ord, EMPTY_WORDS))
+_FOLLOWING_STATES = {"absent", "needless", "normal", "abnormal"}
+_SHORT_ENTRY, _LONGEST_QUALIFIER = 4, 8
 _REPLY_LENGTH = 24
 
 
@@ -71,12 +76,15 @@ class Reading:
     person: str = ""  # whom the text names as having it
     start: int = 0  # where the term stands
     words: str = ""
+    group: str = ""
 
     def add(self, cue: Cue, sure: bool = True) -> None:
         rule = cue.rule
         if (rule.yields and rule.yields & self.flags) or (rule.needs and not rule.needs & self.flags):
             return
-        if rule.about and rule.about.isdisjoint(self.words):
+        if rule.about and rule.about.isdisjoint(self.words + self.group):
+            return
+        if rule.spares and not rule.spares.isdisjoint(self.group):
             return
         if rule.clears:
             self.flags &= ~rule.clears
@@ -107,7 +115,7 @@ class Reading:
         return self.flags & _OPEN == Flag.ASKED
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class _List:
     """Terms that stand together in one clause, and so share their cues."""
 
@@ -125,12 +133,27 @@ def read_terms(found: Scan, terms: Sequence[Term]) -> list[Reading]:
         if not outer or term.start >= outer[-1].end:
             outer.append(term)
             readings[term] = Reading(
-                Flag.RESOLVED if term.words == OVER else _NONE, start=term.start, words=term.words
+                Flag.RESOLVED if term.words == OVER else _NONE,
+                start=term.start,
+                words=term.words,
+                group=term.group,
             )
         readings[term] = readings[outer[-1]]
     if outer and found.cues:
         _Utterance(found, outer, [readings[term] for term in outer]).read()
     return [readings[term] for term in terms]
+
+
+def _read_inside(cue: Cue, said: str, term: Term, reading: Reading) -> None:
+    """A cue that starts inside a term is no cue if it is the term's own word."""
+    rule, own = cue.rule, said in term.words or (cue.start == term.start and said[0] in "没不无")
+    if rule.kind == "complaint":
+        reading.cues += [cue] * own
+    elif cue.end <= term.end:
+        if not own and rule.reads not in ("", REPLY, SUBJECT):
+            reading.add(cue)  # 胸口不痛
+    elif rule.kind == "whether" or (rule.reads == BACKWARD and rule.kind in ("normal", "abnormal", "manner")):
+        reading.add(cue)  # 头晕不晕
 
 
 class _Utterance:
@@ -142,15 +165,8 @@ class _Utterance:
         for cue in found.cues:
             at = bisect_left(ends, cue.start + 1)
             # A cue that starts before a term counts: the 没有 of 没有痰, where 有痰 is the term.
-            if at < len(terms) and terms[at].start <= cue.start:
-                term, own = terms[at], found.text[cue.start : cue.end] in terms[at].words
-                if cue.rule.kind == "complaint":
-                    readings[at].cues += [cue] * own
-                elif not own and cue.end <= term.end and cue.rule.reads not in ("", REPLY, SUBJECT):
-                    readings[at].add(cue)  # 胸口不痛
-                elif cue.end > term.end and cue.rule.kind in ("whether", "normal", "abnormal", "manner"):
-                    if cue.rule.reads == BACKWARD or cue.rule.kind == "whether":
-                        readings[at].add(cue)  # 头晕不晕, 血压不高
+            if at < len(terms) and terms[at].start <= cue.start and cue.rule.kind != "allergy":
+                _read_inside(cue, found.text[cue.start : cue.end], terms[at], readings[at])
             elif cue.rule.kind == "bridge":
                 rest[cue.start : cue.end] = " " * (cue.end - cue.start)
             else:
@@ -166,6 +182,10 @@ class _Utterance:
         self.rest = "".join(rest)
 
     def _joins(self, earlier: Term, later: Term) -> bool:
+        if later.end - later.start > len(later.words) and _ASSERTED.search(
+            self.found.text, later.start, later.end
+        ):
+            return False  # 没有发烧头有点痛
         if earlier.end == later.start:
             return earlier.group == later.group
         return (
@@ -186,14 +206,15 @@ class _Utterance:
 
     def read(self) -> None:
         starts, subjects = [entries.start for entries in self.lists], []
-        for cue in self.cues:
+        # A cue that takes back what a later one does has to wait for it.
+        for cue in sorted(self.cues, key=lambda cue: cue.rule.reads == FORWARD and bool(cue.rule.needs)):
             reads = cue.rule.reads
             if not reads or reads == REPLY:
                 continue
             following = bisect_left(starts, cue.start)
-            if cue.rule.kind == "absent" and following < len(starts) and starts[following] == cue.end:
-                if not (following and self.lists[following - 1].end == cue.start):
-                    reads = FORWARD  # 既往史：无高血压
+            leads = cue.rule.kind == "absent" and following < len(starts) and starts[following] == cue.end
+            if leads and not (following and self.lists[following - 1].end >= cue.start - 2):
+                reads = FORWARD  # 既往史：无高血压
             if reads in (FORWARD, BOTH) and following < len(starts):
                 self._read_forward(cue, following)
             if reads in (BACKWARD, BOTH) and following:
@@ -233,6 +254,10 @@ class _Utterance:
             if later and cue.rule.kind == "question" and _GIVEN.match(text, entries.end, later.start):
                 return  # 咳嗽有痰吗 asks only about the phlegm
             later = entries
+            if cue.rule.kind in _FOLLOWING_STATES and text.endswith(
+                ("除了", "除了有", "除了有点", "除"), 0, entries.start
+            ):
+                return
             if cue.rule.kind == "absent" and text[entries.start - 1 : entries.start] == "有":
                 readings = (
                     readings if "都" in text[entries.end : cue.end] else readings[-1:]
@@ -270,16 +295,17 @@ class _Utterance:
                 rule = cue.rule
                 if subject and subject.start == cue.start:
                     continue
-                if rule.who == "self" and found.clause_at(cue.start) != entries.clause:
-                    subject = None
-                elif rule.kind == "pronoun":
+                if text.endswith("不是", 0, cue.start):
+                    continue
+                if rule.who != "self" and _COMPANY.search(text, max(cue.start - 3, 0), cue.start):
+                    antecedent = cue if rule.who else antecedent
+                    continue
+                if rule.kind == "pronoun":
                     subject = antecedent or cue
-                elif (
-                    rule.who not in ("", "self") and _SOURCE.match(text, cue.end) and cue.end < entries.start
-                ):
-                    subject = None
-                elif not _COMPANY.search(text, max(cue.start - 3, 0), cue.start):
-                    subject = cue
+                elif rule.who == "self":
+                    subject = cue if found.clause_at(cue.start) == entries.clause else None
+                else:
+                    subject = None if rule.who and _SOURCE.match(text, cue.end) else cue
                 antecedent = cue if rule.who not in ("", "self") else antecedent
             opening = found.starts[entries.clause]
             if (
@@ -329,14 +355,30 @@ class _Utterance:
                     ):
                         return
                     # The entries before a 、 are part of the list, though they are no terms.
-                    gap = self.rest[start:end]
+                    gap = (
+                        self.rest[start:end]
+                        if forward
+                        else self.rest[start:end].removeprefix("病").removeprefix("史")
+                    )
                     if rule.barriers and not rule.barriers.isdisjoint(gap.rpartition("、")[2]):
                         return
+                    if not forward and rule.reach and rule.kind in _FOLLOWING_STATES:
+                        gap = gap.replace("目前", "").translate(_EMPTY)
                     distance = len(_UNIT.findall(gap.partition("、")[0] if forward else gap))
+                    if rule.kind == "denial" and distance:
+                        distance = self._denied_across(start, end, distance, rule.reach)
                 if distance > rule.reach and not (last and rule.covers == "sentence"):
                     return
                 yield entries, distance <= rule.sure or (rule.sure >= 0 and "、" in self.rest[start:end])
             last = entries
+
+    def _denied_across(self, start: int, end: int, distance: int, reach: int) -> int:
+        """A denial reaches over words that only qualify its term, and over a verb with 过."""
+        text = self.found.text
+        if text[end - 1] == "过" and distance < 3:
+            return 0
+        qualifies = text[end - 1] in "的性部样" or "、" in text[start:end]
+        return min(distance, reach) if qualifies and reach and distance <= _LONGEST_QUALIFIER else distance
 
     def _goes_on(self, cue: Cue, last: _List | None, entries: _List, forward: bool) -> bool:
         """Whether `entries` continue, across commas, the list that the cue has reached so far."""
@@ -352,8 +394,13 @@ class _Utterance:
                 and cue.start == found.starts[near]
                 and self._leads(entries)
             )
+            # 没有三高，冠心病等: the list's first entry is no term.
+            opened = not last and 0 < found.ends[near] - cue.end <= _SHORT_ENTRY and cue.rule.kind == "denial"
+            joined |= opened and bare and self._ends_as_list(entries)
         elif last is None:
-            whole = cue.start == found.starts[near] and (Flag.DENIED in sets or found.text[cue.start] == "都")
+            whole = not found.text[found.starts[near] : cue.start].translate(_EMPTY) and (
+                Flag.DENIED in sets or found.text[cue.start] == "都"
+            )
             joined = self._heads(entries) and self._closes(entries) and whole  # 高血压，我都没有
         elif Flag.ASKED in sets:
             joined = self._opens(last) and (bare if cue.rule.speaker == PATIENT else self._closes(entries))
@@ -382,6 +429,12 @@ class _Utterance:
     def _heads(self, entries: _List) -> bool:
         """Whether they start a list that a later cue speaks of."""
         return bool(_LIST_START.fullmatch(self.found.text, self.found.starts[entries.clause], entries.start))
+
+    def _ends_as_list(self, entries: _List) -> bool:
+        following = self.lists[
+            (at := bisect_left(self.lists, entries.start, key=lambda each: each.start)) : at + _SHORT_ENTRY
+        ]
+        return any(_LIST_END.match(self.found.text, other.end) for other in following)
 
     def _leads(self, entries: _List) -> bool:
         return entries is self.lists[0]

@@ -206,7 +206,7 @@ class PhraseBook:
             if (level := _LEVEL.match(text, end, end + 20)) and not text.startswith("压", level.end()):
                 fitting = (p for p in phrases if level[0].endswith(("正常", p.text[-1])))
                 found += (Match(start, end, p._replace(text=p.text[:-1]), close=True) for p in fitting)
-        return _unshared(_best(found, len(found))) if len(found) > 1 else found
+        return _best(found, len(found)) if len(found) > 1 else found
 
     def _stretchable(self, text: str) -> list[Phrase]:
         characters, by_ends = set(text), self._by_ends
@@ -218,7 +218,7 @@ class PhraseBook:
         ]
 
 
-def _unshared(matches: list[Match]) -> list[Match]:
+def unshared(matches: list[Match]) -> list[Match]:
     """Without a match that borrows its first characters from a certain one: 晕倒 in 头晕倒是没有."""
     kept, outer = [], None
     for match in matches:

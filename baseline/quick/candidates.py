@@ -170,11 +170,14 @@ class Sightings:
 
     @cached_property
     def borrowed(self) -> NDArray[np.bool_]:
-        """Per mention: whether it is doubtful, and ends on words that surely name another item."""
+        """Per mention: whether it is doubtful, and starts or ends on words that surely name another item."""
         taken = {
             (m.turn, at) for m in compress(self.mentions, self.certain.tolist()) for at in range(*m.match[:2])
         }
-        return ~self.certain & np.array([(m.turn, m.match.end - 1) in taken for m in self.mentions], np.bool_)
+        return ~self.certain & np.array(
+            [(m.turn, m.match.end - 1) in taken or (m.turn, m.match.start) in taken for m in self.mentions],
+            np.bool_,
+        )
 
     def view(self, mention: Indices, end: Indices) -> Indices:
         """The view of each mention in a window that ends before the turn `end`."""

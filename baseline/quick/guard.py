@@ -21,7 +21,6 @@ Mask = NDArray[np.bool_]
 _LEAST_CONTRADICTIONS = 12  # dialogues
 _MOSTLY, _OFTEN, _MANY = 0.6, 1 / 3, 40  # shares of contradicted readings: with few dialogues, and with many
 _SURELY_NOT, _SURELY = 0.12, 0.75
-_UNLABELLED = -0.5  # below this logit, the labels have taught that these words do not name the item
 _SORTS = (
     (Flag.SOMEONE_ELSES, "someone else's"),
     (Flag.NAMING, "name"),
@@ -64,7 +63,10 @@ class Certainties:
         self.candidates = c = candidates
         numbers = {"": 0}
         sorts = []
-        for m in c.mentions:
+        for m, borrowed in zip(c.mentions, c.borrowed.tolist(), strict=True):
+            if borrowed:
+                sorts += [f"{m.name[0]}: inside another item"] * 2
+                continue
             speaker, (*_, reading, answer) = c.transcript.turns[m.turn].speaker, m.said
             own = _sort(m, reading, speaker)
             bare = answer is not None and Flag.ANSWERED in answer.flags
@@ -80,14 +82,13 @@ class Certainties:
             return Guard(*np.zeros((2, 0, len(self.asserting)), np.bool_))
         trusted = np.array([bool(name) and name not in waived for name in self.names])
         sure = (trusted[self.sort] & np.repeat(_has_roles(c.ontology)[c.mention_item], 2))[c.pair_view]
-        guessed = (c.guesses[c.pair_view, 1:] > 0) & self.asserting
+        guessed = (c.guesses[c.pair_view, 1:] > 0) & self.asserting & c.certain[c.pair_mention, None]
         # The last word on each status or its opposite decides.
         order = np.arange(1, len(sure) + 1)[:, None]
-        spoken = np.maximum.reduceat(order * (guessed & c.certain[c.pair_mention, None]), c.pair_starts)
+        spoken = np.maximum.reduceat(order * guessed, c.pair_starts)
         surely = np.maximum.reduceat(order * (guessed & sure[:, None]), c.pair_starts)
         opposite = opposites(c.ontology)
         needed = (surely > 0) & (surely >= spoken[:, opposite])
-        needed &= logits[:, :1] > _UNLABELLED
         all_sure = np.logical_and.reduceat(sure, c.pair_starts)[:, None]
         # A status that the dialogue gave earlier may be carried on.
         running = np.pad(c.guesses[1::2, 1:] * c.certain[:, None], ((1, 0), (0, 0))).cumsum(
@@ -110,6 +111,7 @@ class Certainties:
         )
         view = c.view(c.first[alone], c.end[alone])
         said, gold = ((a[:, 1:] > 0) & self.asserting for a in (c.guesses[view], targets.values[alone]))
+        said &= c.certain[view // 2, None]
         views, owner, windows = np.unique(view, return_inverse=True, return_counts=True)
         wrong = np.bincount(owner, (said != gold).any(axis=1), len(views)) > windows / 2
         dialogue = c.transcript.opening[c.mention_turn[views // 2]]
