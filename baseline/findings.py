@@ -15,7 +15,7 @@ from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Finding, Label, Me
 from mieds.schemas.ontology import Ontology, Role
 from mieds.text.amounts import Amount, Amounts
 from mieds.text.cues import Flag
-from mieds.text.mentions import _PROCEDURE, Said, Statuses, Transcript, marked_matches, read_matches
+from mieds.text.mentions import Said, Statuses, Transcript, category_kind, marked_matches, read_matches
 from mieds.text.stance import Reading
 from mieds.text.terms import fold
 
@@ -29,7 +29,9 @@ _NOW = re.compile("现在|目前|今[天早晚日]|这[两几]天|已经|[不没
 _CORRECTION = re.compile("[说打写记]错")
 _DRUG = re.compile("药|drug|medic", re.IGNORECASE)
 _TEST = re.compile("检查|检验|化验|体征|test", re.IGNORECASE)
-_LIST = 3  # so many illnesses in a doctor's sentence are the possible causes, not a diagnosis
+_LIST = 3  # so many illnesses in a doctor's list are the possible causes, not a diagnosis
+_LIST_GAP = 5  # characters between two of its entries
+_BRIEF_QUESTION = 6  # characters: 现在呢
 _AROUND = 40  # characters of a quotation on either side of its term
 
 
@@ -78,14 +80,8 @@ class Chart:
     def __init__(self, ontology: Ontology, calibrated: bool = False) -> None:
         self.ontology, self.left_out = ontology, Counter[str]()
         self.calibrated, self._statuses = calibrated, Statuses(ontology)
-        self._numbers = {key: number for number, key in enumerate(ontology.items)}
         self._by_role = {c.name: {ontology.roles.get(s): s for s in c.statuses} for c in ontology.categories}
-        self._kinds = {}
-        for c in ontology.categories:
-            meanings = {role: c.statuses[status] for role, status in self._by_role[c.name].items()}
-            procedure = _PROCEDURE.search(c.name + meanings.get(Role.DOCTOR_POSITIVE, ""))
-            normal = meanings.get(Role.PATIENT_POSITIVE) == "正常"
-            self._kinds[c.name] = "function" if normal else "procedure" if procedure else "illness"
+        self._kinds = {c.name: category_kind(c, ontology) for c in ontology.categories}
 
     def entries(self, dialogue: Dialogue, findings: Sequence[Finding]) -> list[Entry]:
         """`findings` give the calibrated probabilities, and the items of a model that marks no words."""
@@ -97,20 +93,18 @@ class Chart:
         terms = read_matches(
             transcript, marked_matches(transcript, marks, self.ontology)[0], self._statuses.groups
         )
-        sentences = [(said.turn, _sentence(transcript, said.turn, said.match.start)) for said in terms]
-        illnesses = [self._kinds[mention.category] == "illness" for mention in mentions]
-        listed = Counter(place for place, illness in zip(sentences, illnesses, strict=True) if illness)
+        illnesses = [m for m in mentions if self._kinds[m.category] == "illness"]
+        listed, first = _in_lists(illnesses), dict[str, Said]()
         groups: dict[tuple[str, str, str], list[_Statement]] = {}
-        for mention, said, place in zip(mentions, terms, sentences, strict=True):
+        for mention, said in zip(mentions, terms, strict=True):
             statement = self._statement(mention, said, transcript)
-            if reason := self._why_not(statement, transcript, listed[place]):
+            if _asks_back(said, first.setdefault(mention.item, said), transcript):
+                self.left_out[SUPPOSED] += 1
+            elif reason := self._why_not(statement, transcript, mention in listed):
                 self.left_out[reason] += 1
             else:
                 groups.setdefault((mention.category, mention.item, statement.whose), []).append(statement)
-        amounts, sure = (
-            Amounts(transcript, terms),
-            {finding.label: finding.probability for finding in findings},
-        )
+        amounts, sure = Amounts(transcript, terms), {f.label: f.probability for f in findings}
         entries = [
             self._entry(a, amounts) for group in groups.values() for a in self._settled(group, transcript)
         ]
@@ -164,13 +158,15 @@ class Chart:
             status, role, time = had, Role.PATIENT_POSITIVE, PAST if time == PAST else OVER
         return _Statement(mention, said, status, role, whose, time if role in _POSITIVE else "")
 
-    def _why_not(self, statement: _Statement, transcript: Transcript, listed: int) -> str:
-        """Why the mention is no finding, if it is none. `listed` counts the illnesses in its sentence."""
+    def _why_not(self, statement: _Statement, transcript: Transcript, listed: bool) -> str:
+        """Why the mention is no finding, if it is none."""
         said, flags = statement.said, statement.said.reading.flags
         unsettled = statement.role == Role.UNKNOWN
         procedure = self._kinds[statement.mention.category] == "procedure"
         if said.answer and not unsettled:
             return ""
+        if unsettled and Flag.NAMING in flags:
+            return IN_PASSING
         if transcript.turns[said.turn].speaker != DOCTOR:
             suspected = flags & (Flag.HEDGED | Flag.SUPPOSED) == Flag.HEDGED and not procedure
             return SUPPOSED if unsettled and not suspected else ""
@@ -192,7 +188,7 @@ class Chart:
         # Only a trained model takes a doctor's words for what the patient has said.
         diagnosed = Flag.DIAGNOSED in flags or statement.role in _PATIENTS
         particular = diagnosed and "particular" in found.kinds(found.starts[clause], found.ends[clause])
-        if not particular and (listed >= _LIST or (Flag.GENERAL in flags and not diagnosed)):
+        if not particular and (listed or (Flag.GENERAL in flags and not diagnosed)):
             return GENERAL_TALK
         # 和肺气肿没关系 rules out a cause, not the illness.
         ruled_out = diagnosed and not any(
@@ -284,13 +280,38 @@ class Chart:
         return next(filter(None, durations), None), next(filter(None, sizes), None)
 
 
+def _in_lists(mentions: Sequence[Mention]) -> set[Mention]:
+    runs: list[list[Mention]] = []
+    for mention in mentions:
+        last = runs[-1][-1] if runs else None
+        if last and last.utterance == mention.utterance and mention.start - last.end <= _LIST_GAP:
+            runs[-1].append(mention)
+        else:
+            runs.append([mention])
+    return {mention for run in runs if len({m.item for m in run}) >= _LIST for mention in run}
+
+
+def _asks_back(said: Said, first: Said, transcript: Transcript) -> bool:
+    """Whether the patient only asks about what the doctor brought up: 脑炎严重吗."""
+    speakers = [transcript.turns[each.turn].speaker for each in (first, said)]
+    if (
+        speakers != [DOCTOR, PATIENT]
+        or first.reading.is_open
+        or said.reading.flags & (Flag.DONE | Flag.DENIED)
+    ):
+        return False
+    found, own = transcript.scan(said.turn), _sentence(transcript, said.turn, said.match.start)
+    later = found.within(said.match.end, found.ends[bisect_right(found.sentence, own) - 1] + 1)
+    return any(cue.rule.sets & (Flag.ASKED | Flag.QUERIED) for cue in later)
+
+
 def _unclarity(statement: _Statement) -> tuple[bool, ...]:
     reading = statement.said.reading
     return bool(reading.doubts), bool(statement.said.answer), Flag.QUERIED in reading.flags
 
 
 def _as_own(reading: Reading) -> Reading:
-    return Reading(reading.flags & ~Flag.SOMEONE_ELSES, reading.doubts, reading.cues)
+    return replace(reading, flags=reading.flags & ~Flag.SOMEONE_ELSES)
 
 
 def _answering(statement: _Statement) -> int:
@@ -303,14 +324,16 @@ def _is_of_now(denial: _Statement, transcript: Transcript) -> bool:
     found, match = transcript.scan(denial.said.turn), denial.said.match
     start = max(found.starts[found.clause_at(match.start)], match.start - 8)
     answer = transcript.texts[_answering(denial)][:6] if denial.mention.answer else ""
-    return bool(_NOW.search(found.text[start : match.end + 1]) or _NOW.search(answer))
+    asked = transcript.text_before(denial.said.turn)
+    around = found.text[start : match.end + 1], answer, asked if len(asked) <= _BRIEF_QUESTION else ""
+    return any(map(_NOW.search, around))
 
 
 def _is_vaguer(entry: Entry, affirmed: Sequence[Entry]) -> bool:
-    """Whether it is only the end of another finding's words, as 不疼 is after 肚子疼."""
+    """Whether it is only the end of another finding's name, as 不疼 is beside 腹痛."""
     words = fold(entry.words)
     others = (e for e in affirmed if e.item != entry.item and e.category == entry.category)
-    return len(words) == 1 and any(fold(other.words).endswith(words) for other in others)
+    return len(words) == 1 and any(other.item.endswith(words) for other in others)
 
 
 def _sentence(transcript: Transcript, turn: int, position: int) -> int:

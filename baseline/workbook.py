@@ -136,6 +136,7 @@ class Workbook:
     def _findings(self, names: Sequence[str], carried: Mapping[str, Sequence[object]]) -> Sheet:
         people = {PATIENT: _("patient"), DOCTOR: _("doctor"), "self": _("the one who writes")}
         people |= {"child": _("child"), "mother": _("mother"), "father": _("father"), "spouse": _("partner")}
+        people |= {"sibling": _("brother or sister"), "grandparent": _("grandparent")}
         remarks = {ALSO_DENIED: _("also denied"), TENTATIVE: _("tentative")}
         times = {PRESENT: _("present"), PAST: _("past"), OVER: _("over")}
         columns: dict[str, tuple[int, Any]] = {

@@ -28,6 +28,10 @@ def entries():
     ("talk", "expected"),
     [
         ("P:孩子昨晚发烧40度|D:现在呢|P:现在没有发烧", {"发热 阳性 patient over"}),
+        ("P:我前天发烧|D:现在呢|P:已经退了", {"发热 阳性 patient over"}),
+        ("P:我青霉素过敏", {"过敏 阳性 patient present"}),
+        ("P:想吐，但是没有吐", {"恶心 阳性 patient present", "呕吐 阴性 patient "}),
+        ("P:你好|D:要警惕脑炎|P:脑炎会怎么样", set()),
         ("P:咳嗽已经好了", {"咳嗽 阳性 patient over"}),
         ("P:我咳嗽|D:现在还咳嗽吗|P:没有", {"咳嗽 阳性 patient over"}),
         ("P:我晚上咳嗽|D:嗯|P:白天不咳嗽", {"咳嗽 阳性 patient present"}),
