@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import starmap
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
@@ -16,6 +17,7 @@ from mieds.baseline.evaluation.metrics import Matrix
 from mieds.baseline.extractor import WITHOUT_LABELS, Extractor, TrainingJob, extractor_module
 from mieds.baseline.model_folder import FolderFormat
 from mieds.core.errors import MiedsError
+from mieds.core.parallel import in_parallel
 from mieds.core.reading import file_digest, read_json
 from mieds.core.writing import to_frame, to_json
 from mieds.dataset.readers.records import RawOptions
@@ -90,6 +92,7 @@ EXTRACTOR_FOLDER = FolderFormat(
     "mieds extractor", 1, MANIFEST, "`mieds train-baseline` makes one; `lexicon` and `llm` need none."
 )
 _DIGESTS = "digests.json"
+_JOB_WINDOWS, _PARALLEL_WINDOWS = 5000, 15_000
 
 
 # A patient's message; or messages as pairs or as objects with `speaker` and `text`; or a dialogue.
@@ -282,18 +285,28 @@ def predict_table(model: ModelSource, table: Source) -> Table:
     """The table's windows with the model's mentions and labels, and each label's probability and evidence."""
     table = read_table(table, *WINDOW_KINDS)
     model = load_model(model, table.ontology)
-    order: list[NDArray[np.intp]] = [np.zeros(0, np.intp)]
-    parts = [SCHEMAS[Kind.PREDICTIONS].empty_table()]
-    for rows in table.parts(windows_at_once(model.ontology)):
-        part = table.take(rows)
+    order = table.parts(_JOB_WINDOWS)
+    jobs = [(model, replace(table.take(rows), options={})) for rows in order]
+    # The networks use every core themselves, and an llm waits for its server.
+    if model.name in ("lexicon", "quick") and len(table) >= _PARALLEL_WINDOWS:
+        done = in_parallel(_predicted, jobs, "Predicting")
+    else:
+        done = starmap(_predicted, jobs)
+    parts = [SCHEMAS[Kind.PREDICTIONS].empty_table(), *done]
+    options = {**table.options, "predict": {"model": model.name, "version": model.version}}
+    options.pop("carried", None)  # private, and so never stored with a table
+    in_input_order = pa.concat_tables(parts).take(np.argsort(np.concatenate([np.zeros(0, np.intp), *order])))
+    return Table(Kind.PREDICTIONS, in_input_order, model.ontology, options)
+
+
+def _predicted(model: Model, table: Table) -> pa.Table:
+    """The prediction rows of a table that is in dialogue order."""
+    parts = []
+    for part in map(table.take, table.parts(windows_at_once(model.ontology))):
         seen = seen_dialogues(part.windows, model.train_digests)
         trained_on = [window.dialogue_id in seen for window in part.windows]
         parts.append(prediction_rows(part, model.score(part.windows), model.ontology, trained_on))
-        order.append(rows)
-    options = {**table.options, "predict": {"model": model.name, "version": model.version}}
-    options.pop("carried", None)  # private, and so never stored with a table
-    in_input_order = pa.concat_tables(parts).take(np.argsort(np.concatenate(order)))
-    return Table(Kind.PREDICTIONS, in_input_order, model.ontology, options)
+    return pa.concat_tables(parts)
 
 
 def prediction_rows(table: Table, scores: Scores, ontology: Ontology, trained_on: Sequence[bool]) -> pa.Table:

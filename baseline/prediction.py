@@ -207,6 +207,6 @@ def is_raw(source: Any) -> bool:
 def table_parts(source: Source) -> tuple[Table, Iterable[Table]]:
     """A table without its rows, and its rows in parts. A file is read as they are needed."""
     if is_path(source):
-        return read_header(source, *WINDOW_KINDS), stream_table(source, *WINDOW_KINDS, rows=PART_WINDOWS)
+        return read_header(source, *WINDOW_KINDS), stream_table(source, *WINDOW_KINDS, rows=2 * PART_WINDOWS)
     table = read_table(source, *WINDOW_KINDS)
     return table.take([]), [table]

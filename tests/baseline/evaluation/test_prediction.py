@@ -39,6 +39,9 @@ def test_predictions_do_not_depend_on_batches_or_row_order(project, sample, monk
     whole = prediction.predict_table(model, sample).windows
     monkeypatch.setattr("mieds.baseline.model.windows_at_once", lambda _: 10)
     assert prediction.predict_table(model, sample.take(reversed(range(len(sample))))).windows == whole[::-1]
+    for name in "_JOB_WINDOWS", "_PARALLEL_WINDOWS":
+        monkeypatch.setattr(f"mieds.baseline.model.{name}", len(sample) // 2)
+    assert prediction.predict_table(model, sample).windows == whole
 
 
 def test_training_reads_no_test_split_and_shows_the_floor(cli, project):
