@@ -108,12 +108,22 @@ def run(row, dev, retrain, epochs):
         scores = [""] * len(scores)
     support = [
         f"{percent(unsupported.share)} of {unsupported.checked:,}",
+        "/".join(map(str, unsupported.by_fault.values())),
         percent(unsupported.share_not_verbatim),
     ]
     each = [
         rouge(joined(note), list(map(joined, e.notes)))[2] for note, e in zip(notes, examples, strict=True)
     ]
     return [row, *scores, *support, *timings], np.array(each)
+
+
+def show_drafts(row, dev, count):
+    """Drafts to read against their dialogues, drawn at random."""
+    writer = open_writer(KEPT / row).writer
+    for draft in writer.write([example.dialogue for example in random.Random(0).sample(dev, count)]):
+        print(f"\n## {draft.dialogue.id}")
+        print(" ".join(f"{speaker[0].upper()}:{text}" for speaker, text in draft.dialogue.utterances))
+        print(">>", " ".join(f"[{name}]{text}" for name, text in draft.note.items() if text))
 
 
 def with_interval(value, ci):
@@ -127,6 +137,7 @@ def main():
     parser.add_argument("rows", nargs="*", metavar="ROW", help=f"some of: {' '.join(ROWS)}")
     parser.add_argument("--retrain", action="store_true", help="do not use the models that were kept")
     parser.add_argument("--epochs", type=int, help="for the pointer-generator, in place of 8 and 12")
+    parser.add_argument("--read", type=int, metavar="N", help="also print N drafts of each writer, to read")
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"no such row: {' '.join(unknown)}")
@@ -137,8 +148,12 @@ def main():
     }
     header = ["", "ROUGE-1", "ROUGE-2", "ROUGE-L", "no punctuation", "spaces count", "unsupported %"]
     print_table(
-        [*header, "not verbatim %", "training CPU s", "notes/s"], [cells for cells, _ in results.values()]
+        [*header, "absent/negation/person/route", "not verbatim %", "training CPU s", "notes/s"],
+        [cells for cells, _ in results.values()],
     )
+    for row in results if arguments.read else ():
+        if row.split("/")[1] in WRITERS:
+            show_drafts(row, dev[row.split("/")[0]], arguments.read)
     for corpus in CORPORA:
         for pair in COMPARISONS:
             one, other = (results.get(f"{corpus}/{name}") for name in pair)

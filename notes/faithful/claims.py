@@ -9,6 +9,7 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from enum import IntEnum, auto
 from functools import lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 from mieds.notes.drafts import Span
@@ -20,7 +21,7 @@ from mieds.text.clauses import is_chinese
 from mieds.text.cues import Flag, Scan
 from mieds.text.mentions import Said, Transcript, read_matches
 from mieds.text.stance import Reading
-from mieds.text.terms import Match, Phrase, is_part_of_name, is_part_of_word, listed_terms
+from mieds.text.terms import Match, Phrase, fold, is_part_of_name, is_part_of_word, listed_terms
 
 _LONGEST_UTTERANCE = 4000
 _YEARS = re.compile("病?史|.{1,4}年")
@@ -28,6 +29,7 @@ _PURPOSE = re.compile("(?:治疗?|针对|[防止退平抗降])$")
 _DRUG_FOR = re.compile("的.{0,2}药")
 _NARROWER = {"高热", "低热", "干咳"}  # each still names the symptom inside it
 _DEEPEST = 14  # characters
+_NEAR = 12  # matches on either side, among which one may hold another
 _WHICH = re.compile("什么|啥|哪些")
 
 
@@ -59,15 +61,18 @@ class Mention(NamedTuple):
     clause: Clause
     nested: bool  # inside a longer term
     speaker: str
+    flags: Flag  # the reader's
+    someone_elses: bool
     stance: Stance = Stance.UNCLEAR
     role: Role = Role.REMARK
     route: Route | None = None
     answer: Clause | None = None  # the patient's reply, if the clause is the doctor's question
     context: tuple[Span, ...] = ()  # other words that the claim rests on
-    someone_elses: bool = False
-    over: bool = False
-    diagnosed: bool = False
-    ruled_out: bool = False  # the doctor excludes it, or advises against it
+
+    @property
+    def ruled_out(self) -> bool:
+        """Whether the doctor excludes it, or advises against it."""
+        return self.speaker == DOCTOR and Flag.DENIED in self.flags and not self.clause.conditional
 
     @property
     def lasting(self) -> bool:
@@ -129,6 +134,7 @@ _UNREAL = Flag.ASKED | Flag.QUERIED | Flag.SUPPOSED | Flag.PLANNED | Flag.ADVISE
 _OF_CAUSE = (
     Flag.DIAGNOSED | Flag.NAMING | Flag.SUPPOSED | Flag.ADVISED
 )  # 是溶血引起的黄疸吗 asks of no jaundice
+_TOLD = Flag.DIAGNOSED | Flag.PAST | Flag.DENIED
 _ILLS = Kind.SYMPTOM, Kind.DISEASE
 
 
@@ -164,7 +170,12 @@ def _by_patient(mention: Mention, reading: Reading, stance: Stance, found: Scan)
         return _NO_CLAIM
     if kind is Kind.OTHER and (clause.cued.unreal or not mention.is_most_of_clause):
         return _NO_CLAIM
-    return _NO_CLAIM if kind is Kind.DISEASE and clause.cued.unreal else (stance, Role.HAS)
+    if kind is Kind.DISEASE:
+        told = (
+            turn < 2 or flags & _TOLD or mention.start < 3 or mention.lasting or not is_chinese(clause.text)
+        )
+        return (stance, Role.HAS) if told and not clause.cued.unreal else _NO_CLAIM
+    return stance, Role.HAS
 
 
 def _is_in_use(mention: Mention, found: Scan) -> bool:
@@ -192,6 +203,9 @@ def _by_doctor(mention: Mention, reading: Reading, stance: Stance, found: Scan) 
     if stance not in (Stance.STATED, Stance.CONDITIONAL) or Flag.QUERIED in flags:
         return _NO_CLAIM
     first = clause.span.start
+    part = found.clause_at(first + mention.start)
+    if clause.conditional and found.starts[part] == first and found.ends[part] < clause.span.end:
+        return _NO_CLAIM  # 如果吃头孢没用，就换药
     if kind is Kind.TEST:
         lead = found.kinds(first, first + mention.end)
         if flags & _FINDS and not cued.unreal and not clause.conditional:
@@ -210,72 +224,68 @@ def _by_doctor(mention: Mention, reading: Reading, stance: Stance, found: Scan) 
     return (Stance.CONDITIONAL if clause.conditional else stance, Role.ADVICE) if advised else _NO_CLAIM
 
 
-def _matches(transcript: Transcript, book: Phrasebook) -> tuple[dict[int, list[Match]], list[str]]:
-    """Each turn's terms, and the concepts by their numbers."""
-    listed, kinds, matches, numbers = listed_terms(), book.kinds, dict[int, list[Match]](), dict[str, int]()
-    for turn, (_, text) in enumerate(transcript.turns):
-        matches[turn] = []
-        found = book.finder.find_all(text) if len(text) <= _LONGEST_UTTERANCE else []
-        others = [cue for cue in transcript.scan(turn).cues if cue.rule.kind == "look-alike"] if found else []
-        for start, end, term in found:
-            around = [
-                other for left, right, other in found if left <= start and end <= right and other != term
-            ]
-            # "Cough" is not named by "cough syrup", nor "bronchitis" by "bronchiolitis".
-            if any(o in listed and listed[o] not in _NARROWER for o in around) or is_part_of_word(
-                text, start, end
-            ):
-                continue
-            if any(start < c.end and c.start < end and not start <= c.start < c.end <= end for c in others):
-                continue
-            if end - start == 1 and text.endswith("不会", 0, start):  # a baby cannot cough up or spit out
-                continue
-            # Two characters may be a piece of another word, unless notes are known to use them.
-            if end - start == 2 and not book.terms[term] and kinds[term] is Kind.TEST:
-                continue
-            if kinds[term] is Kind.TREATMENT or not is_part_of_name(text, end):
-                number = numbers.setdefault(listed.get(term, term), len(numbers))
-                matches[turn].append(Match(start, end, Phrase(term, number)))
-    return matches, list(numbers)
+def _terms(text: str, found: Scan, book: Phrasebook) -> Iterator[tuple[int, int, str, bool]]:
+    """Where an utterance names a term, and whether that lies inside a longer one."""
+    listed, spans = listed_terms(), book.finder.find_all(text) if len(text) <= _LONGEST_UTTERANCE else []
+    look_alikes = [cue for cue in found.cues if cue.rule.kind == "look-alike"] if spans else []
+    for number, (start, end, term) in enumerate(spans):
+        near, kind = spans[max(number - _NEAR, 0) : number + _NEAR], book.kinds[term]
+        around = [other for left, right, other in near if left <= start and end <= right and other != term]
+        # "Cough" is not named by "cough syrup", nor "bronchitis" by "bronchiolitis".
+        if around and any(other in listed and listed[other] not in _NARROWER for other in around):
+            continue
+        if any(start < c.end and c.start < end and not start <= c.start < c.end <= end for c in look_alikes):
+            continue
+        if end - start == 1 and (is_part_of_word(text, start, end) or text.endswith("不会", 0, start)):
+            continue
+        # 糖耐 in 乳糖耐受, or 水样 alone, is a piece of something else, unless notes use it.
+        piece = end - start == 2 and not book.terms[term] and term not in book.renamed
+        if piece and (
+            kind is Kind.TEST or (kind is Kind.SYMPTOM and book.renamed and listed.get(term) != term)
+        ):
+            continue
+        if kind is Kind.TREATMENT or not is_part_of_name(text, end):
+            yield start, end, term, bool(around)
 
 
 def read_mentions(transcript: Transcript, book: Phrasebook) -> tuple[list[list[Clause]], list[Mention], str]:
     """The clauses; each term as it is meant, and again as a question was answered; and who the patient is."""
-    matches, concepts = _matches(transcript, book)
-    clauses = read_clauses(transcript, matches)
+    listed, numbers = listed_terms(), dict[str, int]()
+    terms = [list(_terms(text, transcript.scan(n), book)) for n, (_, text) in enumerate(transcript.turns)]
+    matches = {
+        turn: [
+            Match(a, b, Phrase(fold(t), numbers.setdefault(listed.get(t, t), len(numbers))))
+            for a, b, t, _ in own
+        ]
+        for turn, own in enumerate(terms)
+    }
+    clauses = read_clauses(transcript, [[(a, b) for a, b, term, _ in own if term in listed] for own in terms])
     read = read_matches(transcript, matches)
-    subject = _subject(transcript, read, book)
-    starts = [[clause.span.start for clause in turn] for turn in clauses]
+    subject, starts = _subject(transcript, read, book), [[c.span.start for c in turn] for turn in clauses]
     mentions, questions = list[Mention](), dict[int, list[tuple[Mention, Said]]]()
-    for said in read:
-        (start, end), turn, reading = said.match[:2], said.turn, said.reading
+    for said, (start, end, term, nested) in zip(read, chain.from_iterable(terms), strict=True):
+        turn, reading = said.turn, said.reading
         at = bisect_right(starts[turn], start) - 1
         if at < 0 or end > (clause := clauses[turn][at]).span.end:
             continue
-        term, speaker, offset = said.match.phrase.text, clause.speaker, clause.span.start
-        nested = any(m.start <= start and end <= m.end and m is not said.match for m in matches[turn])
-        kind = book.kinds[term]
-        mention = Mention(
-            term, concepts[said.item], kind, start - offset, end - offset, clause, nested, speaker
+        speaker, offset, kind, found = (
+            clause.speaker,
+            clause.span.start,
+            book.kinds[term],
+            transcript.scan(turn),
         )
-        prompt = None
+        other = Flag.SOMEONE_ELSES in reading.flags or names_another(clause, subject)
+        place = start - offset, end - offset, clause
+        mention = Mention(term, listed.get(term, term), kind, *place, nested, speaker, reading.flags, other)
         if kind is Kind.TREATMENT:
             prompt = _asks_which_drug(clauses[turn - 1]) if turn and speaker == PATIENT else None
-            mention = _with_route(mention, transcript.scan(turn), prompt)
-        stance = stance_of(reading, speaker, kind)
-        if speaker == PATIENT:
-            stance, role = _by_patient(mention, reading, stance, transcript.scan(turn))
-        else:
-            stance, role = _by_doctor(mention, reading, stance, transcript.scan(turn))
-        other = Flag.SOMEONE_ELSES in reading.flags or names_another(clause, subject)
-        over = Flag.RESOLVED in reading.flags
-        ruled_out = speaker == DOCTOR and Flag.DENIED in reading.flags and not clause.conditional
-        claim = Stance.UNCLEAR if other else stance, role
-        mentions.append(
-            Mention(
-                *mention[:8], *claim, *mention[10:13], other, over, Flag.DIAGNOSED in reading.flags, ruled_out
+            mention = _with_route(mention, found, prompt)
+        if not other and (stance := stance_of(reading, speaker, kind)) is not Stance.UNCLEAR:
+            stance, role = (_by_patient if speaker == PATIENT else _by_doctor)(
+                mention, reading, stance, found
             )
-        )
+            mention = mention._replace(stance=stance, role=role)
+        mentions.append(mention)
         if speaker == DOCTOR and clause.asked and not other:
             questions.setdefault(turn, []).append((mention, said))
     for turn, asked in questions.items():
@@ -334,28 +344,18 @@ def _answered(
         return
     alone = sum(not mention.nested for mention, _ in asked) == 1
     for mention, said in asked:
-        answer, kind = said.answer, mention.kind
-        if (
-            answer
-            and Flag.ANSWERED in answer.flags
-            and answer.cues
-            and Flag.QUERIED not in answer.flags
-            and answer.cues[0].end <= reply.span.end + 1
-        ):
-            stance, done = stance_of(answer, PATIENT, kind), kind in (Kind.TREATMENT, Kind.TEST)
-            had = not done or bool(mention.route) or Flag.DONE in said.reading.flags
-            plain = (
-                not mention.clause.cued.kinds & {"verdict", "explanation"}
-                and not said.reading.flags & _OF_CAUSE
+        answer, flags, given = said.answer, mention.flags, mention.kind in (Kind.TREATMENT, Kind.TEST)
+        if not (answer and answer.cues and answer.flags & (Flag.ANSWERED | Flag.QUERIED) == Flag.ANSWERED):
+            continue
+        if answer.cues[0].end > reply.span.end + 1 or (given and not (mention.route or Flag.DONE in flags)):
+            continue
+        if flags & _OF_CAUSE or mention.clause.cued.kinds & {"verdict", "explanation"}:
+            continue
+        stance = stance_of(answer, PATIENT, mention.kind)
+        if stance is Stance.DENIED or (alone and Flag.DENIED not in flags):
+            yield mention._replace(
+                speaker=PATIENT, stance=stance, role=Role.DONE if given else Role.HAS, answer=reply
             )
-            if (
-                had
-                and plain
-                and (stance is Stance.DENIED or (alone and Flag.DENIED not in said.reading.flags))
-            ):
-                yield mention._replace(
-                    speaker=PATIENT, stance=stance, role=Role.DONE if done else Role.HAS, answer=reply
-                )
 
 
 def _without_echoes(mentions: Sequence[Mention], subject: str) -> list[Mention]:

@@ -1,7 +1,7 @@
 """The clauses of a dialogue that a note can quote, and quoting one less what a note can do without."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import lru_cache, reduce
 from itertools import chain, repeat
 from operator import or_
@@ -12,7 +12,6 @@ from mieds.schemas.dialogue import DOCTOR
 from mieds.text.clauses import is_chinese, remove_fillers
 from mieds.text.cues import BACKWARD, Cue, Flag, Rule, Scan
 from mieds.text.mentions import Transcript
-from mieds.text.terms import Match, listed_terms
 
 LONGEST_CLAUSE = 1000  # a longer run of text without any pause is not read
 _CONDITIONS = frozenset({"condition", "proviso"})
@@ -139,16 +138,16 @@ class Clause(NamedTuple):
     after_advice: bool  # in its utterance
 
 
-def read_clauses(transcript: Transcript, matches: Mapping[int, Sequence[Match]]) -> list[list[Clause]]:
-    """The clauses of each utterance. Its listed terms hold no cues: the 不 of 消化不良 denies nothing."""
-    return [_clauses(n, *turn, transcript.scan(n), matches[n]) for n, turn in enumerate(transcript.turns)]
+def read_clauses(transcript: Transcript, terms: Sequence[Sequence[tuple[int, int]]]) -> list[list[Clause]]:
+    """The clauses of each utterance. Its `terms` hold no cues: the 不 of 消化不良 denies nothing."""
+    return [_clauses(n, *turn, transcript.scan(n), terms[n]) for n, turn in enumerate(transcript.turns)]
 
 
-def _clauses(number: int, speaker: str, text: str, found: Scan, terms: Sequence[Match]) -> list[Clause]:
+def _clauses(
+    number: int, speaker: str, text: str, found: Scan, terms: Sequence[tuple[int, int]]
+) -> list[Clause]:
     own: list[list[Cue]] = [[] for _ in found.starts]
-    hidden = {
-        at for term in terms if term.phrase.text in listed_terms() for at in range(term.start, term.end)
-    }
+    hidden = {at for span in terms for at in range(*span)}
     for cue in found.cues:
         if cue.start not in hidden or cue.end - 1 not in hidden:
             own[found.clause_at(cue.start)].append(cue)

@@ -19,7 +19,7 @@ from mieds.notes.drafts import Note, in_chinese
 from mieds.notes.faithful.claims import Role
 from mieds.notes.faithful.facts import Case, Fact
 from mieds.notes.faithful.phrasebook import Phrasebook
-from mieds.notes.faithful.relevance import Floats, fact_rows
+from mieds.notes.faithful.relevance import Floats, Rows, fact_rows
 from mieds.notes.faithful.wording import Ways, Wording
 from mieds.notes.rouge import units, units_of
 from mieds.schemas.dialogue import DOCTOR, PATIENT
@@ -38,7 +38,7 @@ _MENTIONS, _LENGTH = 3, 2  # columns of a fact's features
 class Options:
     """The facts of some dialogues, the places where each can go, and its wordings there."""
 
-    words: Any  # per fact: a sparse row for the linear model
+    words: Rows  # per fact, for the linear model
     facts: Floats  # per fact: features
     dialogue: Indices  # per fact
     links: Indices  # pairs of a quote and a term in it

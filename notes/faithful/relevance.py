@@ -3,12 +3,11 @@
 from collections.abc import Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import Any
+from typing import Any, NamedTuple
 
 import mmh3
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from mieds.core.parallel import cores
 from mieds.notes.faithful.facts import Case, Fact
@@ -50,44 +49,59 @@ def _fact_words(fact: Fact, topic: str) -> list[str]:
     return [*own, f"{kind} times {len(fact.mentions).bit_length()}", *dict.fromkeys(around)]
 
 
-def _hashed(rows: Iterable[Sequence[str]]) -> Any:
+class Rows(NamedTuple):
+    """A sparse matrix. Only training needs scipy, which is slow to load."""
+
+    values: Floats
+    columns: NDArray[np.int32]
+    starts: NDArray[np.int32]  # of each row, which is never empty; and the end of the last
+
+    def times(self, weights: Floats) -> Floats:
+        if not len(self.values):
+            return weights[:0]
+        return np.add.reduceat(weights.take(self.columns, axis=0) * self.values[:, None], self.starts[:-1])
+
+
+def _hashed(rows: Iterable[Sequence[str]]) -> Rows:
     """Signed MurmurHash, as in scikit-learn's FeatureHasher, which stored writers were trained with."""
     parts = [np.fromiter(map(mmh3.hash, row), np.int32, len(row)) for row in rows]
     codes = np.concatenate(parts) if parts else np.zeros(0, np.int32)
-    starts = np.cumsum([0, *map(len, parts)], dtype=np.int32)
     signs = np.where(codes < 0, np.float32(-1), np.float32(1))
-    return csr_array((signs, np.abs(codes) % FEATURES, starts), shape=(len(parts), FEATURES))
+    return Rows(signs, np.abs(codes) % FEATURES, np.cumsum([0, *map(len, parts)], dtype=np.int32))
 
 
-def fact_rows(cases: Sequence[Case]) -> Any:
+def fact_rows(cases: Sequence[Case]) -> Rows:
     """A row per fact. The first term to come up stands for what the dialogue is about."""
     return _hashed(
         _fact_words(f, min(case.facts[0].concepts, default="")) for case in cases for f in case.facts
     )
 
 
-def dialogue_rows(dialogues: Sequence[Dialogue]) -> Any:
+def dialogue_rows(dialogues: Sequence[Dialogue]) -> Rows:
     """A row of about unit length per dialogue."""
     grams = (chain(["any"], *(_grams("", text) for _, text in d.utterances)) for d in dialogues)
     rows = _hashed(list(dict.fromkeys(found)) for found in grams)
-    lengths = np.diff(rows.indptr)
-    rows.data *= np.repeat(lengths**-0.5, lengths).astype(np.float32)
-    return rows
+    lengths = np.diff(rows.starts)
+    return rows._replace(values=rows.values * np.repeat(lengths**-0.5, lengths).astype(np.float32))
 
 
-def fit_weights(blocks: Sequence[Any], targets: Floats, penalty: float, used: Floats | None = None) -> Floats:
+def fit_weights(
+    blocks: Sequence[Rows], targets: Floats, penalty: float, used: Floats | None = None
+) -> Floats:
     """Ridge regression by conjugate gradients: a column of weights per target, from the rows that it `used`.
 
     The rows come in blocks, and are never copied.
     """
-    bounds = np.cumsum([0, *(block.shape[0] for block in blocks)]).tolist()
-    parts = list(zip(blocks, map(slice, bounds, bounds[1:]), strict=True))
-    counts = sum(np.bincount(block.indices, block.data**2, FEATURES) for block in blocks)
+    from scipy.sparse import csr_array
+
+    bounds = np.cumsum([0, *(len(block.starts) - 1 for block in blocks)]).tolist()
+    counts = sum(np.bincount(block.columns, block.values**2, FEATURES) for block in blocks)
     known = np.flatnonzero(counts)
     place = np.zeros(FEATURES, np.int32)
     place[known] = np.arange(len(known))
     parts = [
-        (csr_array((b.data, place[b.indices], b.indptr), (b.shape[0], len(known))), at) for b, at in parts
+        (csr_array((b.values, place[b.columns], b.starts), (stop - start, len(known))), slice(start, stop))
+        for b, start, stop in zip(blocks, bounds, bounds[1:], strict=False)
     ]
     scale = (1 / (np.asarray(counts)[known] + penalty)).astype(np.float32)[:, None]
     mask = np.ones_like(targets) if used is None else used
@@ -113,11 +127,14 @@ def fit_weights(blocks: Sequence[Any], targets: Floats, penalty: float, used: Fl
 
 
 def fit_out_of_fold(
-    blocks: Sequence[Any], targets: Floats, dialogue: NDArray[np.intp]
+    blocks: Sequence[Rows], targets: Floats, dialogue: NDArray[np.intp]
 ) -> tuple[Floats, Floats]:
     """The weights, and each row's scores from a model that has not seen its dialogue."""
+    from scipy.sparse import csr_array
+
     folds, width = dialogue % _FOLDS, targets.shape[1]
     used = np.repeat(folds[:, None] != np.arange(_FOLDS), width, axis=1)
     weights = fit_weights(blocks, np.tile(targets, _FOLDS), 60, used)
-    scores = np.concatenate([block @ weights for block in blocks]).reshape(-1, _FOLDS, width)
+    products = [csr_array(tuple(block), (len(block.starts) - 1, FEATURES)) @ weights for block in blocks]
+    scores = np.concatenate(products).reshape(-1, _FOLDS, width)
     return weights.reshape(FEATURES, _FOLDS, width).mean(axis=1), scores[np.arange(len(folds)), folds]

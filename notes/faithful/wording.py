@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from mieds.notes.drafts import Statement
 from mieds.notes.faithful.claims import Role, Stance
-from mieds.notes.faithful.facts import Case, Fact, Time
+from mieds.notes.faithful.facts import Case, Fact
 from mieds.notes.faithful.phrasebook import (
     DENIED,
     DURATION,
@@ -22,6 +22,7 @@ from mieds.notes.faithful.phrasebook import (
     joints,
 )
 from mieds.notes.faithful.quoting import quoted
+from mieds.notes.faithful.restating import Time
 from mieds.notes.rouge import units_of
 from mieds.notes.routes import Route, routes_in
 from mieds.schemas.dialogue import DOCTOR

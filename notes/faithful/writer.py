@@ -36,6 +36,7 @@ Sections = dict[str, list[Statement]]
 _THRESHOLDS = (0.2, 0.0, 0.02, 0.05, 0.08, 0.11, 0.14, 0.17, 0.23, 0.26, 0.3)
 _DIALOGUES_AT_ONCE = 300
 _WORTH_PROCESSES = 10_000  # utterances
+_WAYS_TO_LEARN = 6
 _MOST_WORDINGS = 200_000  # the trees gain nothing from more
 
 
@@ -60,11 +61,11 @@ class FaithfulWriter:
         """Per dialogue and section, the wordings that could be worth their length."""
         present = np.ones((len(dialogues), len(self.book.styles)), bool)
         if self.presence is not None:
-            chances = dialogue_rows(dialogues) @ self.presence
+            chances = dialogue_rows(dialogues).times(self.presence)
             present = chances >= np.minimum(chances.max(axis=1, keepdims=True), 0.5)
         cases = [read_case(dialogue, self.book) for dialogue in dialogues]
         options, wordings = list_options(cases, present.tolist(), self.book)
-        rows, features = shortlist(options, options.words @ self.relevance, self.book)
+        rows, features = shortlist(options, options.words.times(self.relevance), self.book)
         shares = self.trees.raw_scores(features)[:, 0]
         shares = 1 / (1 + np.exp(-shares)) if self.logistic else shares
         rows, shares = (column[shares >= least_share(threshold)] for column in (rows, shares))
@@ -163,7 +164,10 @@ def train(job: NoteJob) -> FaithfulWriter:
     features, shares, draw = [], [], np.random.default_rng(job.seed)
     for lesson, scores in zip(lessons, np.split(relevance, np.cumsum([*map(len, owners)])[:-1]), strict=True):
         rows, found = shortlist(lesson.options, scores, book)
-        drawn = draw.permutation(len(rows))[: _MOST_WORDINGS // len(lessons)]
+        # A symptom has dozens of frames, which would crowd out the facts that have two.
+        places = lesson.options.place[rows]
+        drawn = np.flatnonzero(draw.random(len(rows)) * np.bincount(places)[places] < _WAYS_TO_LEARN)
+        drawn = draw.permutation(drawn)[: _MOST_WORDINGS // len(lessons)]
         features.append(found[drawn])
         shares.append(lesson.by_wording[rows[drawn]])
     del lessons, words
