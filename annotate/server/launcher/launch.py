@@ -124,7 +124,9 @@ def main() -> None:
     settings.RQ_QUEUES = dict.fromkeys(settings.RQ_QUEUES, nowhere)
     # With a write-ahead log, annotators can go on submitting while a project is pulled.
     pragmas = "PRAGMA journal_mode=WAL; PRAGMA secure_delete=FAST"
-    settings.DATABASES["default"]["OPTIONS"] = {"timeout": 60, "init_command": pragmas}
+    # A transaction that starts by reading cannot wait for another's write: it fails at once, half done.
+    options = {"timeout": 60, "init_command": pragmas, "transaction_mode": "IMMEDIATE"}
+    settings.DATABASES["default"]["OPTIONS"] = options
     # On Windows, a thread that waits on standard input can block the loading of libraries.
     if os.name == "posix":
         threading.Thread(target=_stop_with_mieds, daemon=True).start()
