@@ -69,9 +69,9 @@ def test_planted_mistakes_head_the_ranking_with_corrections_and_reasons(cli, sav
 def test_row_order_and_cutting_into_parts_lose_no_mistake(save, planted, monkeypatch):
     windows, corrections = planted
     monkeypatch.setattr(tables, "PART_WINDOWS", 120)
-    monkeypatch.setattr("mieds.core.parallel.cores", lambda: 1)
-    result = audit(save(windows[::-1]))
-    assert result.dialogues == 40
+    monkeypatch.setattr("mieds.core.parallel.cores", lambda: 2)
+    result = audit(save(windows[::-1]), lambda part: out_of_fold("lexicon", part, 2), model_windows=1)
+    assert result.dialogues == 40 and 0 < result.modelled_windows < len(windows)
     assert {(s.dialogue_id, s.window_index) for s in result.likely_errors} >= corrections.keys()
 
 
