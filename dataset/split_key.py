@@ -17,7 +17,7 @@ from mieds.core.reading import read_json
 from mieds.core.writing import atomic_file, to_json
 from mieds.dataset.identity import identities
 from mieds.dataset.repeats import find_repeats, likeness
-from mieds.schemas.dialogue import Dialogue, Utterance, fingerprint
+from mieds.schemas.dialogue import PATIENT, Dialogue, Utterance, fingerprint
 from mieds.schemas.parquet import SPLITS, check_version
 
 KEY_SUFFIX = ".key.json"
@@ -26,6 +26,7 @@ OPAQUE_ID = re.compile(r"d-[0-9a-f]{10}")
 
 # How alike a new dialogue must be to an earlier one, to be taken for an edit of it.
 _EDITED, _EDITED_NAMESAKE, _EDITED_BESIDE = 0.65, 0.4, 0.75
+_LEAST_PART = 12  # of the patient's characters, for a part under another id
 _MOST_SHARERS = 5  # an utterance that more dialogues hold is a stock phrase
 
 
@@ -148,11 +149,19 @@ def _lookalikes(
     for dialogue in new:
         clues = (holders.get(clue, ()) for clue in (dialogue.id, *dialogue.utterances))
         for number in {n for found in clues if len(found) <= (1 if beside else _MOST_SHARERS) for n in found}:
-            needed = _EDITED_NAMESAKE if old[number].source_id == dialogue.id else _EDITED
-            if likeness(dialogue.utterances, old[number].utterances) >= (
-                _EDITED_BESIDE if beside else needed
-            ):
+            namesake, texts = (
+                old[number].source_id == dialogue.id,
+                (dialogue.utterances, old[number].utterances),
+            )
+            needed = _EDITED_BESIDE if beside else _EDITED_NAMESAKE if namesake else _EDITED
+            if likeness(*texts) >= needed or _is_part(*texts, 0 if namesake else _LEAST_PART):
                 yield dialogue.id, number
+
+
+def _is_part(one: Sequence[Utterance], other: Sequence[Utterance], characters: int) -> bool:
+    """As when only a dialogue's first windows had been labelled."""
+    part, whole = sorted((set(one), set(other)), key=len)
+    return part <= whole and sum(len(turn.text) for turn in part if turn.speaker == PATIENT) >= characters
 
 
 def opaque_ids(dialogues: Sequence[Dialogue], known: Recognised) -> dict[str, str]:

@@ -34,7 +34,7 @@ from mieds.core.progress import collector_paused, log
 from mieds.core.reading import read_text
 from mieds.core.tables import read_rows
 from mieds.core.writing import locked, write_csv
-from mieds.schemas.dialogue import Label, group_dialogues
+from mieds.schemas.dialogue import Label, fingerprint, group_dialogues
 from mieds.schemas.parquet import (
     Source,
     TableResult,
@@ -129,7 +129,9 @@ def _adjudicate(
         counts = Counter(ruling.decision for ruling in result.rulings)
     decisions = {decision.value: counts[decision] for decision in Decision}
     if judgements.table is not None:
+        campaign = judgements.table.options.get("pull-labelstudio", {}).get("campaign")
         summary = _summary(judgements, result, decisions, seed) | {"majority": not weigh}
+        summary |= {"campaign": fingerprint([("", campaign)])} if campaign else {}
         merged = Merged(replace(table, options={**table.options, "adjudicate": summary}), set(), 0, 0)
         if output and earlier:
             merged = merge(merged.table, earlier, judgements.table, written.undone, output)

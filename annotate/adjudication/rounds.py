@@ -47,7 +47,8 @@ def with_reviews_at_home(annotations: Table, earlier: Table | None, folder: Path
         fitting = set.intersection(*(set(showing.get(window[1:4], ())) for window in windows))
         named = {home for home in fitting if home == name or (name, home) in sources} or fitting
         if len(named) == 1:
-            moves[name] = named.pop()
+            (found,) = named
+            moves[name] = found.rstrip("~") if found.rstrip("~") in fitting else found
     moved = [
         _moved(w, showing[w[1:4]][moves[w.dialogue_id]]) if w.dialogue_id in moves else w
         for w in annotations.windows
@@ -119,10 +120,10 @@ def merge(new: Table, earlier: Table, annotations: Table, undone: Collection[str
         raise _would_be_lost(output, "windows of another size or step")
 
     history = LabelHistory(_wider(new.ontology, earlier.ontology), earlier.label_counts())
-    successors = {other: name for name, other in partners.items()}
-    # A dialogue takes the id that the annotations have for it. Another patient's under that id gives way.
-    ids = {name: successors.get(name) or _free(name, ours, theirs) for name in theirs}
-    ids |= {name: name for name in successors if only_reviews}
+    # An id never passes to other text: a newcomer whose id is taken gets a mark after it.
+    names = {name: _free(name, theirs, ours) for name in ours}
+    names |= {name: other for name, other in partners.items() if only_reviews or name in theirs}
+    ids = {name: name for name in theirs} | {other: names[name] for name, other in partners.items()}
     rows: dict[str, dict[int, tuple[Window, str]]] = defaultdict(dict)
     for old in earlier.windows:
         if old.key not in pairs or standing.get(pairs[old.key][1].key) is old:
@@ -130,7 +131,7 @@ def merge(new: Table, earlier: Table, annotations: Table, undone: Collection[str
             rows[window.dialogue_id][old.window_index] = window, decided[id(old)]
     kept, mixed = sum(map(len, rows.values())), set()
     for window in new.windows:
-        name = ids[partners[window.dialogue_id]] if window.dialogue_id in partners else window.dialogue_id
+        name = names[window.dialogue_id]
         mixed |= {name} if window.dialogue_id in partners else set()
         if window.key not in standing:
             rows[name][window.window_index] = window._replace(dialogue_id=name), decided[id(window)]
@@ -150,6 +151,8 @@ def merge(new: Table, earlier: Table, annotations: Table, undone: Collection[str
 def _partners(new: Table, earlier: Table, invalid: Collection[str]) -> dict[str, str]:
     """The earlier id of each new dialogue that was there, perhaps in part or before a correction."""
     ours, theirs = group_dialogues(new.windows), group_dialogues(earlier.windows)
+    # Within one campaign an id stands for one dialogue, even where two parts of it share no text.
+    one_campaign = len({t.options.get("adjudicate", {}).get("campaign") for t in (new, earlier)}) == 1
     namesakes = defaultdict(list)
     for name in theirs:
         namesakes[name.rstrip("~")].append(name)
@@ -165,6 +168,8 @@ def _partners(new: Table, earlier: Table, invalid: Collection[str]) -> dict[str,
                 # A pull marks the answers to text that has been corrected as invalid.
                 if score == 1 or (long and score >= _CORRECTED) or (name in invalid and score >= 0.5):
                     scores[other] = score
+            elif one_campaign:
+                scores[other] = 0
         if scores:
             found[name] = max(scores, key=scores.__getitem__)
     rest = [
@@ -184,9 +189,9 @@ def _utterances(windows: Sequence[Window]) -> dict[int, Utterance]:
     }
 
 
-def _free(name: str, ours: Collection[str], theirs: Collection[str]) -> str:
-    others = (name + "~" * marks for marks in count(1))
-    return next(n for n in others if n not in ours and n not in theirs) if name in ours else name
+def _free(name: str, taken: Collection[str], others: Collection[str]) -> str:
+    marked = (name + "~" * marks for marks in count(1))
+    return next(n for n in marked if n not in taken and n not in others) if name in taken else name
 
 
 def _size(table: Table) -> int:

@@ -110,7 +110,21 @@ def test_a_second_table_adds_to_the_first_even_where_ids_clash(cli, annotations)
     for source in ("march", "april", "april", "march", "april"):
         cli("adjudicate", f"{source}.parquet")
     assert settled() == {name: [name] for name in ("胸闷", "头晕", "咳嗽")}
-    assert sorted(read_table("labelled.parquet").column("decision")) == ["single", "single", "unanimous"]
+    table = read_table("labelled.parquet")
+    assert table.column("decision") == ["unanimous", "single", "single"]
+    assert [(w.dialogue_id, w.labels[0].item) for w in table.windows[1:]] == [("2", "头晕"), ("2~", "咳嗽")]
+
+
+@pytest.mark.parametrize(("campaign", "ids"), [("march", ["d", "d"]), ("april", ["d", "d~"])])
+def test_parts_that_share_no_text_are_one_dialogue_only_within_a_campaign(cli, sample, campaign, ids):
+    longest = max(sample.dialogues(), key=lambda dialogue: len(dialogue.utterances))
+    windows = Table.from_dialogues([Dialogue("d", longest.utterances, ())], cardiology(), size=2).windows
+    for name, window in ("march", windows[0]), (campaign, windows[-1]):
+        options = {"pull-labelstudio": {"campaign": name}, "segment": {"size": 2, "step": 1}}
+        table = Table.from_windows(Kind.ANNOTATIONS, [window], cardiology(), options, annotator=["li"])
+        write_table(table, "annotations.parquet")
+        cli("adjudicate")
+    assert read_table("labelled.parquet").column("dialogue_id") == ids
 
 
 def test_a_second_annotator_still_turns_a_single_answer_into_a_tie(cli, annotations):

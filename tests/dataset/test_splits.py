@@ -327,3 +327,17 @@ def test_a_folder_that_catches_up_follows_the_one_beside_it(cli, save, corpus):
         save(corpus(range(count)))
         cli("build-splits", "-o", folder)
     assert places().items() > places("v2").items()
+
+
+def test_a_dialogue_that_was_only_begun_keeps_its_split_when_it_is_finished(cli, save, made_up):
+    def windows(n):
+        first, *rest = made_up(f"d{n}", turns=12)
+        short = {first.utterances[-1]: f"在吗{n}"}
+        return [w._replace(utterances=tuple(short.get(t, t) for t in w.utterances)) for w in (first, *rest)]
+
+    save([windows(n)[0] for n in range(14)])
+    cli("build-splits")
+    before = places()
+    save([window for n in range(21) for window in windows(n)])
+    cli("build-splits")
+    assert places().items() > before.items()
