@@ -47,9 +47,17 @@ class Row(NamedTuple):
         return (self.source or "").startswith(_WHOLE)
 
     @property
+    def origin(self) -> str:
+        return (self.source or "").partition(_ORIGIN)[2]
+
+    @property
+    def assignee(self) -> str:
+        return (self.source or "").removeprefix(_WHOLE).partition("/")[0] or self.annotator
+
+    @property
     def answer(self) -> object:
         """The same for all of a dialogue's rows that one press of Submit gave."""
-        return self.source, self.annotator, self.whole or self.window.window_index + 2
+        return self.source, self.annotator, None if self.whole else self.window.window_index
 
     def invalid(self, problem: str, labels: Sequence[Label] | None) -> "Row":
         """The row without its labels, which the problem's text goes on showing."""
@@ -115,7 +123,7 @@ def sort_out(tasks: Iterable[Task], earlier: Iterable[Row] = ()) -> dict[str, Pi
         rows = list(run)
         held += len(rows)
         piles[name].runs.append(rows if held <= _UNPACKED_ROWS else zlib.compress(pickle.dumps(rows), 1))
-        names |= {origin: name for row in rows if (origin := (row.source or "").partition(_ORIGIN)[2])}
+        names |= {row.origin: name for row in rows if row.origin}
     groups: dict[tuple[str, str, bool], list[Task]] = defaultdict(list)
     for task in tasks:
         groups[task.window.dialogue_id, task.origin, task.review].append(task)

@@ -173,8 +173,11 @@ def folder_campaign(folder: Path, table: Table, name: str | None = None) -> Camp
 
 
 def new_campaign(folder: Path, table: Table, name: str | None = None) -> Campaign:
+    from mieds.dataset.clean.mask import is_personal
+
+    called = folder.resolve().name
+    words = re.sub(r"[^\w-]", "", "" if is_personal(called) else called).strip("-")[:14] or "mieds"
     # Two teams' folders may well be called the same.
-    words = re.sub(r"[^\w-]", "", folder.resolve().name).strip("-")[:14] or "mieds"
     return Campaign(check_name(name or f"{words}-{secrets.token_hex(3)}"), table.ontology, table.options)
 
 

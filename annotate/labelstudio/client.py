@@ -3,7 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -136,7 +136,8 @@ class Client:
 
         with self._explained():
             if not self._credentials or (reply := attempt()).status_code == 401:
-                self.call(self.sdk.users.whoami)  # the SDK renews a short-lived token
+                with suppress(Refusal):
+                    self.call(self.sdk.users.whoami)  # the SDK renews a short-lived token
                 reply = attempt()
             if not reply.is_success:
                 raise self._failure(reply.status_code, reply.text)

@@ -103,13 +103,13 @@ def _stamped(tasks: Sequence[dict[str, Any]], campaign: Campaign) -> list[dict[s
     return [tasks[0] | {"meta": {"mieds": campaign.stamp}}, *tasks[1:]]
 
 
-def _with_old_names(record: Any, renamed: Renamed) -> Iterator[tuple[str, Any]]:
-    """The address and new result of a task's answers and drafts, if an item in them has been renamed."""
+def _with_old_names(record: Any, renamed: Renamed) -> Iterator[str]:
+    """The addresses of a task's answers and drafts, if an item in them has been renamed."""
     for kind in "annotations", "drafts":
         # All of them, oldest first, so that the last answer stays the last.
         work = sorted(record.get(kind) or (), key=lambda each: each.get("updated_at") or "")
         if [each for each in work if rename_items(each.get("result"), renamed)]:
-            yield from ((f"{kind}/{each['id']}/", each["result"]) for each in work)
+            yield from (f"{kind}/{each['id']}/" for each in work)
 
 
 class TaskFiles:
@@ -176,12 +176,12 @@ class ServerProjects:
         self.campaign = _continued(campaign, self.forms)
         self._projects = {project.id: project for project in self._all if project.review == review}
         self._counts = Counter({number: project.task_count for number, project in self._projects.items()})
-        self._outdated: list[tuple[str, Any]] = []
+        self._outdated: list[str] = []
         self._removed: set[int] = set()
 
     def _check_version(self) -> None:
         release = ""
-        with suppress(Refusal):
+        with suppress(MiedsError):
             release = str(getattr(self.client.call(self.client.sdk.versions.get), "release", ""))
         found = re.match(r"v?(\d+)\.(\d+)", release)
         if found and (int(found[1]), int(found[2])) < OLDEST_SERVER:
@@ -213,8 +213,11 @@ class ServerProjects:
                 settings: dict[str, Any] = _settings(self.campaign, project.by, project.review)
                 self.client.call(self.client.sdk.projects.update, project.id, **settings)
         # The new form could not show an item under its old name.
-        for address, result in track(self._outdated, "Renaming items in finished work"):
+        renamed = LabelHistory(self.campaign.ontology, self.campaign.retired).renamed
+        for address in track(self._outdated, "Renaming items in finished work"):
             with suppress(Refusal):  # it has been submitted or deleted in the meantime
+                result = self.client.send("GET", address).content["result"]
+                rename_items(result, renamed)
                 self.client.send("PATCH", address, {"result": result})
         self._outdated = []
 
@@ -234,9 +237,9 @@ class ServerProjects:
     def _create(self, title: str, assignee: str, by: str) -> Project:
         if not self._all and not self._projects and not self.client.is_ours:
             log.warning(
-                "%s is not run by mieds, which cannot keep annotators to their own work there. In the free "
-                "edition, every account can read, export and delete every project, and each pull leaves a "
-                "copy of the text in the server's export folder.",
+                "%s was not started here, so mieds may not be keeping annotators to their own work. In plain "
+                "Label Studio Community, every account can read, export and delete every project, and each "
+                "pull leaves a copy of the text in the server's export folder.",
                 self.client.url,
             )
         settings: dict[str, Any] = {
@@ -275,7 +278,7 @@ class ServerProjects:
                 time.sleep(0.5)
             if job and reply.get("status") != "completed":
                 cause = "failed" if reply.get("status") == "failed" else "did not end in time (see --timeout)"
-            elif counted and reply.get(counted) != len(batch):
+            elif counted and reply.get(counted, len(batch)) != len(batch):
                 cause = f"stored {reply.get(counted) or 0:,} of {len(batch):,} tasks"
             else:
                 continue

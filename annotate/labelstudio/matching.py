@@ -16,6 +16,8 @@ from mieds.schemas.dialogue import PATIENT, Window, fingerprint, group_dialogues
 KEY_FILE = "campaign-key.json"
 
 _LOOKALIKE_PERCENT = 90
+# This many lookalikes in a table with nothing unchanged are other patients, who filled in the same form.
+_NEW_BATCH = 3
 
 Dialogues = Mapping[str, Sequence[Window]]
 
@@ -44,6 +46,8 @@ def match_dialogues(windows: Sequence[Window], tasks: Sequence[Task], replace_ch
     names |= _same_text(_without(ours, names), _without(pushed, set(names.values())))
     free = pushed.keys() - names.values()
     edits = {name for name in (ours.keys() - names.keys()) & free if _is_edit(ours[name], pushed[name])}
+    if not names and len(edits) >= _NEW_BATCH and not replace_changed:
+        edits = set()
 
     dialogues: dict[str, Sequence[Window]] = {}
     left = 0

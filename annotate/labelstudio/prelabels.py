@@ -59,6 +59,7 @@ class Prelabeller:
         """One for each task of the `wanted` dialogues. `windows` holds all of the campaign's."""
         ontology = self.campaign.ontology
         history, found = LabelHistory(ontology, self.campaign.retired), {}
+        windows = windows if self.output else [window for window in windows if window.dialogue_id in wanted]
         for group in self._labelled(Table.from_windows(Kind.WINDOWS, windows, ontology), wanted):
             if self.campaign.by == DIALOGUE:
                 dialogue, _ = rebuild_dialogue(group)

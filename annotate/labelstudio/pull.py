@@ -1,6 +1,6 @@
 """Pulling annotations into a table, without losing what earlier pulls put there."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +13,7 @@ from mieds.annotate.labelstudio.campaign import LabelHistory, former_names
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT
 from mieds.annotate.labelstudio.gathering import WINDOWS_FILE, gather, label_history
 from mieds.annotate.labelstudio.matching import differ, look_alike
-from mieds.annotate.labelstudio.tasks import window_id
+from mieds.annotate.labelstudio.tasks import Task, finished_task, window_id
 from mieds.core.errors import MiedsError
 from mieds.core.progress import collector_paused
 from mieds.core.writing import locked
@@ -27,9 +27,10 @@ from mieds.schemas.parquet import (
     stream_table,
     table_writer,
 )
-from mieds.schemas.table import SCHEMAS, Kind, Outcome
+from mieds.schemas.table import SCHEMAS, Kind, Outcome, Table
 
 COMMAND = "pull-labelstudio"
+ANNOTATIONS_FILE = "annotations.parquet"
 _ROWS_AT_ONCE = 8192
 
 
@@ -69,7 +70,7 @@ class Pull(TableResult):
 
 def pull_labelstudio(
     exports: Sequence[str | Path] | str | Path = (),
-    output: str | Path = "annotations.parquet",
+    output: str | Path = ANNOTATIONS_FILE,
     *,
     url: str | None = None,
     token: str | None = None,
@@ -88,7 +89,7 @@ def pull_labelstudio(
     check_overwrite(output, Kind.ANNOTATIONS)
     with locked(output), collector_paused():
         earlier = read_header(output, Kind.ANNOTATIONS) if is_table(output) else None
-        pulled_before = earlier.options.get(COMMAND, {}).get("campaign") if earlier is not None else None
+        pulled_before = _campaign_of(earlier) if earlier is not None else None
         gathered = gather(exports, folder, url, token, campaign, projects, timeout, fallback=pulled_before)
         if pulled_before and gathered.name and pulled_before not in (gathered.name, *former_names(folder)):
             raise MiedsError(
@@ -130,6 +131,31 @@ def pull_labelstudio(
             if task.assignee
         ),
     )
+
+
+def pulled_tasks(path: Path, campaign: str, present: Sequence[Task]) -> list[Task]:
+    """The campaign's finished tasks that are gone but for their rows, and must not be handed out again."""
+    header = read_header(path) if is_table(path) else None
+    if header is None or header.kind != Kind.ANNOTATIONS or _campaign_of(header) != campaign:
+        return []
+    origins = {task.window.dialogue_id: task.origin for task in present}
+    names = {origin: name for name, origin in origins.items() if origin}
+    held = {(*task.window.key, task.assignee, bool(task.cut)) for task in present}
+    gone: dict[tuple[str, int, str, bool, str], list[Window]] = defaultdict(list)
+    for part in stream_table(path, rows=_ROWS_AT_ONCE):
+        for row in earlier_rows(part.labelled(), LabelHistory(header.ontology)):
+            name = names.get(row.origin, row.window.dialogue_id)
+            task = name, 0 if row.whole else row.window.window_index, row.assignee, row.whole
+            if not row.review and task not in held and origins.get(name, row.origin) == row.origin:
+                gone[*task, row.origin].append(
+                    row.window._replace(dialogue_id=name, labels=None, mentions=None)
+                )
+    return [finished_task(windows, *task[2:]) for task, windows in gone.items()]
+
+
+def _campaign_of(table: Table) -> str | None:
+    name: str | None = table.options.get(COMMAND, {}).get("campaign")
+    return name
 
 
 def _own_dialogues(path: Path, piles: Mapping[str, Pile]) -> Iterator[tuple[str, Sequence[Window]]]:

@@ -34,6 +34,7 @@ from mieds.annotate.labelstudio.destinations import (
 from mieds.annotate.labelstudio.matching import Matched, match_dialogues, stand_ins, with_own_ids
 from mieds.annotate.labelstudio.prelabels import LEXICON, NO_MODEL, ModelSource, Prelabeller, prelabeller
 from mieds.annotate.labelstudio.projects import find_campaign
+from mieds.annotate.labelstudio.pull import ANNOTATIONS_FILE, pulled_tasks
 from mieds.annotate.labelstudio.tasks import Cut, Task, as_one, to_task, window_id
 from mieds.core.errors import MiedsError
 from mieds.core.progress import collector_paused, log, track
@@ -124,7 +125,9 @@ def export_labelstudio(
     with locked(folder / CAMPAIGN_FILE), collector_paused():
         chosen = _campaign(table, folder, files, campaign, url, token, timeout)
         before = remembered(folder, chosen.name)
-        choices = before | {name: value for name, value in options.items() if value is not None}
+        choices: dict[str, Any] = before | {
+            name: value for name, value in options.items() if value is not None
+        }
         how = _assignment(choices, annotators is None, split_names(hand_over), replace_changed, files)
         stay = [name for name in before.get("annotators", ()) if hand_over and name not in how.hand_over]
         choices["annotators"] = list(dict.fromkeys((*stay, *how.annotators)))
@@ -144,6 +147,7 @@ def export_labelstudio(
                 raise MiedsError("--random-windows deals out single windows, so it needs --by window.")
             labeller = prelabeller(model, destination.campaign)
             tasks = with_own_ids([task for task in destination.tasks if task.assignee], folder)
+            tasks += pulled_tasks(folder / ANNOTATIONS_FILE, chosen.name, tasks)
             matched = match_dialogues(table.windows if table else [], tasks, replace_changed)
             matched = _for_this_unit(matched, tasks, unit, choices)
             # First, so that a rerun after any failure finds the same campaign.
@@ -170,7 +174,7 @@ def _campaign(
 ) -> Campaign:
     if table is not None:
         return folder_campaign(
-            folder, table, campaign_name(folder, name) or (files and campaign_of_files(files))
+            folder, table, campaign_name(folder, name) or (campaign_of_files(files) if files else None)
         )
     if (own := load_campaign(folder)) and name in (None, own.name):
         return own

@@ -127,6 +127,13 @@ class Task:
         return Answer(labels, edited or answer.problem or history.problem_with(labels), mentions)
 
 
+def finished_task(windows: Sequence[Window], assignee: str, whole: bool, origin: str) -> Task:
+    """One that has been answered, and is no longer in any project."""
+    window, cut = as_one(windows) if whole else (windows[0], None)
+    record = to_task(window, "", assignee, origin=origin, cut=cut) | {"id": -1, "annotations": [{}]}
+    return read_task(record, "an earlier pull")
+
+
 def window_id(window: Window) -> str:
     return f"{window.dialogue_id}-{window.window_index:03d}"
 

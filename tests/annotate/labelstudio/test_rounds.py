@@ -101,14 +101,22 @@ def test_a_new_batch_with_the_old_ids_takes_nothing_away(run, batch, by):
     assert [w[:4] for w in pulled.of_dialogues("1234").windows] == [w[:4] for w in march.windows]
 
 
-def test_an_id_is_not_reused_after_its_project_is_deleted(studio, run, batch):
-    for table in batch([0]), batch([1]):
+def test_a_deleted_project_s_ids_and_finished_work_are_not_handed_out_again(studio, run, batch):
+    for table, new in (batch([0]), 9), (batch([1, 0]), 9), (batch([2, 1]), 8):
         write_table(table, "windows.parquet")
-        run(*PUSH, "a")
+        assert run(*PUSH, "a")["new"] == new
         studio.submit_all("a", lambda _: [DIZZY])
         run("pull-labelstudio")
         studio.api("DELETE", f"projects/{studio.projects()['a']['id']}/")
-    assert texts(read_table("annotations.parquet")) == sorted(d.utterances for d in batch([0, 1]).dialogues())
+    assert texts(read_table("annotations.parquet")) == sorted(
+        d.utterances for d in batch(range(3)).dialogues()
+    )
+
+
+def test_pulled_dialogues_do_not_go_into_another_folder_of_files(cli, batch):
+    export_labelstudio(batch([0, 1]), "a,b", "up", by="dialogue", overlap=0.5)
+    pull_labelstudio(answer_files("up"))
+    assert export_labelstudio(batch([2, 1, 0]), output="later", overlap=0).new == 1
 
 
 def test_renamed_reordered_or_recut_dialogues_are_not_handed_out_again(cli, batch):
@@ -246,3 +254,12 @@ def test_patients_who_are_asked_the_same_are_told_apart(cli):
 
     export_labelstudio(table("胸闷三天", "没有"), "a", "up")
     assert export_labelstudio(table("头晕半个月了", "没有"), output="up").new == 4
+
+
+def test_a_whole_batch_of_lookalikes_is_new(cli):
+    for month in "三四":
+        talks = [
+            Dialogue(n, (Utterance("patient", f"{month}月第{n}位患者，最近总是胸闷，晚上更明显"),))
+            for n in "123"
+        ]
+        assert export_labelstudio(Table.from_dialogues(talks, cardiology()), "a", "up").new == 3
