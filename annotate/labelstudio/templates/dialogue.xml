@@ -11,7 +11,7 @@
     .mieds-said span[class*="richtext__line"]:not(:empty) { display: block; padding: 1px 8px 1px calc(3em + 8px); text-indent: -3em; border-left: 4px solid #f0a030; }
     .mieds-said span[class*="richtext__line"]:not(:empty):nth-of-type(even) { margin-left: 2em; border-color: #4c5fa9; background: rgba(76, 95, 169, .09); }
     .mieds-said .htx-highlight { border-radius: 3px; scroll-margin: 80px; }
-    .mieds-said .htx-highlight[data-label]::after { font: 600 12px sans-serif !important; vertical-align: baseline !important; padding: 0 3px; white-space: nowrap; }
+    .mieds-said .htx-highlight[data-label]::after { font: 11px sans-serif !important; vertical-align: 1px !important; margin: 0 2px; padding: 0 3px; border-radius: 6px; background: #fff; color: #424242 !important; white-space: nowrap; }
     .mieds-said [class*="htx-highlight-doubt"], .mieds-said [data-label$=":{{ undecided }}"] { outline: 2px dashed #e65100; outline-offset: 1px; }
     .mieds-tools { flex: 0 0 250px; min-width: 0; position: sticky; top: 0; font-size: 13px; }
     .mieds-tools .taxonomy { display: block !important; }

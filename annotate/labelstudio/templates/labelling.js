@@ -8,7 +8,7 @@
   const STYLE = `
     .mieds-marking [class*="sidepanels__wrapper"], .mieds-marking .mieds-stock { display: none !important; }
     .mieds-marking .lsf-sidepanels { padding: 0 !important; }
-    .mieds-marking .mieds-said .htx-highlight[data-words]::after { content: attr(data-words) !important; }
+    .mieds-marking .mieds-said .htx-highlight[data-words]::after { content: "\\2060" attr(data-words) !important; }
     .mieds-marking .mieds-said .htx-highlight.__active { outline: 2px solid var(--color-neutral-content, #212121); }
     .mieds-marking .mieds-said .htx-highlight[data-state="checked"]:not(.__active) { outline: none; }
     .mieds-marking .mieds-said .htx-highlight[data-pointed] { outline: 2px solid var(--color-neutral-content, #212121) !important; }
@@ -31,6 +31,7 @@
     Tab 下一处　Shift+Tab 上一处
     空格 下一处虚线框（请细看）
     Enter 改项目　Backspace 删除
+    加按 Shift：改或删该项目的每一处
     Ctrl+Z 撤销　Ctrl+Enter 提交`;
   const UNDECIDED = "待定";
   const SIDE_KEYS = [..."QWERT"];
@@ -384,6 +385,10 @@
     // A side's answer names its own item, so another item takes over that side's status.
     if (sideOf(mark) !== undefined) change(mark, "status", [sideOf(mark)?.[5] ?? UNDECIDED]);
     change(mark, "item", [item.path]);
+    // Marking more or fewer of the same words redraws a mark. The very same words may take two statuses.
+    const { start: from, end: to } = mark.globalOffsets;
+    const redrawn = ({ start, end }) => start < to && from < end && (start !== from || end !== to);
+    for (const old of marks()) if (redrawn(old.globalOffsets) && itemOf(old) === item) old.deleteRegion();
     select(faultOf(mark) || open.awaitingStatus === mark ? mark : null);
     open.awaitingStatus = null;
   }
@@ -413,12 +418,23 @@
     if (key === "Tab") step(event.shiftKey ? -1 : 1);
     else if (key === "0" && marks().length) say("还有标记。要先全部删除，才能选“没有可标的内容”。");
     else if (key === "Space") step(1, needsALook);
+    else if (mark && event.shiftKey && itemOf(mark) && (/^[1-9]$/.test(key) ? label : key === "Backspace")) forAll(mark, label);
     else if (mark && label) label.value === UNDECIDED || setStatus(mark, label.alias);
     else if (mark && key === "Enter") (select(mark), openPicker(mark));
     else if (mark && (key === "Backspace" || key === "Delete")) remove(mark);
     else if (label && /\d/.test(key)) label.toggleSelected();
     else if (!label) return;
     stop(event);
+  }
+
+  // A wrong suggestion tends to come back wherever its words do.
+  function forAll(mark, label) {
+    const alike = marks().filter((each) => itemOf(each) === itemOf(mark));
+    if (label && !itemOf(mark).words[label.alias]) return setStatus(mark, label.alias);
+    select(null);
+    open.annotation.history.freeze("all");
+    for (const each of alike) label ? setStatus(each, label.alias) : remove(each);
+    open.annotation.history.unfreeze("all");
   }
 
   function remove(mark) {

@@ -67,6 +67,12 @@ class Annotator:
         for number, each in enumerate(words):
             expect(self.marks.nth(number)).to_have_attribute("data-words", each)
 
+    def is_asked_on_closing(self):
+        with self.page.expect_event("dialog") as closing:
+            self.page.close(run_before_unload=True)
+        assert closing.value.type == "beforeunload"
+        closing.value.dismiss()
+
     def untick(self, text):
         self.ticked.filter(has_text=text).locator(".ant-select-selection-item-remove").click()
 
@@ -153,27 +159,23 @@ def test_no_tick_is_lost_and_an_open_tab_follows_a_rename(annotator, run, window
 
     windows(given=dialogue("心慌头晕", "嗯", "好"), ontology=load_ontology(scheme("[心慌, 头晕]")))
     run("export-labelstudio", "--annotators", "a,b", "--overlap", 1)
-    page, asked = annotator.page, []
+    page = annotator.page
     annotator.start("a")
     expect(page.get_by_text("还剩 3 个窗口")).to_be_visible()
     annotator.type_and_tick("xh", "心慌 有")
-    annotator.type_and_tick("ty", "头晕 有")
-
     page.route("**/api/**", lambda route: route.abort())
+    annotator.type_and_tick("ty", "头晕 有")
+    annotator.is_asked_on_closing()
     annotator.press("Control+Enter")
     expect(page.get_by_text("还没有保存")).to_be_visible()
-    with page.expect_event("dialog") as closing:
-        page.once("dialog", lambda dialog: (asked.append(dialog.type), dialog.dismiss()))
-        page.close(run_before_unload=True)
-    assert closing.value and asked == ["beforeunload"]
+    annotator.is_asked_on_closing()
     page.unroute("**/api/**")
 
     expect(annotator.turns).to_have_count(2)
     expect(annotator.ticked).to_have_text(["心慌 有", "头晕 有"])  # a shared window: one's own last answer
     run("export-labelstudio", "--ontology", scheme("{心悸: [心慌], 头晕: []}"))
-    annotator.submit(by_key=True)
     with page.expect_event("load"):
-        pass
+        annotator.submit(by_key=True)
     expect(annotator.turns).to_have_count(3)
     page.get_by_test_id("prev-task").click()
     expect(annotator.ticked).to_have_text(["心悸 有", "头晕 有"])
@@ -204,7 +206,7 @@ def test_a_dialogue_is_corrected_by_keys_and_pulled_with_its_mentions(annotator,
     expect(page.locator(".mieds-tools").get_by_text("医生不建议", exact=True)).to_be_visible()
     annotator.press("4", "Shift+Tab", "Backspace", "Tab", "1", "Tab", "5", "Control+z", "Tab", "Tab", "2")
     annotator.marks.nth(3).click()
-    annotator.press("Backspace")
+    annotator.press("Shift+Backspace")
     annotator.sees("心慌 患者有", "患者没有", "医生不建议")
 
     annotator.press("2")
