@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from mieds.annotate.labelstudio.campaign import load_campaign
 from mieds.annotate.labelstudio.client import URL_VARIABLE, load_local_server
 from mieds.annotate.labelstudio.status import PairSoFar, Progress, Status, campaign_status
-from mieds.annotate.server.serving import LEAD
+from mieds.annotate.server.serving import LEAD, answers
 from mieds.baseline.model import MANIFEST
 from mieds.core.errors import MiedsError
 from mieds.core.reading import read_json
@@ -91,8 +91,8 @@ class _Project:
 
     @property
     def unpulled(self) -> int:
-        answers = ["task_id", "annotator", "review", "dialogue_id"]
-        pulled = len(self.annotations.rows.group_by(answers).aggregate([])) if self.annotations else 0
+        answer = ["task_id", "annotator", "review", "dialogue_id"]
+        pulled = len(self.annotations.rows.group_by(answer).aggregate([])) if self.annotations else 0
         return max(sum(p.done + p.skipped + p.invalid for p in self.people) - pulled, 0)
 
     @property
@@ -192,7 +192,7 @@ class _Project:
                 "Everything is labelled and learned.",
             )
         names = ",".join(name for name in (local.accounts if local else ()) if name != LEAD)
-        if not (os.environ.get(URL_VARIABLE) or (local and local.url and names)):
+        if not (os.environ.get(URL_VARIABLE) or (local and names and answers(local))):
             by_hand = " If people label task files, run `mieds pull-labelstudio EXPORT.json`." * bool(
                 self.campaign
             )

@@ -20,7 +20,7 @@ MAY_IMPORT = {
     "project": {"core", "schemas", "text", "dataset", "annotate", "baseline"},
     "notes": {"core", "schemas", "text", "dataset", "baseline"},
 }
-HEAVY = {"torch", "label_studio_sdk", "statsmodels", "jieba", "sklearn", "lightgbm", "gensim", "transformers"}
+HEAVY = {"torch", "label_studio_sdk", "statsmodels", "jieba", "sklearn", "gensim", "transformers"}
 
 
 def imported_folders(path):

@@ -15,7 +15,9 @@ from mieds.core.errors import MiedsError
     "--annotators", default="", show_default=False, metavar="A,B,C", help="Make accounts for these people."
 )
 @click.option(
-    "--port", type=click.IntRange(0, 65535), help=f"[default: the first free one from {DEFAULT_PORT}]"
+    "--port",
+    type=click.IntRange(0, 65535),
+    help=f"[default: as before, or the first free one from {DEFAULT_PORT}]",
 )
 @click.option("--host", default="127.0.0.1", help="0.0.0.0 lets other computers in, over unencrypted HTTP.")
 @click.option(

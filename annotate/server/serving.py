@@ -12,6 +12,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import platformdirs
 
@@ -73,6 +74,7 @@ def _run(command: list[str]) -> None:
 LEAD = "mieds-lead"
 DEFAULT_PORT = 8080
 START_SECONDS = 900
+_ADDRESS_FILE = "address.txt"
 
 _SETTINGS = {
     "DJANGO_SETTINGS_MODULE": "label_studio.core.settings.label_studio",
@@ -132,10 +134,10 @@ def serve_labelstudio(
         raise MiedsError(f"{folder}: holds other files. Name an empty folder in MIEDS_SERVER_DIR.")
     folder.chmod(0o700)
     server = load_local_server() or LocalServer("", secrets.token_hex(20), {LEAD: _new_account(LEAD)})
-    if server.url and _answers(server):
+    if answers(server):
         yield _with_accounts(server, *names, None, None)
         return
-    port = _free_port(host, port)
+    port = _free_port(host, port, folder / _ADDRESS_FILE)
     python = ensure_installed()
     server = replace(server, url=f"http://{'127.0.0.1' if host == '0.0.0.0' else host}:{port}")
     save_local_server(server)
@@ -159,9 +161,10 @@ def _new_account(name: str) -> dict[str, str]:
     return {"email": email_of(name), "password": secrets.token_urlsafe(12)}
 
 
-def _free_port(host: str, wanted: int | None) -> int:
-    """Label Studio would move to another port in silence."""
-    for port in [wanted] if wanted is not None else range(DEFAULT_PORT, DEFAULT_PORT + 100):
+def _free_port(host: str, wanted: int | None, last_address: Path) -> int:
+    """Label Studio would move to another port in silence. The last one is in people's bookmarks."""
+    last = [urlsplit(read_text(last_address)).port or DEFAULT_PORT] if last_address.is_file() else []
+    for port in [wanted] if wanted is not None else [*last, *range(DEFAULT_PORT, DEFAULT_PORT + 100)]:
         try:
             with socket.create_server((host, port)) as listener:
                 return int(listener.getsockname()[1])
@@ -211,7 +214,9 @@ def _launch(
         )
 
 
-def _answers(server: LocalServer) -> bool:
+def answers(server: LocalServer) -> bool:
+    if not server.url:
+        return False
     try:
         with connect(server.url, server.token) as client:
             client.call(client.sdk.users.whoami)
@@ -222,7 +227,7 @@ def _answers(server: LocalServer) -> bool:
 
 def _await_start(process: "subprocess.Popen[bytes]", server: LocalServer, folder: Path) -> None:
     deadline = time.monotonic() + START_SECONDS
-    while not _answers(server):
+    while not answers(server):
         if process.poll() is not None or time.monotonic() > deadline:
             raise MiedsError(
                 f"Label Studio did not start. The cause is at the end of {folder / 'server.log'}."
@@ -289,7 +294,7 @@ def _write_handouts(
     folder: Path, accounts: Mapping[str, Mapping[str, str]], address: str | None
 ) -> dict[str, Path]:
     """A file for each person that can be sent on as it is. Those of disabled accounts go."""
-    remembered = folder.with_name("address.txt")
+    remembered = folder.with_name(_ADDRESS_FILE)
     if address:
         write_bytes(remembered, address.encode())
     address, paths = read_text(remembered), {}

@@ -152,7 +152,10 @@ def _report(result: Segmentation) -> None:
         say(f"The broken records are in {result.skipped_file}, unmasked, each with its cause.")
     made = f"{counted(tally.windows, 'window')} of {counted(tally.dialogues, 'dialogue')}"
     if result.output:
-        finish(f"{made} to {result.output}", f"mieds export-labelstudio {result.output} --annotators a,b,c")
+        finish(
+            f"{made} to {result.output}",
+            f"mieds export-labelstudio {result.output} --by dialogue --annotators A,B,C",
+        )
     else:
         say(f"This would make {made}.")
         finish(None, "the same command without --preview")
