@@ -32,6 +32,7 @@ from mieds.schemas.parquet import read_table, write_table
 from mieds.schemas.table import Kind, Table
 
 NEW_ANSWERS = 100
+PATIENCE = 600
 # The SDK is loaded as for a server. A child's `ru_maxrss` would start from its parent's.
 MEASURED = """
 import re, sys, time, label_studio_sdk.projects.client_ext
@@ -56,7 +57,7 @@ def timed(work):
 
 
 def command(folder, *arguments):
-    line = [sys.executable, "-m", "mieds", *arguments]
+    line = [sys.executable, "-m", "mieds", *arguments, "--timeout", str(PATIENCE)]
     return timed(lambda: subprocess.run(line, cwd=folder, check=True, capture_output=True))
 
 
@@ -156,7 +157,7 @@ def main():
         os.environ["MIEDS_SERVER_DIR"] = os.environ.get("MIEDS_TEST_SERVER_DIR") or f"{folder}/server"
         for name in ("LABEL_STUDIO_URL", "LABEL_STUDIO_API_KEY"):
             os.environ.pop(name, None)
-        with serve_labelstudio(port=0), connect() as client:
+        with serve_labelstudio(port=0), connect(timeout=PATIENCE) as client:
             timings = [
                 timing
                 for part, measure in (("push", measure_push), ("pull", measure_pull))

@@ -15,6 +15,7 @@ from mieds.core.progress import log, track
 from mieds.core.reading import file_digest
 from mieds.schemas.dialogue import Window, group_dialogues, rebuild_dialogue
 from mieds.schemas.ontology import Ontology
+from mieds.schemas.parquet import is_table, read_table
 from mieds.schemas.scores import Scorer, to_label_sets, windows_at_once
 from mieds.schemas.table import Kind, Table
 
@@ -107,6 +108,8 @@ class Prelabeller:
 def prelabeller(source: ModelSource | None, campaign: Campaign) -> Prelabeller | None:
     """With no source, dialogues are marked by `lexicon` and windows are left blank."""
     output = Path(source) if isinstance(source, str | Path) and Path(source).is_file() else None
+    if output and is_table(output) and (rows := read_table(output).rows)["mentions"].null_count == len(rows):
+        raise MiedsError(f"{output}: holds no mentions. Give --model a table that does, or a model's folder.")
     if output or source is None:
         source = LEXICON if campaign.by == DIALOGUE else NO_MODEL
     model = None if source == NO_MODEL else model_for(source, campaign.ontology)

@@ -157,6 +157,11 @@ def test_another_system_s_marks_are_matched_by_text(run, dialogues, name):
     assert marks[second.id] and other not in marks[second.id]
 
 
+def test_a_table_without_mentions_gives_no_marks(cli, dialogues):
+    dialogues(1)
+    assert "holds no mentions" in cli(*PUSH, "a", "-o", "up", "--model", "windows.parquet", fails=True).stderr
+
+
 def test_dialogues_are_shared_out_by_their_length(run, cli):
     talks = [
         Dialogue(f"d{n}", (Utterance("patient", f"第{n}位"),) * size) for n, size in enumerate([30] + [5] * 6)
