@@ -4,6 +4,7 @@ import random
 from pathlib import Path
 
 from mieds.dataset.mie import read_mie
+from mieds.dataset.spans import read_spans
 from mieds.schemas.ontology_file import cardiology, load_ontology
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -16,6 +17,10 @@ def chunyu():
 def cmdd(split):
     ontology = load_ontology(DATA / "cmdd/ontology.json", DATA / "cmdd/example_dict.json")
     return read_mie(DATA / f"cmdd/{split}.json.gz", ontology)
+
+
+def chip():
+    return read_spans(DATA / "raw/chunyu-mdcfnpc.jsonl")
 
 
 def shuffled_ids(table):

@@ -1,9 +1,11 @@
 """Scores, training time, prediction rate and memory of the extractors, beside the paper's figures.
 
     python benchmarks/extractors.py                                 every row
+    python benchmarks/extractors.py --models lexicon quick          the light ones, in two minutes
     python benchmarks/extractors.py --corpus cmdd --models quick    some rows
     python benchmarks/extractors.py --show                          the rows measured so far
 
+Models of Chunyu also read the blind set of reading.py. On CHIP-MDCFNPC they give statuses to the given spans.
 Each row runs in its own process and is kept in build/benchmarks. Times are CPU times summed over threads.
 """
 
@@ -17,6 +19,7 @@ from pathlib import Path
 
 import corpora
 import pyarrow as pa
+import reading
 
 from mieds.baseline.evaluation.crossval import fit_on, make_folds
 from mieds.baseline.evaluation.evaluate import Candidate, score_predictions
@@ -29,7 +32,9 @@ from mieds.schemas.parquet import write_table
 from mieds.schemas.table import Kind, Table
 
 RESULTS = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
-ROWS = {"chunyu": ["lexicon", "quick", "bert", *PUBLISHED], "cmdd": ["lexicon", "quick", "mie-multi"]}
+READERS = ["lexicon", "quick", "bert"]
+CHIP_STATUSES = ["阳性", "阴性", "其他", "不标注"]
+ROWS = {"chunyu": [*READERS, *PUBLISHED], "cmdd": ["lexicon", "quick", "mie-multi"], "chip": READERS}
 # Window and dialogue F1 from Zhang et al., ACL 2020, with 800 training dialogues.
 PAPER = dict(
     zip(PUBLISHED, ["50.7 / 56.1", "62.9 / 61.8", "64.6 / 64.0", "65.2 / 67.3", "66.4 / 69.3"], strict=True)
@@ -49,8 +54,30 @@ def runs(corpus, name, epochs):
         yield lambda: fit(job), len(train.dialogues()), test
 
 
+def measure_spans(name, epochs):
+    from sklearn.metrics import f1_score
+
+    table, pairs = corpora.chip(), {"all": [], "unstudied half": []}
+    dialogues = table.dialogues()
+    studied = {dialogue.id for dialogue in dialogues[:200]}
+    for train, held_out in make_folds(table, 5, seed=0):
+        ids = {window.dialogue_id for window in held_out}
+        test = [dialogue for dialogue in dialogues if dialogue.id in ids]
+        read = fit_on(name, table.ontology, train, 0, epochs).extractor.read_spans(test)
+        for dialogue, mentions in zip(test, read, strict=True):
+            own = [(a.status, b.status) for a, b in zip(dialogue.mentions, mentions, strict=True) if a.status]
+            pairs["all"] += own
+            pairs["unstudied half"] += [] if dialogue.id in studied else own
+    return {
+        part: f1_score(*zip(*own, strict=True), labels=CHIP_STATUSES, average="macro", zero_division=0)
+        for part, own in pairs.items()
+    }
+
+
 def measure(corpus, name, epochs):
-    training, predicting, golds, predictions = [], 0, [], []
+    if corpus == "chip":
+        return measure_spans(name, epochs)
+    training, predicting, golds, predictions, blind = [], 0, [], [], None
     for train, dialogues, test in runs(corpus, name, epochs):  # noqa: B007
         started = time.process_time()
         model = train()
@@ -59,6 +86,8 @@ def measure(corpus, name, epochs):
         predicting += time.process_time() - trained
         training.append(trained - started)
         golds.append(test.rows)
+        if corpus == "chunyu" and name in READERS:
+            blind = blind or reading.by_kind(model)
         del model
     gold = Table(Kind.LABELLED, pa.concat_tables(golds), test.ontology)
     predicted = Table(Kind.PREDICTIONS, pa.concat_tables(predictions), test.ontology)
@@ -81,6 +110,7 @@ def measure(corpus, name, epochs):
         "dialogues": dialogues,
         "epochs": epochs,
         "scores": scores,
+        "blind": blind,
         "train_seconds": sum(training) / len(training),
         "windows_per_second": len(gold) / predicting,
         "megabytes": resource.getrusage(resource.RUSAGE_SELF).ru_maxrss // 1024,
@@ -96,27 +126,36 @@ def both(scores):
 
 
 def show(corpus):
+    paths = {name: RESULTS / f"{corpus}-{name}.json" for name in ROWS[corpus]}
+    results = {name: json.loads(path.read_bytes()) for name, path in paths.items() if path.exists()}
+    if corpus == "chip":
+        rows = [[name, *map(percent, row.values())] for name, row in results.items()]
+        print_table(["chip", "status macro F1, 5-fold", "unstudied half"], rows)
+        return
+    show_windows(corpus, results)
+    if blind := {name: row["blind"] for name, row in results.items() if row.get("blind")}:
+        reading.show(blind)
+
+
+def show_windows(corpus, results):
     rows = []
-    for name in ROWS[corpus]:
-        path = RESULTS / f"{corpus}-{name}.json"
-        if path.exists():
-            row = json.loads(path.read_bytes())
-            scores = row["scores"]
-            rows.append(
-                [
-                    name,
-                    row["method"] + (f", {row['epochs']} epochs" if row["epochs"] else ""),
-                    row["dialogues"],
-                    with_interval(scores["all"]["window"]),
-                    with_interval(scores["all"]["dialogue"]),
-                    both(scores.get("unstudied half") if row["method"] == "5-fold" else None),
-                    both(scores.get("test split")),
-                    PAPER.get(name, "") if corpus == "chunyu" else "",
-                    f"{row['train_seconds']:.1f}",
-                    round(row["windows_per_second"]),
-                    row["megabytes"],
-                ]
-            )
+    for name, row in results.items():
+        scores = row["scores"]
+        rows.append(
+            [
+                name,
+                row["method"] + (f", {row['epochs']} epochs" if row["epochs"] else ""),
+                row["dialogues"],
+                with_interval(scores["all"]["window"]),
+                with_interval(scores["all"]["dialogue"]),
+                both(scores.get("unstudied half") if row["method"] == "5-fold" else None),
+                both(scores.get("test split")),
+                PAPER.get(name, "") if corpus == "chunyu" else "",
+                f"{row['train_seconds']:.1f}",
+                round(row["windows_per_second"]),
+                row["megabytes"],
+            ]
+        )
     header = [corpus, "method", "trained on", "window F1", "dialogue F1", "unstudied half", "test split"]
     print_table([*header, "paper, on 800", "train CPU s", "windows/CPU s", "MB"], rows, text_columns=2)
 
@@ -130,6 +169,7 @@ def main():
     options = parser.parse_args()
     corpus_names = [options.corpus] if options.corpus else list(ROWS)
     wanted = [] if options.show else [(c, name) for c in corpus_names for name in options.models or ROWS[c]]
+    wanted = [(corpus, name) for corpus, name in wanted if corpus != "chip" or name in READERS]
     for corpus, name in wanted:
         if len(wanted) == 1:
             with messages_shown():

@@ -1,6 +1,7 @@
 """Learning from text and labels the phrases that an ontology does not list."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import combinations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +12,7 @@ from mieds.schemas.ontology import Ontology
 from mieds.text.clauses import CLAUSE_BREAK
 from mieds.text.features import Vocabulary
 from mieds.text.mentions import Marks, Transcript, spread
-from mieds.text.terms import Phrase, PhraseBook, listed_phrases
+from mieds.text.terms import Phrase, PhraseBook, listed_phrases, listed_terms
 
 _LONGEST = 4
 _WORTHWHILE = 0.12  # the precision at which a phrase starts to pay; later stages weed out its false alarms
@@ -19,6 +20,9 @@ _SURE_CHARACTER = 0.35  # a single character that is less precise, such as 痛, 
 _SHORTLIST = 200
 # The labels that a phrase must explain beyond that: few if it looks like a listed one, else more than chance.
 _COST_OF_PART, _COST_OF_KIN, _COST_OF_STRANGER = 0.5, 0.8, 1.5
+_COST_OF_ANOTHER_THING = (
+    6  # general medicine has its own name for it: 麻木 is not 僵硬, whatever a few labels say
+)
 
 
 class PhraseMiner:
@@ -129,5 +133,8 @@ def _cost(text: str, names: Sequence[str]) -> float:
     unwordlike = 0.01 * abs(len(text) - 2.2)
     if any(text in name for name in names):
         return _COST_OF_PART + unwordlike
+    parts = (text[a:b] for a, b in combinations(range(len(text) + 1), 2))
+    if any(part in listed_terms() and not any(part in name for name in names) for part in parts):
+        return _COST_OF_ANOTHER_THING + unwordlike
     shared = max(len(set(text) & set(name)) for name in names)
     return (_COST_OF_KIN if 2 * shared >= len(text) else _COST_OF_STRANGER) + unwordlike

@@ -97,7 +97,7 @@ categories:
     gloss: other information
     statuses: {阳性: 正常, 阴性: 异常, 未知: 提到但未确定}
     items:
-      睡眠: {gloss: sleep, synonyms: [失眠, 睡觉, 睡不着, 睡不好, 睡得, 入睡, 多梦, 嗜睡, 早醒, 易醒, 容易醒, 夜不能寐]}
+      睡眠: {gloss: sleep, synonyms: [失眠, 睡觉, 睡不着, 睡不好, 没睡好, 睡得, 入睡, 多梦, 嗜睡, 早醒, 易醒, 容易醒, 夜不能寐]}
       饮食: {gloss: diet and appetite, synonyms: [食欲, 胃口, 吃饭, 吃不下, 厌食, 饭量, 吃奶]}
       精神状态: {gloss: mental state, synonyms: [精神, 焦虑, 抑郁, 烦躁, 很紧张, 有点紧张, 比较紧张, 容易紧张, 压力大, 心烦, 情绪激动, 情绪不稳, 情绪低落, 控制不了情绪]}
       大小便: {gloss: bowels and urine, synonyms: [大便, 小便, 便秘, 二便, 尿频, 尿少, 排便]}

@@ -4,8 +4,11 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
-from itertools import accumulate
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
+
+_RARE, _LONGEST_WORD, _UNKNOWN = 10, 4, -17.0
 
 
 @cache
@@ -25,20 +28,61 @@ def cut_words(text: str, guess_new_words: bool = True) -> list[str]:
     return list(_tokenizer().cut(text, HMM=guess_new_words))
 
 
+@cache
+def _common_words() -> dict[str, float]:
+    """The log frequencies of jieba's commoner words, read in a tenth of the time that jieba takes to start."""
+    import pyarrow.compute as pc
+    from pyarrow import csv
+
+    package = find_spec("jieba")
+    assert package and package.origin
+    words = csv.read_csv(
+        Path(package.origin).with_name("dict.txt"),
+        csv.ReadOptions(column_names=["word", "count", "tag"], use_threads=False),
+        csv.ParseOptions(delimiter=" ", quote_char=False),
+    )
+    total, common = pc.sum(words["count"]).as_py(), words.filter(pc.greater(words["count"], _RARE))
+    return dict(
+        zip(
+            common["word"].to_pylist(),
+            pc.ln(pc.divide(common["count"], float(total))).to_pylist(),
+            strict=True,
+        )
+    )
+
+
 def word_bounds(text: str, start: int, end: int) -> list[int]:
-    """Where words start and end in and just around a span."""
-    first = max(0, start - 3)
-    return list(accumulate(map(len, _known_words(text[first : end + 3])), initial=first))
+    """Where words start and end in and just around a span, by their likeliest division."""
+    words, first, last = _common_words(), max(0, start - 3), min(end + 3, len(text))
+    best = {first: (0.0, [first])}
+    for stop in range(first + 1, last + 1):
+        score, bounds = max(
+            (best[at][0] + words.get(text[at:stop], _UNKNOWN * (stop - at) ** 2), best[at][1])
+            for at in range(max(first, stop - _LONGEST_WORD), stop)
+        )
+        best[stop] = score, [*bounds, stop]
+    return best[last][1]
 
 
-@lru_cache(maxsize=1 << 14)
-def _known_words(text: str) -> list[str]:
-    return cut_words(text, guess_new_words=False)
+def _cuts(text: str, at: int) -> bool:
+    """Whether a word of two or three characters may lie across a position."""
+    words = _common_words()
+    return 0 < at < len(text) and (
+        text[at - 1 : at + 1] in words or text[at - 1 : at + 2] in words or text[at - 2 : at + 1] in words
+    )
+
+
+def straddles_words(text: str, start: int) -> bool:
+    """Whether two characters are only the end of one word and the start of the next: 先心 in 首先心电图."""
+    if not (_cuts(text, start) and _cuts(text, start + 2)):
+        return False
+    bounds = word_bounds(text, start, start + 2)
+    return start not in bounds and start + 1 in bounds and start + 2 not in bounds
 
 
 def whole_words(text: str, start: int, end: int) -> tuple[int, int]:
     """The span, widened so that it cuts no word."""
-    bounds = word_bounds(text, start, end)
+    bounds = word_bounds(text, start, end) if _cuts(text, start) or _cuts(text, end) else (start, end)
     return max(at for at in bounds if at <= start), min(at for at in bounds if at >= end)
 
 
@@ -54,6 +98,9 @@ _SENTENCE_END = (
 )
 _SENTENCE_BREAK = re.compile(_SENTENCE_END)
 _CLAUSE_BREAK = re.compile(rf"{_SENTENCE_END}|[，；;]+|,(?!\d{{3}}\b)")
+# Most folded messages hold only words and plain marks, and can be cut thrice as fast.
+_NEEDS_CARE = re.compile(r"[^\w,。!?、]|_|\d[,。]|(?<!\w)、")
+_PLAIN_CLAUSE = re.compile(r"([\w、]+)(,|[。!?\n]+)")
 # In folded text, any pause at all: no phrase reaches across one.
 CLAUSE_BREAK = re.compile(r"[,。;!?~…\s]|(?<!\d)\.|\.(?!\d)")
 _NO_SPACE = re.compile(rf" (?=[{HAN}，。、；：！？℃,.;:!?)%/-])|(?<=[{HAN}，。、；：！？(/-]) ")
@@ -92,6 +139,8 @@ def sentences(text: str) -> list[tuple[int, int, str]]:
 
 def clauses(text: str) -> list[tuple[int, int, str]]:
     """Where each clause starts and ends, without its closing mark, and that mark."""
+    if not _NEEDS_CARE.search(text):
+        return [(*piece.span(1), piece[2]) for piece in _PLAIN_CLAUSE.finditer(text + "\n")]
     return list(_pieces(text, _CLAUSE_BREAK))
 
 

@@ -27,7 +27,7 @@ _CLOSING = re.compile(
 # The characters of pronouns, adverbs and particles. Strung together in any way, they name nothing.
 EMPTY_WORDS = "我他她这那个些样种项两俩几都也还倒是并真确实的当然肯定绝对完全部基本上根压儿一直点目现在暂时至今从来应该好像似乎感觉嗯恩哦啊额呃噢症状况"
 _LEAD_IN = re.compile(
-    rf"(?:[{EMPTY_WORDS}]|医生|大夫|[你您]好|放心|其[他它实]|别的|目前|今天|最近|平时|多少|[前后]者|第[一二]|看来?|[爸妈]|[父母]亲|宝宝|孩子|老人家?"
+    rf"(?:[{EMPTY_WORDS}]|医生|大夫|[你您]好|放心|其[他它实]|别的|目前|今天|最近|[早晚]上|白天|夜[里间]|平时|多少|[前后]者|第[一二]|看来?|[爸妈]|[父母]亲|宝宝|孩子|老人家?"
     r"|自己|本人|情况|但|不过|可是|答:){0,9}"
 )
 
@@ -169,6 +169,23 @@ def scan(text: str, speaker: str = "") -> Scan:
     return Scan(text, starts, ends, sentence, _longest(hits))
 
 
+def may_name_people(text: str) -> bool:
+    """A quick test, to spare most utterances that hold no term their scan."""
+    return bool(_people().find(text))
+
+
+@cache
+def _people() -> Matcher[None]:
+    return Matcher(
+        {
+            words: None
+            for phrase, spellings in _written()
+            if (phrase.rule.who not in ("", "self") or phrase.rule.kind == "proxy") and not phrase.look_alike
+            for words in spellings
+        }
+    )
+
+
 def _hits(text: str, speaker: str) -> list[tuple[int, int, list[_Phrase]]]:
     matcher, repeated = _phrases(speaker)
     hits = matcher.find(text)
@@ -193,11 +210,11 @@ def _longest(hits: list[tuple[int, int, Rule]]) -> list[Cue]:
             end > outer_end
             or (start == outer_start and end == outer_end)
             or rule.kind in _NEVER_HIDDEN
-            or rule.reads == REPLY
+            or rule.reads in (REPLY, SEQUEL)
         ):
             last = hit
             found.append(Cue(start, end, rule))
-            if end > outer_end and rule.reads not in ("", REPLY, SEQUEL):
+            if end > outer_end and rule.reads not in ("", REPLY, SEQUEL) and not (rule.about or rule.needs):
                 outer_start, outer_end = start, end
     return found
 
@@ -208,13 +225,11 @@ _NEVER_HIDDEN = {"bridge", "complaint", "likewise", "heredity", "proxy"}
 @cache
 def _phrases(speaker: str) -> tuple[Matcher[list[_Phrase]], dict[str, list[_Phrase]]]:
     plain: dict[str, list[_Phrase]] = {}
-    repeated: dict[str, list[_Phrase]] = {}
-    for words, phrase in _written():
+    for phrase, spellings in _written():
         if not speaker or phrase.rule.speaker in ("", speaker):
-            if words[0] == words[-1] == "A":
-                repeated.setdefault(words[1], []).append(phrase)
-            else:
+            for words in spellings:
                 plain.setdefault(words, []).append(phrase)
+    repeated = {no: plain.pop(f"A{no}A", []) for no in "不没"}
     return Matcher(plain), repeated
 
 
@@ -222,19 +237,26 @@ _AS_FOLDED = str.maketrans("_？（）：", " ?():")
 
 
 @cache
-def _written() -> list[tuple[str, _Phrase]]:
+def _written() -> list[tuple[_Phrase, list[str]]]:
     found = []
     for entry in parse_yaml(read_text(CUES_FILE), CUES_FILE):
         rule = _rule(entry)
         for key in "phrases", "unless":
+            by_anchors: dict[tuple[str, bool], list[str]] = {}
             for pattern in entry.get(key, "").split():
-                opens = pattern[0] if pattern[0] in "^~" else ""
-                for written in dict.fromkeys(_spelt(pattern.lstrip("^~"))):
-                    phrase = _Phrase(rule, opens, written.endswith("$"), key == "unless")
-                    words = written.rstrip("$").translate(_AS_FOLDED)
-                    found.append((words if "A" in words else fold(words), phrase))
-                    if "【" in words or "】" in words:
-                        found.append((words.replace("【", "[").replace("】", "]"), phrase))
+                opens, spelt = pattern[0] if pattern[0] in "^~" else "", _spelt(pattern.lstrip("^~"))
+                if "$" in pattern:
+                    by_anchors.setdefault((opens, True), []).extend(w[:-1] for w in spelt if w[-1] == "$")
+                    spelt = [words for words in spelt if words[-1] != "$"]
+                by_anchors.setdefault((opens, False), []).extend(spelt)
+            for anchors, spelt in by_anchors.items():
+                lines = fold("\n".join(spelt).translate(_AS_FOLDED))
+                lines = lines.replace("a不a", "A不A").replace("a没a", "A没A")
+                if "】" in lines:
+                    lines += "\n" + lines.replace("【", "[").replace("】", "]")
+                found.append(
+                    (_Phrase(rule, *anchors, key == "unless"), [*filter(None, set(lines.split("\n")))])
+                )
     return found
 
 

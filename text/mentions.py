@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 
 from mieds.schemas.dialogue import DOCTOR, Dialogue, Mention, Utterance, Window, locate, rebuild_dialogue
 from mieds.schemas.ontology import Category, Ontology, Role
-from mieds.text.clauses import word_bounds
-from mieds.text.cues import REPLY, Flag, Scan, scan
+from mieds.text.clauses import straddles_words
+from mieds.text.cues import REPLY, Flag, Scan, may_name_people, scan
 from mieds.text.people import SELF, People
 from mieds.text.stance import OVER, Reading, Term, read_reply, read_terms
 from mieds.text.terms import (
@@ -97,6 +97,11 @@ class Transcript:
             reply[answered] = answered + distance
         return reply
 
+    @cached_property
+    def as_lists(self) -> tuple[list[int], list[int]]:
+        """`opening` and `reply`, for loops."""
+        return self.opening.tolist(), self.reply.tolist()
+
     def text_before(self, turn: int) -> str:
         """The previous turn's folded text; empty at the start of a dialogue."""
         return self.texts[turn - 1] if turn > self.opening[turn] else ""
@@ -145,11 +150,16 @@ def read_matches(
     """Read the matches of each turn. Turns come in order, by whole dialogues; `groups` are the items'."""
     terms, readings = dict[int, list[Term]](), dict[int, list[Reading]]()
     people, opening, patients = People(), -1, dict[int, str]()
-    openings, replies = transcript.opening, transcript.reply
+    openings, replies = transcript.as_lists
     for turn, found in matches.items():
         if openings[turn] != opening:
             people, opening = People(), openings[turn]
-        text, speaker = transcript.scan(turn), transcript.turns[turn].speaker
+        speaker = transcript.turns[turn].speaker
+        if not (found or may_name_people(transcript.texts[turn])):
+            people.pass_over()
+            patients[turn] = people.patient or SELF
+            continue
+        text = scan(transcript.texts[turn], speaker)
         if found:
             spans = [Term(m[0], m[1], m.phrase.text, groups[m.phrase.item] if groups else "") for m in found]
             # Doubtful matches must not hide the cues of certain ones.
@@ -163,7 +173,7 @@ def read_matches(
 
     said, complaints = [], dict[tuple[int, int], str]()
     for turn, own in readings.items():
-        reply, opening, exchange = int(replies[turn]), int(openings[turn]), None
+        reply, opening, exchange = replies[turn], openings[turn], None
         for match, reading in zip(matches[turn], own, strict=True):
             answer, item = None, match.phrase.item
             if reading.flags & _QUESTION and Flag.ANSWERED not in reading.flags and reply < len(replies):
@@ -354,7 +364,7 @@ class Statuses:
         self.groups = [category.name for category in self._categories]
 
     def of(self, item: int, speaker: str, reading: Reading) -> str:
-        key = self.groups[item], speaker, reading.flags, "complaint" in reading.kinds
+        key = self.groups[item], speaker, reading.flags, reading.complains
         if key not in self._known:
             self._known[key] = self._status(self._categories[item], *key[1:])
         return self._known[key]
@@ -362,12 +372,9 @@ class Statuses:
     def answered(self, said: Said, transcript: Transcript) -> str:
         """The status once the other speaker has replied."""
         turn = transcript.reply[said.turn] if said.answer else said.turn
-        reading = said.reading
+        reading = said.answer or said.reading
         if said.answer and Flag.ANSWERED in said.answer.flags:
-            complaints = [cue for cue in reading.cues if cue.rule.kind == "complaint"]
-            reading = Reading(said.answer.flags, cues=complaints)
-        elif said.answer:
-            reading = said.answer
+            reading = Reading(said.answer.flags, complains=said.reading.complains)
         return self.of(said.item, transcript.turns[turn].speaker, reading)
 
     def _status(self, category: Category, speaker: str, flags: Flag, complaint: bool) -> str:
@@ -456,7 +463,11 @@ def find_matches(transcript: Transcript, turns: Iterable[int], book: PhraseBook)
     for turn in turns:
         matches = book.read(transcript.texts[turn])
         found[turn] = _unmistaken(matches, transcript.scan(turn)) if matches else []
-        if found.get(turn - 2) and not any(m.certain for m in (*found[turn - 1], *matches)):
+        if (
+            found.get(turn - 2)
+            and _FOLLOW_UP.fullmatch(transcript.texts[turn - 1])
+            and not any(m.certain for m in (*found[turn - 1], *matches))
+        ):
             found[turn] = _followed_up(transcript, turn, found[turn - 2]) or found[turn]
     return found
 
@@ -465,8 +476,6 @@ def _followed_up(transcript: Transcript, turn: int, earlier: Sequence[Match]) ->
     """我前天发烧。现在呢？已经退了。The last words are a mention of the complaint."""
     speakers = [transcript.turns[number].speaker == DOCTOR for number in range(turn - 2, turn + 1)]
     if speakers != [False, True, False] or transcript.opening[turn] > turn - 2:
-        return []
-    if not _FOLLOW_UP.fullmatch(transcript.texts[turn - 1]):
         return []
     text, had = transcript.texts[turn], {m.phrase.item: m.phrase for m in earlier if m.certain}
     for cue in transcript.scan(turn).cues:
@@ -506,25 +515,19 @@ def _unmistaken(matches: Sequence[Match], found: Scan) -> list[Match]:
     others = [cue for cue in found.cues if cue.rule.kind == "look-alike"]
 
     def is_mistaken(m: Match) -> bool:
-        if any(
+        if others and any(
             c.start < m.end and m.start < c.end and not (m.start <= c.start and c.end <= m.end)
             for c in others
         ):
             return True
-        return m.certain and not m.close and not m.phrase.marked and _straddles_words(found.text, m)
+        return m.certain and not m.close and not m.phrase.marked and _is_by_chance(found.text, m.start, m.end)
 
     return unshared([match for match in matches if not is_mistaken(match)])
 
 
-def _straddles_words(text: str, match: Match) -> bool:
-    """Whether the match is only the end of one word and the start of the next, as 先心 is in 首先心电图."""
-    start, end = match[:2]
-    if end - start > 2 or text[start].isascii():
-        return False  # longer phrases do not arise by chance
-    if end - start == 1:
-        return is_part_of_word(text, start, end)
-    boundaries = word_bounds(text, start, end)
-    return start not in boundaries and end not in boundaries and start + 1 in boundaries
+def _is_by_chance(text: str, start: int, end: int) -> bool:
+    """Longer phrases do not arise by chance."""
+    return straddles_words(text, start) if end - start == 2 else is_part_of_word(text, start, end)
 
 
 def as_mentions(
@@ -532,15 +535,17 @@ def as_mentions(
 ) -> Iterator[tuple[int, Mention]]:
     """Terms with a status and its probability, as mentions in the order of the text, each with its turn."""
     items = list(ontology.items)
-    for said, status, probability in sorted(found, key=lambda each: (each[0].turn, each[0].match)):
+    replies, depth = transcript.as_lists[1], transcript.depth.tolist()
+    unknown = {category.name: ontology.unknown(category.name) for category in ontology.categories}
+    for said, status, probability in sorted(found, key=lambda each: each[0][1:3]):
         category, item = items[said.item]
-        reply = transcript.reply[said.turn]
+        reply = replies[said.turn]
         answered = (
             (said.reading.is_open or said.answer)
             and reply < len(transcript.turns)
-            and status != ontology.unknown(category)
+            and status != unknown[category]
         )
-        place, answer = int(transcript.depth[said.turn]), int(transcript.depth[reply]) if answered else None
+        place, answer = depth[said.turn], depth[reply] if answered else None
         yield (
             said.turn,
             Mention(place, *said.match[:2], category, item, status, answer, round(probability, 4)),

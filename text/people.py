@@ -10,6 +10,7 @@ SELF, CHILD, BYSTANDER = "self", "child", "bystander"
 _PASSING_REMARK = (
     20  # characters: 我爸有冠心病, said with nothing else, may be history or the reason for writing
 )
+_HAVING = {"person", "narrator", "affirmation", "bridge", "past", "complaint"}
 
 
 class People:
@@ -48,12 +49,18 @@ class People:
                 reading.flags |= Flag.SOMEONE_ELSES
         self._family_asked &= speaker != PATIENT
 
+    def pass_over(self) -> None:
+        """The next utterance names no person and no term."""
+        self._family_asked = False
+
     def _choose(self, found: Scan, others: Sequence[str], readings: Sequence[Reading]) -> None:
         if not (others or readings):
             return
         kinds, persons = found.kinds(), [reading.person for reading in readings]
         proxy = "proxy" in kinds
         history = not proxy and (self._family_asked or not kinds.isdisjoint(("heredity", "likewise")))
+        first = next((cue.rule.who for cue in found.cues if cue.rule.who), "")
+        history |= first == SELF and not proxy and "age" not in kinds
         # 耳朵流脓，哺乳期，宝宝5个月: a nursing mother writes of herself.
         nursing = bool(readings) and not persons[0] and "nursing" in kinds
         candidates = [
@@ -83,10 +90,9 @@ class People:
         elif (
             known
             or len(found.text) > _PASSING_REMARK
-            or kinds - {"person", "narrator", "affirmation", "bridge", "past", "complaint"}
+            or kinds - _HAVING
+            or kinds.isdisjoint(("affirmation", "past"))
         ):
-            self.patient = self._named
-        elif "affirmation" not in kinds and "past" not in kinds:
             self.patient = self._named
 
     @staticmethod

@@ -38,6 +38,7 @@ _COMPANY = re.compile("(?:[跟和与被像]|照顾|伺候|传染给)$")  # 跟�
 _SOURCE = re.compile(r"们?(?:也|都|就|当时)?(?:告诉|建议|推荐|介绍|陪|带我|送我|在场|[让叫说讲]我)")
 _GIVEN = re.compile("(?:以?后|时|的时候|[之以]?外)?(?:还|是否|有没)?(?:有|伴|带|会)|以?后|时")
 _ASSERTED = re.compile("有[点些]|[很挺也又还]|一直|比较|特别|[总老]是")
+_THE_ABOVE = re.compile("以上|上[面述]|前面|[你您](?:说|问|提)|这[类些几]|那些")
 _OWNER = re.compile(r"(?:也|都)?(?:没?有|得的|得过)?的?(?:\W|$|不是我|我)")  # 高血压是我妈有
 _ECHOES = frozenset("痛晕闷烧咳吐慌肿喘痒胀麻抽喝拉累抖高快")  # 不晕了 speaks only of a term with 晕
 _ALSO_SAID = str.maketrans(
@@ -52,6 +53,7 @@ _FARTHEST = 60  # characters; some people never punctuate
 _NOT_HAD = Flag.DENIED | Flag.ASKED | Flag.SUPPOSED
 _SEQUEL_CLAUSES = 3
 _EMPTY = dict.fromkeys(map(ord, EMPTY_WORDS))
+_REACHING = {FORWARD, BACKWARD, BOTH, SEQUEL, SUBJECT}
 _FOLLOWING_STATES = {"absent", "needless", "normal", "abnormal"}
 _SHORT_ENTRY, _LONGEST_QUALIFIER = 4, 8
 _REPLY_LENGTH = 24
@@ -77,6 +79,7 @@ class Reading:
     start: int = 0  # where the term stands
     words: str = ""
     group: str = ""
+    complains: bool = False  # its words name a trouble: 失眠 as against 睡眠
 
     def add(self, cue: Cue, sure: bool = True) -> None:
         rule = cue.rule
@@ -149,6 +152,7 @@ def _read_inside(cue: Cue, said: str, term: Term, reading: Reading) -> None:
     rule, own = cue.rule, said in term.words or (cue.start == term.start and said[0] in "没不无")
     if rule.kind == "complaint":
         reading.cues += [cue] * own
+        reading.complains |= own
     elif cue.end <= term.end:
         if not own and rule.reads not in ("", REPLY, SUBJECT):
             reading.add(cue)  # 胸口不痛
@@ -207,10 +211,9 @@ class _Utterance:
     def read(self) -> None:
         starts, subjects = [entries.start for entries in self.lists], []
         # A cue that takes back what a later one does has to wait for it.
-        for cue in sorted(self.cues, key=lambda cue: cue.rule.reads == FORWARD and bool(cue.rule.needs)):
+        cues = [cue for cue in self.cues if cue.rule.reads in _REACHING]
+        for cue in sorted(cues, key=lambda cue: cue.rule.reads == FORWARD and cue.rule.needs != 0):
             reads = cue.rule.reads
-            if not reads or reads == REPLY:
-                continue
             following = bisect_left(starts, cue.start)
             leads = cue.rule.kind == "absent" and following < len(starts) and starts[following] == cue.end
             if leads and not (following and self.lists[following - 1].end >= cue.start - 2):
@@ -228,7 +231,15 @@ class _Utterance:
 
     def _read_forward(self, cue: Cue, following: int) -> None:
         reached, text = list(self._reached(cue, range(following, len(self.lists)), True)), self.found.text
-        if reached and cue.rule.kind == "denial":
+        if cue.rule.kind == "idiom":
+            reached = [
+                r
+                for r in reached
+                if any(c.start >= cue.end - 1 and Flag.DENIED in c.rule.sets for c in r[0].readings[0].cues)
+            ]
+        elif cue.rule.kind == "whether" and cue.rule.reads == BOTH:
+            reached = reached if following and cue.start - self.lists[following - 1].end < 3 else []
+        elif reached and cue.rule.kind == "denial":
             last = reached[-1][0]
             if _PREDICATE.match(text, last.end):
                 if len(last.readings) > 1 and text[last.readings[-1].start - 1] not in "、和及与或/":
@@ -398,7 +409,8 @@ class _Utterance:
             opened = not last and 0 < found.ends[near] - cue.end <= _SHORT_ENTRY and cue.rule.kind == "denial"
             joined |= opened and bare and self._ends_as_list(entries)
         elif last is None:
-            whole = not found.text[found.starts[near] : cue.start].translate(_EMPTY) and (
+            lead = found.text[found.starts[near] : cue.start]
+            whole = (not lead.translate(_EMPTY) or _THE_ABOVE.match(lead) is not None) and (
                 Flag.DENIED in sets or found.text[cue.start] == "都"
             )
             joined = self._heads(entries) and self._closes(entries) and whole  # 高血压，我都没有

@@ -200,6 +200,8 @@ class PhraseBook:
         """As `find`, but close matches are certain, and none is left out for being one of many."""
         found = self.find_every(text)
         for phrase in self._stretchable(text):
+            if text.count(phrase.text[0]) == text.count(phrase.text):
+                continue
             found += (m for m in _stretched(phrase, text) if "、" not in text[m.start : m.end])
             found += _close(phrase, text)
         for start, end, phrases in self._stems.find(text):

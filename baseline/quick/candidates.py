@@ -7,7 +7,7 @@ has each of `Ontology.statuses` if it is.
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum, auto
-from functools import cached_property
+from functools import cache, cached_property
 from itertools import compress
 from typing import NamedTuple
 
@@ -52,9 +52,16 @@ class Stance(StrEnum):
 
 
 def stance_of(reading: Reading) -> Stance:
-    flags, kinds = reading.flags, reading.kinds
+    return _stance(reading.flags, frozenset(reading.kinds & _TELLING_KINDS))
+
+
+_TELLING_KINDS = {"whether", "question", "inquiry", "condition", "needless", "hedge"}
+
+
+@cache
+def _stance(flags: Flag, kinds: frozenset[str]) -> Stance:
     signs = (
-        (reading.is_open and "whether" in kinds) or ("question" in kinds and "inquiry" not in kinds),
+        (Reading(flags).is_open and "whether" in kinds) or ("question" in kinds and "inquiry" not in kinds),
         flags & (Flag.SOMEONE_ELSES | Flag.PLANNED) or "condition" in kinds,
         "needless" in kinds,
         flags & (Flag.DENIED | Flag.RESOLVED),

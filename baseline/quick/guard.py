@@ -6,6 +6,7 @@ dialogues contradict one sort of reading, that sort is *waived*, and the model d
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -43,11 +44,16 @@ def _sort(mention: Sighting, reading: Reading, speaker: str) -> str:
     """The sort of a reading that leaves no doubt; else empty."""
     if not mention.match.certain or reading.doubts & _WEIGHTY:
         return ""
-    name = next((name for flags, name in _SORTS if reading.flags & flags), "stated")
+    return _named_sort(mention.name[0], speaker, reading.flags)
+
+
+@cache
+def _named_sort(category: str, speaker: str, own: Flag) -> str:
+    name = next((name for flags, name in _SORTS if own & flags), "stated")
     # A doctor's word without a cue, and what stands in an open question, are meant in too many ways.
     if name == "queried" or (speaker == DOCTOR and name in ("stated", "result")):
         return ""
-    return f"{mention.name[0]}: {speaker} {name}"
+    return f"{category}: {speaker} {name}"
 
 
 @dataclass(frozen=True)

@@ -94,7 +94,7 @@ class Quick:
         settings = {
             "version": FORMAT_VERSION,
             "phrases": self.book.phrases,
-            "aside": self.span_stack and self.span_stack.aside,
+            "statuses": self.span_stack and self.span_stack.counts,
             "waived": self.waived,
             "trees": [
                 self.trees[n].to_data() if n in self.trees else None
@@ -176,6 +176,6 @@ def load(folder: Path, ontology: Ontology) -> Quick:
         Record.from_arrays(arrays) if "record" in arrays else None,
         arrays["unnamed"],
         settings.get("waived", []),
-        SpanStack(Stack(arrays["spans"]), settings["aside"]) if "spans" in arrays else None,
+        SpanStack(Stack(arrays["spans"]), settings["statuses"]) if "spans" in arrays else None,
         {column: Trees.from_data(data) for column, data in enumerate(settings["trees"]) if data},
     )

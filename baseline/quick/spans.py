@@ -13,6 +13,7 @@ from mieds.schemas.dialogue import DOCTOR, Dialogue, Mention
 from mieds.schemas.ontology import Ontology
 from mieds.text.mentions import Indices, Marks, Transcript, marked_matches, restate
 
+_FEW = 50  # mentions; counts far below this say little about how rare a status is
 _BEFORE_REPLY = 0.3  # the weight of a mention's view while its reply is awaited
 
 
@@ -45,14 +46,17 @@ class Spans(Sightings):
         shares[self.shown_views] = 1
         labelled, stated = values.any(axis=1), np.repeat([bool(m.status) for m in self.marked], 2)
         allowed = np.repeat(self.allowed, 2, axis=0) & labelled[:, None]
-        weights = shares[:, None] * np.column_stack([stated & bool(self.aside), allowed])
+        weights = shares[:, None] * np.column_stack(
+            [stated & (len(self.counts) > len(ontology.statuses)), allowed]
+        )
         return Targets(np.column_stack([labelled, values]).astype(np.float32), weights.astype(np.float32))
 
     @property
-    def aside(self) -> str:
-        """The commonest status that the ontology lacks, such as CHIP's 不标注 for general talk."""
-        counts = Counter(m.status for m in self.marked if m.status not in ("", *self.ontology.statuses))
-        return max(counts, key=counts.__getitem__, default="")
+    def counts(self) -> dict[str, int]:
+        """Of each status, and then of the commonest that the ontology lacks: CHIP's 不标注, for general talk."""
+        counts, own = Counter(m.status for m in self.marked if m.status), self.ontology.statuses
+        aside = [status for status, _ in counts.most_common() if status not in own]
+        return {status: counts[status] for status in (*own, *aside[:1])}
 
     def situation(self, view_logits: Floats) -> Situation:
         """Each span beside the others of its item in the dialogue, and beside those of its turn."""
@@ -82,13 +86,13 @@ class Spans(Sightings):
     def fit(self, view_logits: Floats) -> "SpanStack":
         targets = self.targets()
         last = Targets(targets.values[self.shown_views], targets.weights[self.shown_views])
-        return SpanStack(fit_stack(self.situation(view_logits), last), self.aside)
+        return SpanStack(fit_stack(self.situation(view_logits), last), self.counts)
 
 
 @dataclass(frozen=True)
 class SpanStack:
     stack: Stack
-    aside: str
+    counts: dict[str, int]
 
 
 def _allowed(category: str, ontology: Ontology) -> list[bool]:
@@ -134,12 +138,14 @@ def read_spans(
         logits = stack.stack.logits(spans.situation(logits)) if stack else logits[spans.shown_views]
         chances = (expit(logits[:, 1:]) + 1e-9) * spans.allowed
         chances /= chances.sum(axis=1, keepdims=True)
-        if stack and stack.aside:
+        counts = stack.counts if stack else dict.fromkeys(ontology.statuses, 0)
+        if len(statuses := list(counts)) > len(ontology.statuses):
             chances = np.column_stack([chances * expit(logits[:, :1]), expit(-logits[:, 0])])
-        statuses = *ontology.statuses, stack.aside if stack else ""
+        # The likeliest status would hardly ever be a rare one, so rarity counts in a status's favour.
+        best = (chances / np.sqrt(np.array(list(counts.values())) + _FEW)).argmax(axis=1)
         return {
-            (found.turn, mention): (statuses[row.argmax()], float(row.max()))
-            for found, mention, row in zip(spans.mentions, spans.marked, chances, strict=True)
+            (found.turn, mention): (statuses[column], float(row[column]))
+            for found, mention, row, column in zip(spans.mentions, spans.marked, chances, best, strict=True)
         }
 
     return restate(dialogues, judge)

@@ -1,12 +1,21 @@
 import json
+import runpy
+from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from mieds.baseline import load_model
-from mieds.schemas.dialogue import DOCTOR, PATIENT
+from mieds.baseline.extractor import TrainingJob
+from mieds.baseline.model import fit
+from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Mention, Utterance
+from mieds.schemas.ontology_file import cardiology, load_ontology
+from mieds.schemas.table import Table
+from mieds.text import clauses
 from mieds.text.cues import Flag, scan
 from mieds.text.stance import Term, read_terms
 from mieds.text.terms import TermFinder, fold
@@ -17,6 +26,11 @@ CASES = list(map(json.loads, Path(__file__).with_name("context.jsonl").read_text
 @pytest.fixture(scope="module")
 def lexicon():
     return load_model("lexicon")
+
+
+@cache
+def reading_benchmark():
+    return SimpleNamespace(**runpy.run_path(str(Path(__file__).parents[2] / "benchmarks" / "reading.py")))
 
 
 def reading(text, term, speaker=PATIENT):
@@ -79,3 +93,54 @@ def test_terms_are_found_as_their_list_spells_them_and_not_inside_words():
 def test_every_mention_quotes_a_name_of_its_item(lexicon, text):
     result = lexicon([("医生", text), ("患者", text)])
     assert all(result.dialogue.quote(mention) == mention.item for mention in result.mentions)
+
+
+def test_the_tuning_exchanges_stay_right(lexicon):
+    wrong = [
+        (case.dialogue.id, false)
+        for case, missing, false in reading_benchmark().mistakes(
+            lexicon, list(reading_benchmark().exchanges("tuning"))
+        )
+        if missing or false
+    ]
+    assert len(wrong) <= 15, wrong
+
+
+def test_labels_that_call_every_mention_present_do_not_undo_the_rules():
+    """A few dialogues, labelled by someone who ticked 阳性 for whatever was named."""
+    benchmark, lexicon = reading_benchmark(), load_model("lexicon")
+    cases = list(benchmark.exchanges("tuning"))
+    dialogues = [lexicon(case.dialogue).dialogue for case in cases[::60]]
+    careless = [
+        replace(d, mentions=tuple(m._replace(status="阳性", answer=None) for m in d.mentions))
+        for d in dialogues
+    ]
+    windows = Table.from_dialogues(careless, lexicon.ontology).windows
+    model = fit(TrainingJob("quick", lexicon.ontology, windows))
+    results = [bool(missing or false) for _, missing, false in benchmark.mistakes(model, cases)]
+    assert sum(results) < 0.04 * len(cases)
+
+
+def test_labels_that_keep_a_convention_of_their_own_prevail():
+    ontology, words = cardiology(), ["冠心病", "高血压", "糖尿病", "房颤"]
+    dialogues = [
+        Dialogue(
+            str(n), (Utterance(PATIENT, f"家族里有{w}"),), (Mention(0, 4, 4 + len(w), "症状", w, "阳性"),)
+        )
+        for n, w in enumerate(words * 8)
+    ]
+    model = fit(TrainingJob("quick", ontology, Table.from_dialogues(dialogues, ontology).windows))
+    assert [finding.status for finding in model("家族里有心肌病").findings] == ["阳性"]
+
+
+def test_a_drug_keeps_its_dosage_form_and_an_illness_does_not():
+    general = load_model("lexicon", load_ontology("general"))
+    found = {f.item for f in general("在吃阿莫西林胶囊和感冒药，青霉素过敏").findings if f.status == "阳性"}
+    assert "阿莫西林" in found
+    assert not found & {"感冒", "青霉素"}
+
+
+@given(st.text("胸闷a1，。！？、, .;\n_", max_size=12))
+def test_the_quick_way_of_cutting_clauses_agrees_with_the_careful_one(text):
+    careful = clauses._pieces(fold(text), clauses._CLAUSE_BREAK)
+    assert [piece[:2] for piece in clauses.clauses(fold(text))] == [piece[:2] for piece in careful]
