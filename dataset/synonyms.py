@@ -95,7 +95,7 @@ class PhraseMiner:
 def _marked_phrases(
     transcript: Transcript, marks: Marks, items: Mapping[tuple[str, str], int], listed: Sequence[Phrase]
 ) -> dict[tuple[str, int], dict[int, tuple[int, bool]]]:
-    """For unlisted words that were marked as an item, and each dialogue with them: a turn, and if they were."""
+    """Per unlisted phrase and dialogue that holds it: a turn, and whether it was marked as the item."""
     spans = {
         turn: [(m.start, m.end, items.get(m.label[:2], -1)) for m in marks[turn] if m.start < m.end]
         for turn in marks

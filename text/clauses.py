@@ -30,7 +30,7 @@ def cut_words(text: str, guess_new_words: bool = True) -> list[str]:
 
 @cache
 def _common_words() -> dict[str, float]:
-    """The log frequencies of jieba's commoner words, read in a tenth of the time that jieba takes to start."""
+    """The log frequencies of jieba's commoner words, read far faster than jieba starts."""
     import pyarrow.compute as pc
     from pyarrow import csv
 

@@ -14,7 +14,8 @@ _UNIT = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 # What may stand between two terms of a list, which may also hold short entries that are no terms.
 _JOINT = re.compile(
     r"(?:的?(?:症状|感觉|情况|病?史))?(?:[啊呀啦呢]|也好)?"
-    r"(?:(?:[、/和及与或跟]|以及|或[者是])(?:[^、]{1,6}[、/和及或])*[^、,]{0,4}|,? (?:or|and|nor) |, |[、/]|[流打拉出发冒犯])?"
+    r"(?:(?:[、/和及与或跟]|以及|或[者是])(?:[^、]{1,6}[、/和及或])*[^、,]{0,4}"
+    r"|,? (?:or|and|nor) |, |[、/]|[流打拉出发冒犯])?"
 )
 _ENTRY_START = re.compile(r"(?:[和及与或]|以及|或者)?[流打拉出发冒]?")
 _LIST_START = re.compile(

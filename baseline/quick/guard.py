@@ -1,7 +1,7 @@
 """What the reader surely knows, which a model that learned from few and noisy labels must not undo.
 
-A corpus may have conventions of its own, such as labelling a question with its later answer. Where many of its
-dialogues contradict one sort of reading, that sort is *waived*, and the model decides.
+A corpus may have conventions of its own, such as labelling a question with its later answer. Where many of
+its dialogues contradict one sort of reading, that sort is *waived*, and the model decides.
 """
 
 from collections.abc import Collection
@@ -133,7 +133,7 @@ class Certainties:
 
 
 def _has_roles(ontology: Ontology) -> Mask:
-    """Per item: whether each of its statuses has a role of its own, so that the reader can tell them apart."""
+    """Per item: whether each status has a role of its own, so that the reader can tell them apart."""
     roles = [[ontology.roles.get(status) for status in category.statuses] for category in ontology.categories]
     known = [None not in own and len(set(own)) == len(own) > 1 and Role.UNKNOWN in own for own in roles]
     return np.repeat(known, [len(category.items) for category in ontology.categories])

@@ -53,7 +53,7 @@ class Spans(Sightings):
 
     @property
     def counts(self) -> dict[str, int]:
-        """Of each status, and then of the commonest that the ontology lacks: CHIP's 不标注, for general talk."""
+        """Of each status, then of the commonest that the ontology lacks, such as CHIP's 不标注."""
         counts, own = Counter(m.status for m in self.marked if m.status), self.ontology.statuses
         aside = [status for status, _ in counts.most_common() if status not in own]
         return {status: counts[status] for status in (*own, *aside[:1])}
@@ -130,7 +130,7 @@ def read_spans(
     read: Callable[[Sightings], Floats],
     stack: SpanStack | None,
 ) -> list[tuple[Mention, ...]]:
-    """Each dialogue's mentions with the statuses that `read` gives, which `stack` weighs against each other."""
+    """Each dialogue's mentions with the statuses that `read` gives, weighed against each other."""
 
     def judge(transcript: Transcript, marks: Marks) -> dict[tuple[int, Mention], tuple[str, float]]:
         spans = Spans(transcript, marks, ontology)
