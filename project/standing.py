@@ -9,7 +9,7 @@ from typing import Any
 
 import pyarrow.compute as pc
 
-from mieds.annotate.labelstudio.campaign import load_campaign
+from mieds.annotate.labelstudio.campaign import load_campaign, remembered
 from mieds.annotate.labelstudio.client import URL_VARIABLE, load_local_server
 from mieds.annotate.labelstudio.status import PairSoFar, Progress, Status, campaign_status
 from mieds.annotate.server.serving import LEAD, answers
@@ -200,7 +200,9 @@ class _Project:
             return command, f"Leave it running, and go on in a second terminal.{by_hand}"
         if self.campaign and self.unreachable and not self.people:
             return "mieds pull-labelstudio", self.unreachable
-        who = "" if self.campaign else f" --by dialogue --annotators {shlex.quote(names or 'NAME,NAME')}"
+        earlier = remembered(self.folder, self.campaign.name) if self.campaign else {}
+        people = f" --annotators {shlex.quote(names or 'NAME,NAME')}"
+        who = " --by dialogue" * (not self.campaign) + people * (not earlier.get("annotators"))
         if _dialogues(self.selected) - answered:
             return f"mieds export-labelstudio selected.parquet{who}", "A batch is chosen but not handed out."
         if answered or len(left) > _ONE_BATCH:
