@@ -68,7 +68,7 @@ def marked(model: Scorer, windows: Sequence[Window]) -> Dialogue:
     return rebuild_dialogue([w._replace(mentions=own) for w, own in zip(windows, shown, strict=True)])[0]
 
 
-# From about this many windows on, `quick` needs fewer corrections than `lexicon`.
+# By this many windows, about ten dialogues, `quick` marks better than `lexicon`.
 ENOUGH_WINDOWS = 150
 
 
