@@ -30,6 +30,7 @@ _DRUG_FOR = re.compile("的.{0,2}药")
 _NARROWER = {"高热", "低热", "干咳"}  # each still names the symptom inside it
 _DEEPEST = 14  # characters
 _NEAR = 12  # matches on either side, among which one may hold another
+_IT_IS_ME = re.compile(r"(?<!\w)是我(?:自己|本人)?(?!\w)")
 _WHICH = re.compile("什么|啥|哪些")
 
 
@@ -163,7 +164,8 @@ def _by_patient(mention: Mention, reading: Reading, stance: Stance, found: Scan)
     # 咳嗽怎么办 opens a consultation with the cough as given. A later question may be about anything.
     if clause.asked and (turn > 1 or kind is not Kind.SYMPTOM or any(Flag.ADVISED in r.sets for r in lead)):
         return _NO_CLAIM
-    if stance is Stance.STATED and any(Flag.PAST in rule.sets for rule in lead):
+    turned = max((n for n, rule in enumerate(lead) if rule.kind == "turnabout"), default=0)
+    if stance is Stance.STATED and any(Flag.PAST in rule.sets for rule in lead[turned:]):
         return _NO_CLAIM
     # After the opening account, a term deep in a long clause is as often a worry or a story.
     if turn > 1 and mention.start > _DEEPEST and is_chinese(clause.text) and Flag.DIAGNOSED not in flags:
@@ -209,7 +211,8 @@ def _by_doctor(mention: Mention, reading: Reading, stance: Stance, found: Scan) 
     if kind is Kind.TEST:
         lead = found.kinds(first, first + mention.end)
         if flags & _FINDS and not cued.unreal and not clause.conditional:
-            ordered = "order" in found.kinds(first, first + mention.start) and "的" not in clause.text
+            ordered = "order" in found.kinds(first, first + mention.start)
+            ordered = ordered and "的" not in clause.text[: mention.start]
             return _NO_CLAIM if ordered else (stance, Role.DONE)
         advised = Flag.ADVISED in flags and (
             "order" in lead or mention.start < 3 or not is_chinese(clause.text)
@@ -296,7 +299,11 @@ def read_mentions(transcript: Transcript, book: Phrasebook) -> tuple[list[list[C
 
 def _subject(transcript: Transcript, read: Sequence[Said], book: Phrasebook) -> str:
     """Where notes are about children, a dialogue that names one is about it, whatever else the parent has."""
-    if book.is_paediatric and any("child" in transcript.scan(n).people for n in range(len(transcript.turns))):
+    if (
+        book.is_paediatric
+        and not any(_IT_IS_ME.search(t) for who, t in transcript.turns if who == PATIENT)
+        and any("child" in transcript.scan(n).people for n in range(len(transcript.turns)))
+    ):
         return "child"
     own = (s.reading for s in read if transcript.turns[s.turn].speaker == PATIENT)
     return next((r.person for r in own if r.person and Flag.SOMEONE_ELSES not in r.flags), "self")

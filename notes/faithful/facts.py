@@ -23,10 +23,16 @@ _SHORTEST_QUOTE_WITHOUT_TERM = 5
 _STILL = re.compile("现在|今天|目前|已经|了$")
 # Where the doctor says this, "I" may be a relative.
 _ABOUT_A_THIRD = re.compile(r"\b(?:s?he|his|her|him|your (?:son|daughter|child|baby))\b", re.IGNORECASE)
-_READ_BACK = re.compile(r"\b(?:you|s?he|patient)(?: (?:ha[sdv]e?|are|is|was|were)|['’](?:re|ve|s))\b", re.I)
+_READ_BACK = re.compile(
+    r"\b(?:you|s?he|patient)(?: (?:ha[sdv]e?|are|is|was|were|do(?:es)?(?:n['’]t)?|\w+ed(?<!eed))"
+    r"|['’](?:re|ve|s))\b|^(?:your|his|her|there)\b",
+    re.IGNORECASE,
+)
 # English with a subject, and with no "it" whose meaning would be left behind.
 _WHOLE_SENTENCE = re.compile(
-    r"(?!.*\bit\b)(?:\w+,? ){0,2}(?:i|my|he|she|his|her|we|you|your|the|there|they)\b.*", re.IGNORECASE
+    r"(?!.*\bit\b)(?:\w+,? ){0,2}"
+    r"(?:i|my|he|she|his|her|we|you|your|the|there|they|patient|no|all|everything)\b.{6,}",
+    re.IGNORECASE,
 )
 
 

@@ -253,8 +253,8 @@ def _learn_style(texts: Sequence[_Text], find: _Find, everywhere: Counter[str]) 
     company: defaultdict[str, Counter[str]] = defaultdict(Counter)
     times: Counter[str] = Counter()
     lengths = [1] + [len(text.clauses) + len(_LIST_JOINT.findall(text.text)) for text in texts]
-    written = Counter((at == 0, *parts) for text in texts for at, parts in enumerate(text.clauses))
-    for (opens, marker, before, core, after), count in written.items():
+    written = Counter((at == 0, parts) for text in texts for at, parts in enumerate(text.clauses))
+    for (opens, (marker, before, core, after)), count in written.items():
         stances = [DENIED] * _denies(marker) + [SUSPECTED] * ("考虑" in marker)
         for start, end, term in find(core):
             times[term] += count

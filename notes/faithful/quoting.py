@@ -173,7 +173,8 @@ def _clauses(
             stop = sentence_end
             here = _cued(frozenset([cue.rule for cues in own[at:stop] for cue in cues]))
         for cue in own[at]:
-            if cue.rule.who or (cue.rule.kind, person) in _RETURNS:
+            companion = cue.rule.who != "child" and text.endswith(("跟", "听"), 0, cue.start)
+            if (cue.rule.who and not companion) or (cue.rule.kind, person) in _RETURNS:
                 person = cue.rule.who
         if person == "child":  # 朋友说他的孩子 is no child of the writer's
             person = next((c.rule.who for c in own[at] if c.rule.who in _STRANGERS), person)

@@ -51,8 +51,9 @@ def list_options(
     cases: Sequence[Case], sections: Sequence[Sequence[bool]], book: Phrasebook
 ) -> tuple[Options, list[Wording]]:
     """`sections` tells, per dialogue, which of the phrasebook's sections its note has."""
-    ways, facts, links, places, place, wordings = Ways(book), [], [], [], [], []
-    lengths = []
+    ways, facts, wordings = Ways(book), list[tuple[float, ...]](), list[Wording]()
+    links, places = list[tuple[int, int]](), list[tuple[int, int]]()
+    place, lengths = list[int](), list[float]()
     for case, present in zip(cases, sections, strict=True):
         chinese, first = in_chinese(case.dialogue), len(facts)
         terms: dict[str, list[int]] = {}
@@ -74,7 +75,9 @@ def list_options(
                     lengths += [
                         len(units(w.text, chinese)) if w.way.before or fact.mentions else size for w in own
                     ]
-    shapes = np.column_stack([_matrix([w.way.shape for w in wordings], 8, np.float32), np.float32(lengths)])
+    shapes = np.column_stack(
+        [_matrix([w.way.shape for w in wordings], 8, np.float32), np.array(lengths, np.float32)]
+    )
     dialogue = np.repeat(np.arange(len(cases), dtype=np.int32), [len(case.facts) for case in cases])
     pairs = _matrix(links, 2, np.int32), _matrix(places, 2, np.int32)
     features = _matrix(facts, _FACT_FEATURES, np.float32)

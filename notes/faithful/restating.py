@@ -38,7 +38,7 @@ _NOT_SINCE = re.compile(
 _OF_SOMETHING_ELSE = re.compile(rf"{TREATED.pattern}|上次|距离")
 _HOW_OLD = re.compile(r"多大|几岁|几个月|年龄")
 _TEMPERATURE = re.compile(
-    r"(?<![\d.])(?<![\d度℃][~到至-])"
+    r"(?<![\d.])(?<!不到)(?<![低高]于)(?<![\d度℃][~到至-])"
     r"(3[5-9]|4[01])(?:\.(\d)[度℃]?|度(\d)(?![\d天次个小])|度|℃)多?(?![\d度℃天周斤克~到至以kcm-]|\.\d|不到)"
 )
 _SPEAKS_OF_FEVER = re.compile(r"体温|温度|[烧热度℃量]")

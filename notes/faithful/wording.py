@@ -109,16 +109,17 @@ class Ways:
     """The ways to word a fact, each with its section's number. Most claims recur, so they are kept."""
 
     def __init__(self, book: Phrasebook) -> None:
-        self._book, self._known = book, dict[tuple[object, ...], list[tuple[int, list[Way]]]]()
+        self._book, self._known = book, dict[_Claim, list[tuple[int, list[Way]]]]()
 
     def of(self, fact: Fact, case: Case, chinese: bool) -> list[tuple[int, list[Way]]]:
         term = lower(fact.text) if fact.mentions else ""
         past = fact.stance is Stance.PAST or (not term and fact.clause.cued.past)
-        key = term, fact.role, fact.stance, fact.kind, fact.route, tuple(fact.times), fact.speaker
-        key = *key, chinese, case.about_child, past or any(m.lasting for m in fact.mentions), fact.agreed
+        past = past or any(mention.lasting for mention in fact.mentions)
+        claim = term, fact.role, fact.stance, fact.kind, fact.route, tuple(fact.times), fact.speaker
+        key = _Claim(*claim, chinese, case.about_child, past, fact.agreed)
         if key not in self._known:
             sections = zip(self._book.styles.values(), self._book.purposes.values(), strict=True)
-            found = (list(_ways(_Claim(*key), *section)) for section in sections)
+            found = (list(_ways(key, *section)) for section in sections)
             self._known[key] = [(number, ways) for number, ways in enumerate(found) if ways]
         return self._known[key]
 
@@ -145,9 +146,12 @@ def _ways(claim: _Claim, style: SectionStyle, purpose: Purpose) -> Iterator[Way]
     marker = _MARKERS[claim.stance][not claim.chinese]
     if claim.role is Role.ADVICE and (purpose is Purpose.MIXED if claim.chinese else claim.term):
         marker = ("建议" if claim.chinese else "advised: ") + marker
+    patterns = {frame.pattern for frame in style.frames if not frame.after}
     for number, frame in enumerate(style.frames):
         pattern = frame.pattern
         fit = min((usage.company.get(j, 0) / (usage.times or 1) for j in joints(*frame[:2])), default=1.0)
+        if claim.term and claim.kind is Kind.SYMPTOM and pattern and pattern + "出现" in patterns:
+            continue  # 患儿出现奶瓣, not 患儿奶瓣
         seen = usage.times and fit >= _LEAST_FIT
         if not pattern or ((seen or _suits_any(pattern, claim)) and _allows(pattern, claim, purpose)):
             shape = (

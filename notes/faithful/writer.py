@@ -68,7 +68,8 @@ class FaithfulWriter:
         rows, features = shortlist(options, options.words.times(self.relevance), self.book)
         shares = self.trees.raw_scores(features)[:, 0]
         shares = 1 / (1 + np.exp(-shares)) if self.logistic else shares
-        rows, shares = (column[shares >= least_share(threshold)] for column in (rows, shares))
+        hopeful = shares >= least_share(threshold)
+        rows, shares = rows[hopeful], shares[hopeful]
         fact, section = options.places[options.place[rows]].T
         columns = options.dialogue[fact], section, rows, shares, options.shapes[rows, -1]
         ranked: list[list[Ranked]] = [[[] for _ in self.book.styles] for _ in dialogues]
@@ -178,8 +179,8 @@ def train(job: NoteJob) -> FaithfulWriter:
     writer = FaithfulWriter(book, presence, weights, trees)
     if not job.dev:
         return writer
-    scores = sum(_in_parts(writer._scores, job.dev, [example.dialogue for example in job.dev], "Tuning"))
-    return replace(writer, threshold=_THRESHOLDS[int(np.argmax(scores))])
+    sums = list(_in_parts(writer._scores, job.dev, [example.dialogue for example in job.dev], "Tuning"))
+    return replace(writer, threshold=_THRESHOLDS[int(np.sum(sums, axis=0).argmax())])
 
 
 def _check_enough(count: int) -> None:
