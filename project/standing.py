@@ -50,16 +50,21 @@ def project_status(
     `exports` and `server` are as for `campaign_status`.
     """
     project = _Project(Path(folder))
+    named = bool(exports) or any(map(server.get, ("url", "token", "campaign")))
+    progress = Status(project.campaign.name if project.campaign else None, [], [])
+    # Until a folder has pushed, the campaign on the server is another project's.
+    is_own = named or project.campaign is not None
     try:
-        project.progress = campaign_status(exports, folder=folder, **server)
+        if is_own or not project.windows:
+            progress = campaign_status(exports, folder=folder, **server)
     except MiedsError as error:
         # Only a source that the user named has to be there.
-        if exports or os.environ.get(URL_VARIABLE) or any(map(server.get, ("url", "token", "campaign"))):
+        if named or os.environ.get(URL_VARIABLE):
             raise
         project.unreachable = error.message
+    project.people = progress.annotators if is_own else []
     stages = [stage for stage in project.stages() if stage]
     command, why = project.next_step({stage.name for stage in stages if stage.stale})
-    progress = project.progress or Status(project.campaign.name if project.campaign else None, [], [])
     return Standing(stages, command, why, progress.campaign, progress.annotators, progress.pairs)
 
 
@@ -68,7 +73,7 @@ def _dialogues(table: Table | None) -> set[str]:
 
 
 class _Project:
-    progress: Status | None = None
+    people: Sequence[Progress] = ()
     unreachable = ""
 
     def __init__(self, folder: Path) -> None:
@@ -84,10 +89,6 @@ class _Project:
     def is_newer(self, one: str, other: str) -> bool:
         paths = self.folder / one, self.folder / other
         return all(map(Path.exists, paths)) and paths[0].stat().st_mtime > paths[1].stat().st_mtime
-
-    @property
-    def people(self) -> list[Progress]:
-        return self.progress.annotators if self.progress else []
 
     @property
     def unpulled(self) -> int:

@@ -98,3 +98,13 @@ def test_tokens_that_work_and_tokens_that_do_not(studio, cli, run, windows):
         studio.api("POST", "jwt/settings", {"api_tokens_enabled": True, "legacy_api_tokens_enabled": True})
         studio.api("POST", "token/blacklist/", {"refresh": personal})
     assert "wrong, expired or disabled" in refusal(personal)
+
+
+def test_status_takes_no_other_folders_campaign_for_its_own(studio, run, windows, monkeypatch):
+    windows()
+    run("export-labelstudio", "--annotators", "a")
+    Path("second").mkdir()
+    monkeypatch.chdir("second")
+    windows()
+    standing = run("status")
+    assert not standing["annotators"] and "export-labelstudio --by dialogue" in standing["next"]
