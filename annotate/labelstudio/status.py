@@ -8,11 +8,13 @@ from statistics import median
 from typing import NamedTuple
 
 from mieds.annotate.labelstudio.answers import Row, join_rows, sort_out, to_table
-from mieds.annotate.labelstudio.campaign import DIALOGUE, WINDOW
+from mieds.annotate.labelstudio.campaign import DIALOGUE, WINDOW, LabelHistory
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT
-from mieds.annotate.labelstudio.gathering import WINDOWS_FILE, gather, label_history
+from mieds.annotate.labelstudio.gathering import WINDOWS_FILE, Gathered, gather, label_history
 from mieds.annotate.labelstudio.tasks import Task
+from mieds.core.bootstrap import RESAMPLES
 from mieds.core.progress import collector_paused
+from mieds.schemas.dialogue import PATIENT
 from mieds.schemas.table import Outcome, Table
 
 
@@ -65,24 +67,33 @@ def campaign_status(
     timeout: float = DEFAULT_TIMEOUT,
 ) -> Status:
     """Progress and agreement so far, from export files or, without any, from the server."""
+    with collector_paused():
+        gathered = gather(exports, Path(folder), url, token, campaign, (), timeout)
+        name, history = gathered.name, label_history(gathered, None, Path(folder) / WINDOWS_FILE)
+        progress, shared = _survey(gathered, history)
+        del gathered  # the tasks make room for the statistics
+    return Status(name, progress, _pairs(shared, seed))
+
+
+def _survey(gathered: Gathered, history: LabelHistory) -> tuple[list[Progress], Table]:
+    """Everybody's progress, and the answers to the windows that several people have, without their text."""
     answered: dict[tuple[bool, str, str], list[_Answer]] = defaultdict(list)
     waiting: dict[tuple[bool, str, str], list[Task]] = defaultdict(list)
     shared: list[Row] = []
-    with collector_paused():
-        gathered = gather(exports, Path(folder), url, token, campaign, (), timeout)
-        history = label_history(gathered, None, Path(folder) / WINDOWS_FILE)
-        for pile in sort_out(gathered.tasks).values():
-            rows = join_rows(gathered, pile, history).rows
-            answers = defaultdict(list)
-            for row in rows:
-                answers[row.answer].append(row)
-            for own in answers.values():
-                row, seconds = own[-1], sum(each.seconds or 0 for each in own)
-                answered[row.review, DIALOGUE if row.whole else WINDOW, row.annotator].append(
-                    _Answer(row.outcome, seconds, row.suggestion_shown, row.suggestion_changed)
-                )
-            people = Counter(row.window.window_index for row in rows if not row.review)
-            shared += [row for row in rows if people[row.window.window_index] > 1]
+    for pile in sort_out(gathered.tasks).values():
+        rows = join_rows(gathered, pile, history).rows
+        answers = defaultdict(list)
+        for row in rows:
+            answers[row.answer].append(row)
+        for own in answers.values():
+            row, seconds = own[-1], sum(each.seconds or 0 for each in own)
+            answered[row.review, DIALOGUE if row.whole else WINDOW, row.annotator].append(
+                _Answer(row.outcome, seconds, row.suggestion_shown, row.suggestion_changed)
+            )
+        people = Counter(row.window.window_index for row in rows if not row.review)
+        for row in (row for row in rows if people[row.window.window_index] > 1):
+            window = row.window._replace(speakers=(PATIENT,), utterances=("",), position=0, mentions=None)
+            shared.append(row._replace(window=window, source=None))
     for task in gathered.tasks:
         if not task.submissions:
             waiting[task.review, task.by, task.assignee or "(anybody)"].append(task)
@@ -93,7 +104,7 @@ def campaign_status(
     progress = [
         _progress(*who, answered[who], waiting[who], pace[who[1]]) for who in sorted({*answered, *waiting})
     ]
-    return Status(gathered.name, progress, _pairs(to_table(shared, history.widest), seed))
+    return progress, to_table(shared, history.widest)
 
 
 def _median_seconds(rows: Iterable[_Answer]) -> float | None:
@@ -126,7 +137,12 @@ def _progress(
 def _pairs(table: Table, seed: int) -> list[PairSoFar]:
     if len(set(table.labelled().column("annotator"))) < 2:
         return []
-    from mieds.annotate.agreement.measure import measure_agreement
+    from mieds.annotate.agreement.judgements import read_judgements
+    from mieds.annotate.agreement.kappa import Bootstrap, compare_pairs
+    from mieds.annotate.agreement.levels import Levels
 
-    pairs = measure_agreement(table, seed=seed).pairs
+    judgements = read_judgements(table)
+    levels = Levels(judgements, judgements.shared(~judgements.suggested))
+    bootstrap = Bootstrap.over(levels.panel.dialogue, RESAMPLES, seed)
+    pairs = compare_pairs(levels.whole, judgements.annotators, bootstrap)
     return [PairSoFar(p.annotators, p.units, p.levels["full"].kappa, p.levels["full"].ci) for p in pairs]
