@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mieds.notes.routes import Route, route_of, routes_in
 from mieds.schemas.dialogue import DOCTOR, Dialogue, Utterance
 from mieds.schemas.ontology import Ontology
+from mieds.schemas.ontology_file import general
 from mieds.text.clauses import HAN, sentences
 from mieds.text.cues import Flag
 from mieds.text.mentions import Said, Transcript, read_matches
@@ -61,12 +62,25 @@ class SupportCheck:
             for term in group:
                 self._synonyms.setdefault(term, set()).update(group)
         self._finder = TermFinder(self._synonyms)
+        drugs = (
+            i
+            for o in (general(), general(english=True))
+            for (kind, _), i in o.items.items()
+            if kind == "药物"
+        )
+        self._drugs = {lower(n) for item in drugs for n in (item.name, *item.synonyms) if not routes_in(n)}
         self._numbers = {term: n for n, group in enumerate((*groups.values(), *items)) for term in group}
 
     def claims(self, text: str, dialogue: Dialogue) -> Iterator[Claim]:
         """Every term and number in a note's text, each time that it stands there."""
         text, said = lower(text), lower("\n".join(text for _, text in dialogue.utterances))
         listed = outermost(self._finder.find_all(text))
+        # 查血 is not named by 查血常规.
+        listed = [
+            m
+            for m, n in zip(listed, [*listed[1:], None], strict=False)
+            if not (n and n[0] < m[1] and len(n[2]) > len(m[2]))
+        ]
         wanted = {synonym for _, _, term in listed for synonym in self._synonyms[term]}
         heard: defaultdict[str, list[_Use]] = defaultdict(list)
         transcript = Transcript.whole(dialogue)
@@ -76,7 +90,7 @@ class SupportCheck:
         note = Transcript.whole(Dialogue("", (Utterance(DOCTOR, text),)))
         for term, found in self._read(note, [listed]):
             uses = [use for synonym in self._synonyms[term] for use in heard.get(synonym, ())]
-            yield Claim(term, _fault(found, note, uses), term in heard)
+            yield Claim(term, _fault(found, note, uses, term in self._drugs), term in heard)
         for match in _BY_ENDING.finditer(text):
             if not any(start < match.end() and match.start() < end for start, end, _ in listed):
                 yield Claim(match[0], "" if match[0] in said else ABSENT, match[0] in said)
@@ -112,7 +126,7 @@ def _use(said: Said, transcript: Transcript) -> _Use:
     )
 
 
-def _fault(claim: Said, note: Transcript, uses: Sequence[_Use]) -> str:
+def _fault(claim: Said, note: Transcript, uses: Sequence[_Use], drug: bool) -> str:
     flags = claim.reading.flags
     if not uses:
         return ABSENT
@@ -123,5 +137,5 @@ def _fault(claim: Said, note: Transcript, uses: Sequence[_Use]) -> str:
         return PERSON
     if not (uses := [use for use in uses if use.denied in (None, Flag.DENIED in flags)]):
         return NEGATION
-    route = route_of(note.scan(0), *claim.match[:2])
+    route = route_of(note.scan(0), *claim.match[:2]) if drug else None
     return ROUTE if route not in (None, Route.UNSAID) and not any(route in u.routes for u in uses) else ""
