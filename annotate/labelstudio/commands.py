@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from mieds.annotate.labelstudio.campaign import UNITS
+from mieds.annotate.labelstudio.campaign import DIALOGUE, UNITS
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT, TOKEN_VARIABLE, URL_VARIABLE
 from mieds.annotate.labelstudio.pull import Pull, pull_labelstudio
 from mieds.annotate.labelstudio.push import DEFAULT_OVERLAP, Push, export_labelstudio
@@ -110,8 +110,8 @@ def print_status(status: Status) -> None:
         (
             " and ".join(pair.annotators),
             pair.units,
-            "undefined" if pair.kappa is None else f"{pair.kappa:.3f}",
-            f"{pair.ci[0]:.2f} to {pair.ci[1]:.2f}" if pair.ci else "-",
+            "undefined" if pair.kappa is None else f"{pair.kappa:z.3f}",
+            f"{pair.ci[0]:z.2f} to {pair.ci[1]:z.2f}" if pair.ci else "-",
         )
         for pair in status.pairs
     ]
@@ -213,7 +213,11 @@ def export_command(windows: Path | None, as_json: bool, **options: Any) -> None:
         steps = f"upload each file to a project with the form {result.form}"
         finish(f"{result.new:,} new tasks to {folder}", f"{steps}, then mieds pull-labelstudio EXPORT.json")
     else:
-        finish(f"{result.new:,} new tasks", "mieds assist while people label, then mieds pull-labelstudio")
+        # Our own server suggests marks in dialogues by itself.
+        meanwhile = "status" if result.by == DIALOGUE else "assist"
+        finish(
+            f"{result.new:,} new tasks", f"mieds {meanwhile} while people label, then mieds pull-labelstudio"
+        )
 
 
 @click.command("pull-labelstudio")
