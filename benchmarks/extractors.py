@@ -11,6 +11,7 @@ Each row runs in its own process and is kept in build/benchmarks. Times are CPU 
 
 import argparse
 import json
+import os
 import resource
 import subprocess
 import sys
@@ -167,6 +168,7 @@ def main():
     parser.add_argument("--epochs", type=int)
     parser.add_argument("--show", action="store_true")
     options = parser.parse_args()
+    os.environ["LOKY_MAX_CPU_COUNT"] = "1"  # the time of worker processes would go uncounted
     corpus_names = [options.corpus] if options.corpus else list(ROWS)
     wanted = [] if options.show else [(c, name) for c in corpus_names for name in options.models or ROWS[c]]
     wanted = [(corpus, name) for corpus, name in wanted if corpus != "chip" or name in READERS]

@@ -1,7 +1,8 @@
 """Learning from text and labels the phrases that an ontology does not list."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import combinations
+from itertools import combinations, count
 
 import numpy as np
 from numpy.typing import NDArray
@@ -10,13 +11,13 @@ from scipy import sparse
 from mieds.schemas.dialogue import Window
 from mieds.schemas.ontology import Ontology
 from mieds.text.clauses import CLAUSE_BREAK
-from mieds.text.features import Vocabulary
 from mieds.text.mentions import Marks, Transcript, spread
 from mieds.text.terms import Phrase, PhraseBook, listed_phrases, listed_terms
 
 _LONGEST = 4
 _WORTHWHILE = 0.12  # the precision at which a phrase starts to pay; later stages weed out its false alarms
 _SURE_CHARACTER = 0.35  # a single character that is less precise, such as 痛, raises false findings
+_MANY_WINDOWS = 8_000  # with these, the later stages learn when to trust a doubtful phrase
 _SHORTLIST = 200
 # The labels that a phrase must explain beyond that: few if it looks like a listed one, else more than chance.
 _COST_OF_PART, _COST_OF_KIN, _COST_OF_STRANGER = 0.5, 0.8, 1.5
@@ -30,10 +31,10 @@ class PhraseMiner:
 
     def __init__(self, transcript: Transcript, windows: Sequence[Window], ontology: Ontology) -> None:
         self._listed, self.marks = listed_phrases(ontology), transcript.marks(windows)
-        vocabulary = Vocabulary()
+        columns: defaultdict[str, int] = defaultdict(count().__next__)
         texts = ("" if turn in self.marks else text for turn, text in enumerate(transcript.texts))
-        self._grams = vocabulary.learn(map(_grams, texts))  # turns x grams
-        self._texts = vocabulary.names
+        rows_of_grams = [list(map(columns.__getitem__, _grams(text))) for text in texts]
+        self._grams, self._texts = _marks(rows_of_grams, len(columns)), list(columns)  # turns x grams
 
         book, items = PhraseBook(self._listed), {item: number for number, item in enumerate(ontology.items)}
         self._marked = _marked_phrases(transcript, self.marks, items, self._listed)
@@ -43,6 +44,7 @@ class PhraseMiner:
         named = _marks(([m.phrase.item for m in book.find(t)] for t in transcript.texts), len(items))
         labelled = _marks(([items[label[:2]] for label in windows[r].labels or ()] for r in rows), len(items))
         found = (shows @ named).astype(bool).astype(float)
+        self._many = len(rows) >= _MANY_WINDOWS
         self._shown = shows.sum(axis=0)  # per turn, in labelled windows
         self._found = (shows.T @ found).tocsc()  # turns x items: those windows in which the item is named
         self._missed = (shows.T @ (labelled - labelled.multiply(found))).tocsc()  # labelled, yet not named
@@ -80,13 +82,13 @@ class PhraseMiner:
         shortlist = np.argsort(-gain, kind="stable")[: min(_SHORTLIST, int((gain > _COST_OF_PART).sum()))]
         names = [phrase.text for phrase in self._listed if phrase.item == item]
         texts, turns = [self._texts[gram] for gram in grams[shortlist]], turns[shortlist]
-        costs = np.array([_cost(text, names) for text in texts])
+        costs = np.array([_cost(text, names, self._many) for text in texts])
         phrases = []
         while texts and (gain := turns @ (hits - _WORTHWHILE * exposure) - costs).max() > 0:
             best = int(gain.argmax())
             covered = turns.indices[turns.indptr[best] : turns.indptr[best + 1]]
             precision = hits[covered].sum() / (exposure[covered].sum() + 2)
-            if len(texts[best]) > 1 or precision > _SURE_CHARACTER:
+            if self._many or len(texts[best]) > 1 or precision > _SURE_CHARACTER:
                 phrases.append(Phrase(texts[best], item, round(float(precision), 3)))
             hits[covered] = exposure[covered] = 0
         return phrases
@@ -128,13 +130,13 @@ def _marks(rows: Iterable[Sequence[int]], width: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(columns)), columns, ends), (len(sets), width))
 
 
-def _cost(text: str, names: Sequence[str]) -> float:
+def _cost(text: str, names: Sequence[str], many: bool) -> float:
     # Among grams that explain the same labels, two characters are likeliest to be a word.
     unwordlike = 0.01 * abs(len(text) - 2.2)
     if any(text in name for name in names):
         return _COST_OF_PART + unwordlike
     parts = (text[a:b] for a, b in combinations(range(len(text) + 1), 2))
-    if any(part in listed_terms() and not any(part in name for name in names) for part in parts):
+    if not many and any(part in listed_terms() and not any(part in name for name in names) for part in parts):
         return _COST_OF_ANOTHER_THING + unwordlike
     shared = max(len(set(text) & set(name)) for name in names)
     return (_COST_OF_KIN if 2 * shared >= len(text) else _COST_OF_STRANGER) + unwordlike

@@ -1,7 +1,6 @@
 """Reading dialogues: where items are named, how each is meant, and which status that suggests."""
 
 import re
-from bisect import bisect_left
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -15,7 +14,8 @@ from mieds.schemas.ontology import Category, Ontology, Role
 from mieds.text.clauses import straddles_words
 from mieds.text.cues import REPLY, Flag, Scan, may_name_people, scan
 from mieds.text.people import SELF, People
-from mieds.text.stance import OVER, Reading, Term, read_reply, read_terms
+from mieds.text.replies import ABSENT, QUESTION, UNASSERTED, Exchange
+from mieds.text.stance import OVER, Reading, Term, read_terms
 from mieds.text.terms import (
     Match,
     Phrase,
@@ -176,8 +176,8 @@ def read_matches(
         reply, opening, exchange = replies[turn], openings[turn], None
         for match, reading in zip(matches[turn], own, strict=True):
             answer, item = None, match.phrase.item
-            if reading.flags & _QUESTION and Flag.ANSWERED not in reading.flags and reply < len(replies):
-                exchange = exchange or _Exchange(
+            if reading.flags & QUESTION and Flag.ANSWERED not in reading.flags and reply < len(replies):
+                exchange = exchange or Exchange(
                     transcript.scan(turn),
                     transcript.turns[turn].speaker == DOCTOR,
                     {m.phrase.item for m in matches[turn]},
@@ -199,18 +199,13 @@ def read_matches(
     return said
 
 
-_QUESTION = Flag.ASKED | Flag.QUERIED
-_ABSENT = Flag.DENIED | Flag.RESOLVED | Flag.NORMAL
-_UNASSERTED = Flag.SOMEONE_ELSES | Flag.SUPPOSED | Flag.NAMING
-
-
 def _keep_complaint(
     complaints: dict[tuple[int, int], str], key: tuple[int, int], term: Reading, meant: Reading, certain: bool
 ) -> None:
     """Note the patient's words for an item, or flag a denial that does not take them back."""
-    if meant.flags & _UNASSERTED or meant.is_open:
+    if meant.flags & UNASSERTED or meant.is_open:
         return
-    if not meant.flags & _ABSENT:
+    if not meant.flags & ABSENT:
         if certain:
             complaints[key] = term.words
     elif earlier := complaints.get(key):
@@ -226,93 +221,6 @@ def _keep_complaint(
 
 def _thing(words: str) -> str | None:
     return listed_terms().get(words) or listed_terms().get(words.replace("痛", "疼"))
-
-
-class _Exchange(NamedTuple):
-    """A turn that asks, and its reply."""
-
-    question: Scan
-    by_doctor: bool
-    asked: set[int]  # the turn's items
-    first: int  # where the first of them stands
-    reply: Scan
-    terms: Sequence[Term]  # the reply's
-    echoes: Mapping[int, Reading]  # the reply's last reading of each item
-    patient: str
-
-    def answer(self, item: int, reading: Reading) -> Reading | None:
-        if not (reading.is_open or self.by_doctor):
-            return None
-        if (echo := self.echoes.get(item)) and Flag.SOMEONE_ELSES not in echo.flags:
-            return None if echo.is_open or not reading.is_open else echo
-        questions = self._questions()
-        place = bisect_left(questions, self.question.clause_at(reading.start))
-        clauses = [
-            n for n in range(min(len(self.reply.starts), _ANSWERED_CLAUSES)) if self._may_answer(n, reading)
-        ]
-        in_order = len(questions) == len(self.reply.starts) > 1
-        answer = read_reply(
-            reading, self.reply, self.terms, [n for n in clauses if n == place or not in_order]
-        )
-        if answer is None:
-            return self._presupposed(reading)
-        several = len(self.asked) > 1 and not answer.flags & _ABSENT and "都" not in self.reply.text
-        if (
-            several
-            and not in_order
-            and not self.asked.isdisjoint(self.echoes)
-            and answer.cues[0].end - answer.cues[0].start < 3
-            and self.reply.text[answer.cues[0].start] in "有是对嗯会"
-        ):
-            return None  # 有，胸闷: the yes is for the one that is named
-        # A bare word may answer the last question alone.
-        if (
-            not in_order
-            and place < len(questions) - 1
-            and "都" not in self.reply.text
-            and len(self.asked) < len(questions)
-        ):
-            answer.doubts |= Flag.ANSWERED
-        return answer
-
-    def _questions(self) -> list[int]:
-        """The clauses that ask."""
-        return sorted(
-            {self.question.clause_at(c.start) for c in self.question.cues if c.rule.sets & _QUESTION}
-        )
-
-    def _may_answer(self, clause: int, reading: Reading) -> bool:
-        """Not a clause about a relative, nor one about the other of two things."""
-        start, end = self.reply.starts[clause], self.reply.ends[clause]
-        people = {cue.rule.who for cue in self.reply.within(start, end)} - {"", SELF, self.patient}
-        if people and Flag.SOMEONE_ELSES not in reading.flags:
-            return False
-        if which := _WHICH.match(self.reply.text, start):
-            return bool(which[1]) == (reading.start == self.first)
-        return True
-
-    def _presupposed(self, reading: Reading) -> Reading | None:
-        """胸痛多久了？三天。To answer such a question is to accept what it takes as given."""
-        kinds, heard = reading.kinds, self.reply.kinds(0, _ANSWERED_CLAUSES * 4)
-        given = (
-            self.by_doctor and kinds & {"inquiry", "degree"} and not kinds & {"manner", "whether", "advice"}
-        )
-        refused = "no" in heard and "inquiry" in kinds
-        if (
-            not given
-            or refused
-            or reading.flags & _ABSENT
-            or heard & {"unsure", "inquiry"}
-            or not self.reply.text
-        ):
-            return None
-        return Reading(
-            reading.flags & _UNASSERTED | Flag.ANSWERED | Flag.QUERIED, Flag.ANSWERED, reading.cues[:1]
-        )
-
-
-_ANSWERED_CLAUSES = 6
-_WHICH = re.compile("(前者|第一个|前面的?)|后者|第二个|后面的?")
 
 
 def marked_matches(
@@ -409,7 +317,7 @@ def category_kind(category: Category, ontology: Ontology) -> Literal["illness", 
 
 
 def _illness_roles(speaker: str, flags: Flag) -> list[Role]:
-    absent = flags & _ABSENT
+    absent = flags & ABSENT
     if flags & (Flag.SUPPOSED | Flag.UNDONE) or (Flag.DENIED | Flag.ADVISED) in flags:
         return [Role.UNKNOWN]
     if speaker != DOCTOR:
@@ -512,13 +420,11 @@ def listed_matches(book: PhraseBook, text: str) -> list[Match]:
 
 def _unmistaken(matches: Sequence[Match], found: Scan) -> list[Match]:
     """Without what only looks like a term: 供血不足 in 脑供血不足."""
-    others = [cue for cue in found.cues if cue.rule.kind == "look-alike"]
+    others = {at: cue for cue in found.cues if cue.rule.kind == "look-alike" for at in range(*cue[:2])}
 
     def is_mistaken(m: Match) -> bool:
-        if others and any(
-            c.start < m.end and m.start < c.end and not (m.start <= c.start and c.end <= m.end)
-            for c in others
-        ):
+        around = filter(None, map(others.get, range(m.start, m.end))) if others else ()
+        if any(cue.start < m.start or m.end < cue.end for cue in around):
             return True
         return m.certain and not m.close and not m.phrase.marked and _is_by_chance(found.text, m.start, m.end)
 

@@ -1,6 +1,8 @@
 """Who the patient is, and which terms are someone else's. A relative often writes for the patient."""
 
+from bisect import bisect_left
 from collections.abc import Sequence
+from operator import attrgetter
 
 from mieds.schemas.dialogue import PATIENT
 from mieds.text.cues import SUBJECT, Flag, Scan
@@ -10,6 +12,7 @@ SELF, CHILD, BYSTANDER = "self", "child", "bystander"
 _PASSING_REMARK = (
     20  # characters: 我爸有冠心病, said with nothing else, may be history or the reason for writing
 )
+_LONGEST_LIST = 12
 _HAVING = {"person", "narrator", "affirmation", "bridge", "past", "complaint"}
 
 
@@ -112,7 +115,9 @@ class People:
         """我妈有高血压，我没有: the term speaks for the writer too."""
         for cue in found.cues:
             if cue.rule.kind == "likewise":
-                earlier = [reading for reading in readings if reading.start < cue.start]
+                earlier = readings[: bisect_left(readings, cue.start, key=attrgetter("start"))][
+                    -_LONGEST_LIST:
+                ]
                 for reading in earlier:
                     same_clause = found.clause_at(reading.start) == found.clause_at(earlier[-1].start)
                     if same_clause and reading.person not in ("", SELF):

@@ -467,7 +467,7 @@ def read_reply(
     kinds = question.kinds
     if not question.is_open and "manner" not in kinds:
         return None
-    answers = _answers(question, reply, terms, clauses)
+    answers = _answers(question, reply, terms[:_REPLY_LENGTH], clauses)
     if any(cue.rule.kind == "unsure" for cue in answers):
         return None
     if "manner" in kinds:

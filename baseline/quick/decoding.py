@@ -81,16 +81,17 @@ def _mentions(
 
 def _apart(found: list[tuple[Said, str, float]], texts: list[str]) -> list[tuple[Said, str, float]]:
     """Whole words, each marked once for an item. Listed phrases come first, then likelier ones."""
-    kept: dict[tuple[int, int], list[tuple[Said, str, float]]] = {}
+    kept, taken = [], set[tuple[int, int, int]]()
     for said, status, chance in sorted(found, key=lambda each: (not each[0].match.certain, -each[2])):
         start, end = said.match[:2]
         if not said.match.certain:
             start, end = whole_words(texts[said.turn], start, end)
             said = said._replace(match=said.match._replace(start=start, end=end))
-        rivals = kept.setdefault((said.turn, said.item), [])
-        if all(end <= rival.match.start or rival.match.end <= start for rival, *_ in rivals):
-            rivals.append((said, status, chance))
-    return [each for rivals in kept.values() for each in rivals]
+        places = [(said.turn, said.item, at) for at in range(start, end)]
+        if taken.isdisjoint(places):
+            kept.append((said, status, chance))
+            taken.update(places)
+    return kept
 
 
 def _choose(c: Candidates, chances: Floats, in_record: Floats | None, guard: Guard) -> NDArray[np.bool_]:

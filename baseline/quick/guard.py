@@ -22,6 +22,8 @@ Mask = NDArray[np.bool_]
 _LEAST_CONTRADICTIONS = 12  # dialogues
 _MOSTLY, _OFTEN, _MANY = 0.6, 1 / 3, 40  # shares of contradicted readings: with few dialogues, and with many
 _SURELY_NOT, _SURELY = 0.12, 0.75
+# A large corpus teaches the common sorts better than the rules do. These have too many rare wordings.
+_NEVER_LEARNED = ("someone else's", "patient supposed", "patient denied")
 _SORTS = (
     (Flag.SOMEONE_ELSES, "someone else's"),
     (Flag.NAMING, "name"),
@@ -87,6 +89,8 @@ class Certainties:
         if not len(c):
             return Guard(*np.zeros((2, 0, len(self.asserting)), np.bool_))
         trusted = np.array([bool(name) and name not in waived for name in self.names])
+        if well_taught:
+            trusted &= [name.endswith(_NEVER_LEARNED) for name in self.names]
         sure = (trusted[self.sort] & np.repeat(_has_roles(c.ontology)[c.mention_item], 2))[c.pair_view]
         guessed = (c.guesses[c.pair_view, 1:] > 0) & self.asserting & c.certain[c.pair_mention, None]
         # The last word on each status or its opposite decides.

@@ -27,6 +27,7 @@ _BASE = 0x9E3779B97F4A7C15
 _WEAK = "~"  # starts the names of character n-grams, which are many and are trusted less than cues
 _REPLY_LENGTH = 24
 _REACH = 30  # characters of a clause read on each side of a mention; some people never punctuate
+_FAR = 200  # characters of a very long turn in which cues are looked for
 _SENTENCE_BREAK = re.compile(r"[。;!?]")
 _PARTS = ("earlier", "before", "inside", "after", "later")
 _SILENT_KINDS = {"bridge", "complaint"}
@@ -141,7 +142,7 @@ class Wording:
             yield from part
 
     def _surroundings(self, joined: str) -> list[Indices]:
-        """Where each of `_PARTS` starts, and the last ends: the sentence so far, the clause so far, and so on."""
+        """Where each of `_PARTS` starts and the last ends: the sentence so far, the clause, and so on."""
         first, length = self.offset[self.seen.mention_turn], self.length[self.seen.mention_turn]
         start, end = (first + np.array([m.match[n] for m in self.seen.mentions], np.intp) for n in (0, 1))
         lefts, rights = [], []
@@ -232,7 +233,8 @@ class Wording:
             *("depth " + speaker + depth, "depth " + mood + depth, "echo " + mood + stances[asked]),
             *("length " + speaker + _size(last - first), "crowd " + mood + _size(np.bincount(turn)[turn])),
         )
-        yield from self._cues(first, last, "turn " + speaker)
+        near = np.maximum(first, self.bounds[2] - _FAR), np.minimum(last, self.bounds[3] + _FAR)
+        yield from self._cues(*near, "turn " + speaker)
         yield from self._cues(np.maximum(previous, heard - _REPLY_LENGTH), heard, "previous " + speaker)
         yield from self._grams("p" + speaker, np.maximum(previous, heard - 8), heard)
         endings = (self.text.between(np.maximum(first, last - n), last) for n in (1, 2))
@@ -274,7 +276,9 @@ class Wording:
             ),
             *self._cues(
                 self.offset[following],
-                np.where(following < self.reply, self.offset[following] + self.length[following], 0),
+                np.where(
+                    following < self.reply, self.offset[following] + self.length[following].clip(max=_FAR), 0
+                ),
                 "between " + mood,
             ),
             *self._cues(start, opening, "reply " + speaker, "reply " + mood, "reply " + mood + category),
