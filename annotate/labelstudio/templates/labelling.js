@@ -14,6 +14,9 @@
     .mieds-marking .mieds-said .htx-highlight[data-pointed] { outline: 2px solid var(--color-neutral-content, #212121) !important; }
     .mieds-marking .mieds-said .htx-highlight[data-state="faulty"] { outline: 3px solid #d50000; }
     .mieds-panel { font: 13px/1.7 sans-serif; white-space: pre-line; margin-bottom: 8px; }
+    .dialogue + .pick { position: relative; }
+    .dialogue + .pick, .mieds-marking .mieds-tools { padding-top: 30px; }
+    .mieds-left { position: absolute; top: 0; } /* it comes late, and must move nothing under the pointer */
     .mieds-panel b { font-size: 15px; }
     .mieds-sides { text-indent: 0; font-size: 13px; user-select: none; }
     .mieds-picker { position: fixed; z-index: 9999; width: 380px; padding: 6px; border-radius: 6px;
@@ -308,6 +311,8 @@
       last.dataset.words = wordsOf(mark);
       if (sidesOf(mark).length) offerSides(mark);
     }
+    // A review opens at its first dispute, so that a side's letter works at once.
+    if (open.data.disputes && all.length && !open.entered) ((open.entered = true), setTimeout(() => isOpen() && step(1, faultOf)));
     for (const sides of document.querySelectorAll(".mieds-sides")) {
       if (!all.some((mark) => mark.id.startsWith(`${sides.dataset.mark}#`))) sides.remove();
     }
@@ -423,7 +428,8 @@
     else if (mark && key === "Enter") (select(mark), openPicker(mark));
     else if (mark && (key === "Backspace" || key === "Delete")) remove(mark);
     else if (label && /\d/.test(key)) label.toggleSelected();
-    else if (!label) return;
+    else if (label) step(1, faultOf);
+    else return;
     stop(event);
   }
 

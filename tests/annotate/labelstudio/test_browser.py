@@ -256,6 +256,7 @@ def test_a_reviewer_takes_a_side_with_one_click_and_must_decide_all(annotator, r
     ]
     send_for_review(table, [DialogueCase(table.dialogues()[0], [PALPITATIONS, NO_PAIN], disputes)], "c")
     annotator.start("c", review=True)
+    expect(annotator.page.locator(".htx-highlight.__active")).to_have_text("翻来覆去")
     annotator.page.get_by_role("button", name="睡眠 异常").click()
     annotator.press("4", "Control+Enter")
     expect(annotator.page.get_by_role("alert").filter(has_text="“咳嗽”还没有决定")).to_be_visible()
