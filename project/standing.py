@@ -3,10 +3,11 @@
 import os
 import shlex
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from mieds.annotate.labelstudio.campaign import load_campaign, remembered
@@ -18,7 +19,7 @@ from mieds.core.errors import MiedsError
 from mieds.core.reading import read_json
 from mieds.dataset.repeats import seen_dialogues
 from mieds.dataset.split_folder import outdated
-from mieds.schemas.parquet import SPLITS, is_table, read_split, read_table
+from mieds.schemas.parquet import SPLITS, is_table, read_header, read_split, stream_table
 from mieds.schemas.table import Table
 
 _ONE_BATCH = 100  # dialogues; of more, a random sample is labelled first
@@ -72,6 +73,16 @@ def _dialogues(table: Table | None) -> set[str]:
     return set(table.rows["dialogue_id"].unique().to_pylist()) if table else set()
 
 
+def _without_text(path: Path) -> Table:
+    header = read_header(path)
+    parts = [part.rows for part in map(_bare, stream_table(path, rows=8192))]
+    return replace(header, rows=pa.concat_tables(parts)) if parts else _bare(header)
+
+
+def _bare(table: Table) -> Table:
+    return replace(table, rows=table.rows.drop_columns(["speakers", "utterances", "mentions"]))
+
+
 class _Project:
     people: Sequence[Progress] = ()
     unreachable = ""
@@ -80,10 +91,12 @@ class _Project:
         self.folder, self.campaign = folder, load_campaign(folder)
         paths = (folder / f"{name}.parquet" for name in ("windows", "selected", "annotations", "labelled"))
         self.windows, self.selected, self.annotations, self.labelled = (
-            read_table(path) if is_table(path) else None for path in paths
+            _without_text(path) if is_table(path) else None for path in paths
         )
         has_splits = all((folder / "splits" / f"{name}.parquet").is_file() for name in SPLITS)
-        self.splits = {name: read_split(folder / "splits", name) for name in SPLITS} if has_splits else {}
+        self.splits = {
+            name: _without_text(folder / "splits" / f"{name}.parquet") for name in SPLITS * has_splits
+        }
         self.has_model = (folder / "model" / MANIFEST).is_file()
 
     def is_newer(self, one: str, other: str) -> bool:
@@ -138,16 +151,12 @@ class _Project:
     def model(self) -> Stage:
         manifest = read_json(self.folder / "model" / MANIFEST)
         training, stale = manifest["training"], None
-        if (train := self.splits.get("train")) and manifest["model"] not in ("lexicon", "llm"):
-            new = _dialogues(train) - seen_dialogues(
-                train.windows, frozenset(read_json(self.folder / "model" / "digests.json")["train"])
-            )
-            if new or self.is_newer("splits/train.parquet", f"model/{MANIFEST}"):
-                stale = (
-                    f"has not learned from {len(new):,} training dialogues"
-                    if new
-                    else "older than the splits"
-                )
+        learns = self.splits and manifest["model"] not in ("lexicon", "llm")
+        if learns and self.is_newer("splits/train.parquet", f"model/{MANIFEST}"):
+            train = read_split(self.folder / "splits", "train")
+            learned = frozenset(read_json(self.folder / "model" / "digests.json")["train"])
+            new = len(_dialogues(train) - seen_dialogues(train.windows, learned))
+            stale = f"has not learned from {new:,} training dialogues" if new else "older than the splits"
         score = f"; dev F1 {100 * training['dev_f1']['window']:.1f}" if training.get("dev_f1") else ""
         return Stage("model", f"{manifest['model']}{score}", stale)
 
