@@ -14,8 +14,9 @@ install: .venv/installed
 demo: install
 	$(BIN)/mieds demo
 
+# A worker to a core, and so a thread to a worker.
 test: install
-	$(BIN)/pytest
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses logical --maxprocesses 4 --dist loadfile --durations 15
 
 docs: install
 	$(BIN)/python docs/write_commands.py

@@ -50,12 +50,15 @@ def ensure_installed(folder: Path | None = None, requirement: str = f"label-stud
             f"Label Studio {VERSION} cannot be installed on Python {platform.python_version()}, for which "
             f"its numpy has no wheel. Install mieds with Python 3.11 to 3.{NEWEST_PYTHON[1]}."
         )
-    log.info("Installing Label Studio %s in %s (about 1 GB, once).", VERSION, folder)
-    if (folder / _BEGUN).exists() or not python.exists():
-        _run([sys.executable, "-m", "venv", "--clear", str(folder)])
-    (folder / _BEGUN).touch()
-    _run([str(python), "-m", "pip", "install", "--quiet", "--disable-pip-version-check", requirement])
-    (folder / _BEGUN).replace(folder / _DONE)
+    with locked(folder):
+        if (folder / _DONE).exists() and python.exists():
+            return python
+        log.info("Installing Label Studio %s in %s (about 1 GB, once).", VERSION, folder)
+        if (folder / _BEGUN).exists() or not python.exists():
+            _run([sys.executable, "-m", "venv", "--clear", str(folder)])
+        (folder / _BEGUN).touch()
+        _run([str(python), "-m", "pip", "install", "--quiet", "--disable-pip-version-check", requirement])
+        (folder / _BEGUN).replace(folder / _DONE)
     return python
 
 
