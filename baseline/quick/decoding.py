@@ -49,7 +49,8 @@ def _chances(logits: Floats, allowed: NDArray[np.bool_], guard: Guard) -> Floats
     statuses *= np.where(guard.barred, np.float32(_BARRED), 1)
     # A labelled item has at least one status.
     statuses /= statuses.sum(axis=1, keepdims=True) / np.maximum(total, 1)
-    return np.maximum(expit(logits[:, :1]) * statuses.clip(max=1 - 1e-6), np.float32(_NEEDED) * guard.needed)
+    chances = expit(logits[:, :1]) * statuses.clip(max=1 - 1e-6)
+    return np.asarray(np.maximum(chances, np.float32(_NEEDED) * guard.needed))
 
 
 def _mentions(

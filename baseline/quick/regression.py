@@ -117,7 +117,7 @@ def fit_regression(lessons: Sequence[Lesson], fold: Indices) -> tuple[Regression
     rows = np.concatenate([each[0] + np.int32(3 * end) for each, end in zip(found, [0, *ends], strict=False)])
     encoded = pa.array(np.concatenate([each[1] for each in found])).dictionary_encode()
     columns = np.asarray(encoded.indices)
-    spread = np.full(len(encoded.dictionary), _CUE_SPREAD, np.float32)
+    spread: Floats = np.full(len(encoded.dictionary), _CUE_SPREAD, np.float32)
     spread[columns[np.concatenate([each[2] for each in found])]] = _GRAM_SPREAD
     common = np.bincount(columns) >= _RAREST
     places = np.where(common, np.cumsum(common) - 1, -1).astype(np.int32)

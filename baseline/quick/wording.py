@@ -94,7 +94,7 @@ def _choice(yes: NDArray[np.bool_], text: str) -> Names:
 
 
 def _meant(reading: Reading | None) -> tuple[int, int] | None:
-    return reading and (int(reading.flags), int(reading.doubts))
+    return (int(reading.flags), int(reading.doubts)) if reading else None
 
 
 def _size(counts: Indices) -> Names:
