@@ -179,7 +179,7 @@
     }
     const sent = open;
     const { result, was_cancelled: skipped } = JSON.parse(options.body);
-    const reply = await (kind === "drafts" ? plainFetch(address, options) : untilDelivered(address, options));
+    const reply = await untilDelivered(address, options); // drafts too: after one fails, Submit waits for ever
     if (reply.ok && result) sent.saved = summary(result);
     if (reply.ok && result && kind === "annotations") lastAnswer = skipped ? null : { result, data: sent.data };
     return reply;
@@ -196,7 +196,7 @@
           if (tries && reply.status === 409) setTimeout(() => ((open = null), location.reload()));
           return reply;
         }
-        say("连不上服务器，还没有保存。请不要关闭页面，连上后会自动提交。", 0);
+        say("连不上服务器，还没有保存。请不要关闭页面，连上后会自动保存。", 0);
         await new Promise((resume) => setTimeout(resume, 2000));
       }
     } finally {
