@@ -1,6 +1,7 @@
+from .endpoint import llm_server as llm_server
 from .evaluation.crossval import cross_validate as cross_validate
-from .evaluation.curve import learning_curve as learning_curve
 from .evaluation.crossval import out_of_fold as out_of_fold
+from .evaluation.curve import learning_curve as learning_curve
 from .evaluation.evaluate import evaluate as evaluate
 from .explanation import explain as explain
 from .model import load_model as load_model
@@ -8,6 +9,5 @@ from .model import predict_table as predict_table
 from .prediction import dialogue_records as dialogue_records
 from .prediction import predict as predict
 from .selection import select_dialogues as select_dialogues
-from .training import train_baseline as train_baseline
-from .endpoint import llm_server as llm_server
 from .serving import serve_model as serve_model
+from .training import train_baseline as train_baseline

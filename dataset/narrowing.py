@@ -74,7 +74,7 @@ def _recognised(names: Iterable[str]) -> set[str]:
         matching = {tag for tag, chinese in SPECIALITIES.items() if tag == name or re.search(chinese, name)}
         if not matching:
             raise MiedsError(
-                f"--speciality {name}: choose from {', '.join(SPECIALITIES)}, or name a department, as 消化科."
+                f"--speciality {name}: choose from {', '.join(SPECIALITIES)}, or a department, as 消化科."
             )
         found |= matching
     return found

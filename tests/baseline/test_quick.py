@@ -133,7 +133,7 @@ def test_words_that_were_marked_once_are_marked_from_then_on(sample, cut):
 
 
 def test_spans_get_a_status_even_unnamed_or_outside_the_ontology(sample):
-    words = "牙痛 脚气 痔疮 湿疹 鼻炎 胃炎 痛经 脱发".split()
+    words = ["牙痛", "脚气", "痔疮", "湿疹", "鼻炎", "胃炎", "痛经", "脱发"]
     aside = [marked(f"a{w}", f"买了一盒治{w}用的", w, "", "不标注") for w in words]
     model = taught(sample, aside + [marked(w, f"我有{w}", w, "") for w in words])
     given = [marked("x", text, "口臭", "", "") for text in ("买了一盒治口臭用的", "我有口臭", "没有口臭")]
