@@ -136,7 +136,7 @@ def adjudicate_command(
     seed: int,
     as_json: bool,
 ) -> None:
-    """Settle on one label set per window, or one label per mention.
+    """Settle on one set of labels.
 
     A reviewer's decision wins; otherwise annotators vote. A tie stays unlabelled, and is listed for review.
     SOURCE is the pulled annotations, or any tool's judgements as a CSV of unit,annotator,label.

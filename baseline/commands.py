@@ -76,7 +76,7 @@ def train_command(splits: Path, output: Path, as_json: bool, **given: Any) -> No
 @output_option("predictions.parquet")
 @json_option
 def predict_command(model: str, source: Path, as_json: bool, **given: Any) -> None:
-    """Label dialogues with an extractor.
+    """Find each consultation's findings, as a workbook or a table.
 
     MODEL is a model's folder, or lexicon or llm, which need no labels. INPUT is a table of windows, or raw
     consultations.

@@ -35,7 +35,8 @@ from mieds.schemas.table import Kind, Table
 RESULTS = Path(__file__).resolve().parents[1] / "build" / "benchmarks"
 READERS = ["lexicon", "quick", "bert"]
 CHIP_STATUSES = ["阳性", "阴性", "其他", "不标注"]
-ROWS = {"chunyu": [*READERS, *PUBLISHED], "cmdd": ["lexicon", "quick", "mie-multi"], "chip": READERS}
+EXACT = "mie-multi-as-published"
+ROWS = {"chunyu": [*READERS, *PUBLISHED, EXACT], "cmdd": ["lexicon", "quick", "mie-multi"], "chip": READERS}
 # Window and dialogue F1 from Zhang et al., ACL 2020, with 800 training dialogues.
 PAPER = dict(
     zip(PUBLISHED, ["50.7 / 56.1", "62.9 / 61.8", "64.6 / 64.0", "65.2 / 67.3", "66.4 / 69.3"], strict=True)
@@ -44,14 +45,15 @@ PAPER = dict(
 
 def runs(corpus, name, epochs):
     """Yield a function that trains a model, the number of dialogues that it learns from, and its test."""
-    if corpus == "chunyu" and name not in PUBLISHED:
+    if corpus == "chunyu" and name in READERS:
         table = corpora.chunyu()
         for train, held_out in make_folds(table, 5, seed=0):
             test = table.of_dialogues({window.dialogue_id for window in held_out})
             yield lambda train=train: fit_on(name, table.ontology, train, 0, epochs), len(train), test
     else:
         train, dev, test = corpora.chunyu_split() if corpus == "chunyu" else corpora.cmdd_split()
-        job = TrainingJob(name, train.ontology, train.windows, dev.windows, epochs=epochs)
+        kind, exact = name.removesuffix("-as-published"), name == EXACT
+        job = TrainingJob(kind, train.ontology, train.windows, dev.windows, epochs=epochs, as_published=exact)
         yield lambda: fit(job), len(train.dialogues()), test
 
 

@@ -196,7 +196,7 @@ def review_options(command: F) -> F:
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), help="Seed for everything random.  [default: 0]")
 @json_option
 def export_command(windows: Path | None, as_json: bool, **options: Any) -> None:
-    """Assign dialogues or windows and push them to Label Studio.
+    """Hand dialogues out to annotators.
 
     WINDOWS is windows.parquet unless named. Each annotator gets a project. What was pushed before stays where
     it is, so the command is safe to repeat. Options that you leave out are those of the last push.
@@ -230,7 +230,7 @@ def export_command(windows: Path | None, as_json: bool, **options: Any) -> None:
 @server_options
 @json_option
 def pull_command(as_json: bool, **options: Any) -> None:
-    """Fetch the annotations and check them.
+    """Fetch their answers and check them.
 
     Reads the server or, if given, EXPORTS: Label Studio's JSON, JSON_MIN or CSV files, or a storage's
     folder. What earlier pulls wrote is kept. Skips and invalid answers are stored without labels.

@@ -37,7 +37,7 @@ def serve_command(
     no_suggestions: bool,
     as_json: bool,
 ) -> None:
-    """Install and start a private Label Studio.
+    """Run a private Label Studio, with live suggestions.
 
     It runs until Ctrl+C, and the other commands find it by themselves. Start it in the project's folder: it
     then learns from each submitted dialogue, and marks the next ones better. Run it again in another

@@ -38,7 +38,7 @@ from mieds.core.console import (
 @server_options
 @json_option
 def assist_command(model: str | None, as_json: bool, **options: Any) -> None:
-    """Fill each form from a model and the answers so far.
+    """Serve live suggestions to a server that is run elsewhere.
 
     A window starts from the previous answer; for dialogues, quick is retrained as they are submitted.
     It runs until Ctrl+C; labelling goes on without it. Tasks that two people label get no suggestions.

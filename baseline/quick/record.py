@@ -20,7 +20,7 @@ _EPOCHS, _MOST_STEPS = 8, 3000
 @dataclass(frozen=True)
 class Record:
     stack: Stack
-    # One hidden layer that corrects both kinds of logits. It scores as boosted trees do, in a third of the time.
+    # A hidden layer that corrects both kinds of logits. Boosted trees score no better, and are slower.
     layers: tuple[Floats, ...] = ()
 
     def logits(self, candidates: Candidates, situation: Situation, logits: Floats) -> tuple[Floats, Floats]:

@@ -102,7 +102,7 @@ def reader_options(command: Callable[..., None]) -> Callable[..., None]:
 )
 @json_option
 def segment_command(raw: tuple[Path, ...], as_json: bool, options: RawOptions, **given: Any) -> None:
-    """Cut raw consultations into cleaned, masked windows.
+    """Read, clean and mask raw consultations.
 
     RAW is files or folders of JSON, JSON Lines, transcripts, subtitles, CSV, Excel or Parquet, gzipped or
     not. The output's folder remembers each dialogue's id, and the options.
@@ -195,7 +195,7 @@ def import_spans_command(as_json: bool, **given: Any) -> None:
 @output_option("spans.jsonl")
 @json_option
 def export_spans_command(table: Path, output: Path, as_json: bool) -> None:
-    """Write a table's dialogues and their mentions as JSON Lines.
+    """Write a table's mentions as JSON Lines.
 
     \b
     Example: mieds export-spans labelled.parquet -o spans.jsonl
