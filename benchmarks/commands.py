@@ -4,7 +4,8 @@
 
 The dialogues are real messages drawn at random, so that none repeats. They are model-labelled by `lexicon`,
 and the annotators are simulated. The note commands get IMCS dialogues, one for every 16 windows. Each side
-makes its own tables and models from the same files. CPU and memory count worker processes too; memory is
+makes its own tables and models from the same files; the other commit's libraries must be installed too.
+CPU and memory count worker processes too; memory is
 their highest sum, sampled. Commands that need a server are in labelstudio.py and
 assist.py; neural training is in trainer.py.
 """
@@ -47,7 +48,6 @@ STEPS = {
     "explain model windows.parquet": "segment train-baseline",
     "select --model model --labelled splits/dev.parquet": "segment train-baseline",
     "cross-validate --folds 2": "import-mie",
-    "cross-validate": "import-mie",
     "learning-curve --repeats 1": "import-mie",
     "train-notes train.jsonl": "",
     "write-notes note-model dev.jsonl": "train-notes",

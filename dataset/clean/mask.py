@@ -108,12 +108,6 @@ _LABEL_HINT = r"[^ -~]|@|wxid|[a-z],?[ _][A-Z]|\d(?:[ ()-]{0,2}\d){9}"
 _SENTENCE_REACH = 50
 
 
-class Detail(NamedTuple):
-    position: int  # of the text that holds it
-    kind: str
-    text: str
-
-
 class _Found(NamedTuple):
     start: int
     end: int
@@ -122,15 +116,6 @@ class _Found(NamedTuple):
     @property
     def kind(self) -> str:
         return DETECTORS[self.rank].kind
-
-
-def find_details(texts: Sequence[str]) -> list[Detail]:
-    """Every personal detail in the texts, in order. Pass many texts at once: each call has a fixed cost."""
-    return [
-        Detail(position, found.kind, text[found.start : found.end])
-        for position, (text, details) in _scan(_apart(texts)).items()
-        for found in details
-    ]
 
 
 def mask_texts(texts: Sequence[str]) -> list[str]:

@@ -15,6 +15,7 @@ from mieds.baseline.quick import model as quick
 from mieds.baseline.quick import record
 from mieds.baseline.quick.decoding import decode
 from mieds.baseline.quick.guard import Certainties
+from mieds.baseline.training import train_baseline
 from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Label, Mention, Utterance
 from mieds.schemas.scores import to_label_sets, to_matrix
 from mieds.schemas.table import Table
@@ -107,8 +108,10 @@ def test_it_needs_no_torch():
 
 def test_on_real_dialogues_it_beats_the_lexicon_with_honest_probabilities(chunyu):
     ids, ontology = list(dict.fromkeys(chunyu.column("dialogue_id"))), chunyu.ontology
-    train, test = chunyu.of_dialogues(ids[:100]).windows, chunyu.of_dialogues(ids[100:]).windows
-    scores = quick.train(TrainingJob("quick", ontology, train)).score(test)
+    parts = {"train": ids[:80], "dev": ids[80:100], "test": ids[100:]}
+    splits = {name: chunyu.of_dialogues(own) for name, own in parts.items()}
+    test = splits["test"].windows
+    scores = train_baseline(splits, model="quick").trained.score(test)
     floor = full_f1(test, Lexicon(ontology).score(test).chosen, ontology)
     assert all(f1 > floor[scope] + 0.02 for scope, f1 in full_f1(test, scores.chosen, ontology).items())
     right = to_matrix([window.labels for window in test], ontology)[scores.chosen]

@@ -75,8 +75,8 @@ def test_a_table_replaces_only_its_own_kind(sample, tmp_path):
     windows = Table.from_windows(Kind.WINDOWS, sample.windows[:1], cardiology())
     write_table(sample, tmp_path / "t.parquet")
     write_table(replace(sample, options={"new": {}}), tmp_path / "t.parquet")
-    (tmp_path / "raw.txt").write_text("mine", encoding="utf-8")
-    for name in "t.parquet", "raw.txt":
+    (tmp_path / "raw.parquet").write_text("mine", encoding="utf-8")
+    for name in "t.parquet", "raw.parquet":
         with pytest.raises(MiedsError, match="would be lost"):
             write_table(windows, tmp_path / name)
     assert read_table(tmp_path / "t.parquet").options == {"new": {}}

@@ -1,3 +1,4 @@
+import re
 from pathlib import Path
 
 import pytest
@@ -6,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from mieds.dataset.clean import mask as masking
-from mieds.dataset.clean.mask import PLACEHOLDERS, find_details, mask_texts
+from mieds.dataset.clean.mask import PLACEHOLDERS, mask_texts
 from mieds.dataset.identity import same_text
 from mieds.schemas.dialogue import Dialogue, Mention, Utterance
 from mieds.schemas.ontology_file import cardiology
@@ -65,16 +66,16 @@ def test_only_the_detail_is_replaced():
 def test_planted_details_get_their_own_placeholder():
     masked = mask_texts([context.replace("@", value) for _, context, value in CASES])
     assert masked == [context.replace("@", PLACEHOLDERS[kind]) for kind, context, _ in CASES]
-    assert find_details(masked) == []
+    assert mask_texts(masked) == masked
 
 
 def test_clinical_text_survives():
-    assert find_details(CLINICAL) == []
+    assert mask_texts(CLINICAL) == list(CLINICAL)
 
 
-def test_find_details_gives_the_text_as_typed():
-    assert find_details(["胸闷", "打１３８００１３８０００"]) == [(1, "phone", "１３８００１３８０００")]
-    assert find_details([]) == []
+def test_full_width_digits_are_masked():
+    assert mask_texts(["胸闷", "打１３８００１３８０００"]) == ["胸闷", f"打{PLACEHOLDERS['phone']}"]
+    assert mask_texts([]) == []
 
 
 def test_an_earlier_message_can_mark_a_detail(save, read, record):
@@ -168,10 +169,7 @@ PIECES = [
 
 
 @given(st.lists(st.lists(st.sampled_from(PIECES), max_size=7).map("".join), min_size=20, max_size=20))
-def test_masking_changes_exactly_what_is_found(texts):
-    details = find_details(texts)
-    for position, (text, masked) in enumerate(zip(texts, mask_texts(texts), strict=True)):
-        own = [detail for detail in details if detail.position == position]
-        assert all(detail.text and detail.text in text for detail in own)
-        assert masked.count("[") == len(own)
-        assert own or masked == text
+def test_masking_only_swaps_words_for_placeholders(texts):
+    placeholder = "|".join(map(re.escape, PLACEHOLDERS.values()))
+    for text, masked in zip(texts, mask_texts(texts), strict=True):
+        assert re.fullmatch(".+".join(map(re.escape, re.split(placeholder, masked))), text, re.DOTALL)
