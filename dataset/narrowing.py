@@ -5,16 +5,17 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from mieds.core.errors import MiedsError
-from mieds.dataset.segmenting import Paths, named_paths, read_dialogues
 from mieds.schemas.dialogue import Dialogue
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import CARDIOLOGY_FILE, load_ontology
 from mieds.schemas.parquet import Source, is_table, read_table
-from mieds.text.mentions import listed_matches
 from mieds.text.terms import PhraseBook, fold, listed_phrases
+
+if TYPE_CHECKING:
+    from mieds.dataset.segmenting import Paths
 
 GENERAL_FILE = CARDIOLOGY_FILE.with_name("general.yaml")
 # The names in the `# for:` lines of general.yaml, each with the words that its departments' names hold.
@@ -91,6 +92,8 @@ def _specialities_by_item() -> dict[str, set[str]]:
 
 
 def _dialogues(source: Any) -> Iterable[Dialogue]:
+    from mieds.dataset.segmenting import named_paths, read_dialogues
+
     paths = named_paths(source) if isinstance(source, str | Path | list | tuple) else None
     if paths and len(paths) == 1 and is_table(Path(paths[0])):
         return read_table(paths[0]).dialogues()
@@ -101,6 +104,8 @@ def _dialogues(source: Any) -> Iterable[Dialogue]:
 
 
 def _dialogues_naming(ontology: Ontology, dialogues: Iterable[Dialogue]) -> Counter[tuple[str, str]]:
+    from mieds.text.mentions import listed_matches
+
     book, items = PhraseBook(listed_phrases(ontology)), list(ontology.items)
     counts: Counter[tuple[str, str]] = Counter()
     for dialogue in dialogues:
