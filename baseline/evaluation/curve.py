@@ -101,8 +101,10 @@ def learning_curve(
             Point(size, windows, _spread(tallies["window"]), _spread(tallies["dialogue"]), gain or None)
         )
         earlier = tallies
-    last = (gain["window"].f1, gain["window"].ci) if gain else (None, None)
-    curve = LearningCurve(model, repeats, points, *last, trend(gain))
+    last = gain.get("window")
+    curve = LearningCurve(
+        model, repeats, points, last.f1 if last else None, last.ci if last else None, trend(gain)
+    )
     if path:
         write_page(path, "mieds.baseline", "curve.html", curve=curve, log2=log2)
     return curve

@@ -32,7 +32,7 @@ class Design:
 
 def glorot(shape: Sequence[int], inputs: int, outputs: int) -> Tensor:
     """Weights as TensorFlow starts them."""
-    return (2 * torch.rand(tuple(shape)) - 1) * (6 / (inputs + outputs)) ** 0.5
+    return (2 * torch.rand(tuple(shape)) - 1).mul((6 / (inputs + outputs)) ** 0.5)
 
 
 def run_lstms(inputs: Tensor, rows: Tensor, recurrent: Tensor, steps: Sequence[int]) -> Tensor:

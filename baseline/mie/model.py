@@ -104,7 +104,7 @@ def step_loss(network: Network, alphabet: Alphabet, ontology: Ontology, recipe: 
 
     def blurred(utterance: Utterance) -> Codes:
         codes = alphabet.encode(utterance)
-        named[utterance] = alphabet.word_names_item[codes[:, WORD:]].any((0, 1))
+        named[utterance] = np.asarray(alphabet.word_names_item[codes[:, WORD:]].any((0, 1)))
         codes[1:][generator.random(len(codes) - 1) < recipe.blanked, CHARACTER] = UNKNOWN
         if generator.random() < recipe.nameless:
             codes[codes[:, WORD] > 0, CHARACTER] = UNKNOWN
@@ -117,12 +117,12 @@ def step_loss(network: Network, alphabet: Alphabet, ontology: Ontology, recipe: 
     for own, window in zip(needed, step.windows, strict=True):
         for turn in window.turns:
             own |= named[turn]
-    shares = item_weights(needed.any(0), recipe.decoys, generator)
+    shares = item_weights(np.asarray(needed.any(0)), recipe.decoys, generator)
     weights, drawn = np.zeros(needed.shape), shares > 0
     weights[:, drawn] = [
         item_weights(own[drawn], recipe.window_decoys, generator) * shares[drawn] for own in needed
     ]
-    labels = np.flatnonzero(weights.any(0)[item_of])
+    labels = np.flatnonzero(weights.sum(0)[item_of])
     wanted = torch.as_tensor(weights > 0, device=device)
     logits = network(batch, torch.as_tensor(labels, device=device), fast_dtype(device), wanted).logits
     targets, weight = (torch.as_tensor(array[:, labels]).to(logits) for array in (gold, weights[:, item_of]))

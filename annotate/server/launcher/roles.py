@@ -131,8 +131,8 @@ def may(user: Any, request: Any, arguments: dict[str, Any]) -> bool:
     if path == "/api/dm/actions" and changes and request.GET.getlist("id") != [_NEXT_TASK]:
         return False
     # Taking back a skip deletes it. An answer can only be corrected.
+    skips = Annotation.objects.filter(was_cancelled=True)
     if model is Annotation and request.method == "DELETE":
-        skips = Annotation.objects.filter(was_cancelled=True)
         return _is_own(user, model, match[1], changes) and bool(skips.filter(pk=match[1]).exists())
     return all(_is_own(user, kind, number, changes and kind is model) for kind, number in named)
 
