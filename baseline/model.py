@@ -91,7 +91,7 @@ MANIFEST = "model.json"
 EXTRACTOR_FOLDER = FolderFormat(
     "mieds extractor", 1, MANIFEST, "`mieds train-baseline` makes one; `lexicon` and `llm` need none."
 )
-_DIGESTS = "digests.json"
+DIGESTS = "digests.json"
 _JOB_WINDOWS, _PARALLEL_WINDOWS = 5000, 15_000
 
 
@@ -224,7 +224,7 @@ def save_model(model: Model, folder: str | Path) -> None:
     def write(partial: Path) -> None:
         model.extractor.save(partial)
         digests = {"train": sorted(model.train_digests), "dev": sorted(model.dev_digests)}
-        (partial / _DIGESTS).write_bytes(to_json(digests))
+        (partial / DIGESTS).write_bytes(to_json(digests))
 
     fields = {
         "model": model.name,
@@ -252,7 +252,7 @@ def load_model(source: ModelSource, ontology: Ontology | None = None) -> Model:
         return fit(TrainingJob(str(source), ontology or cardiology(), []))
     manifest = EXTRACTOR_FOLDER.open(folder)
     own_ontology = ontology_from_data(manifest["ontology"], folder / MANIFEST)
-    digests = read_json(folder / _DIGESTS)
+    digests = read_json(folder / DIGESTS)
     extractor = extractor_module(manifest["model"]).load(folder, own_ontology)
     return Model(
         manifest["model"],

@@ -14,7 +14,8 @@ from mieds.annotate.labelstudio.campaign import load_campaign, remembered
 from mieds.annotate.labelstudio.client import URL_VARIABLE, load_local_server
 from mieds.annotate.labelstudio.status import PairSoFar, Progress, Status, campaign_status
 from mieds.annotate.server.serving import LEAD, answers
-from mieds.baseline.model import MANIFEST
+from mieds.baseline.extractor import WITHOUT_LABELS
+from mieds.baseline.model import DIGESTS, MANIFEST
 from mieds.core.errors import MiedsError
 from mieds.core.reading import read_json
 from mieds.dataset.repeats import seen_dialogues
@@ -151,10 +152,10 @@ class _Project:
     def model(self) -> Stage:
         manifest = read_json(self.folder / "model" / MANIFEST)
         training, stale = manifest["training"], None
-        learns = self.splits and manifest["model"] not in ("lexicon", "llm")
+        learns = self.splits and manifest["model"] not in WITHOUT_LABELS
         if learns and self.is_newer("splits/train.parquet", f"model/{MANIFEST}"):
             train = read_split(self.folder / "splits", "train")
-            learned = frozenset(read_json(self.folder / "model" / "digests.json")["train"])
+            learned = frozenset(read_json(self.folder / "model" / DIGESTS)["train"])
             new = len(_dialogues(train) - seen_dialogues(train.windows, learned))
             stale = f"has not learned from {new:,} training dialogues" if new else "older than the splits"
         score = f"; dev F1 {100 * training['dev_f1']['window']:.1f}" if training.get("dev_f1") else ""

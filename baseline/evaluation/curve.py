@@ -19,7 +19,7 @@ from mieds.core.pages import check_page, write_page
 from mieds.core.writing import to_frame
 from mieds.dataset.split_folder import Corpus
 from mieds.schemas.parquet import Usual, destination
-from mieds.schemas.scores import WINDOWS_SCORED_AT_ONCE
+from mieds.schemas.scores import windows_at_once
 from mieds.schemas.table import Table
 
 _FOLDS = 5
@@ -120,7 +120,7 @@ def trend(gains: Mapping[str, Gain]) -> Literal["rising", "level", "unclear"]:
 
 def _tallies(model: Model, held_out: Table) -> dict[str, Tally]:
     found: dict[str, list[Tally]] = {scope: [] for scope in SCOPES}
-    for rows in held_out.parts(WINDOWS_SCORED_AT_ONCE):
+    for rows in held_out.parts(windows_at_once(held_out.ontology)):
         windows = held_out.take(rows).windows
         for scope, own in answers(windows, model.score(windows).chosen, held_out.ontology).items():
             f1 = per_example(own.gold, own.predicted)[:, 2]
