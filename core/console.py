@@ -61,6 +61,10 @@ def print_json(result: object) -> None:
     click.echo(to_json(result))
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
 def percent(fraction: float | None) -> str:
     return "undefined" if fraction is None or fraction != fraction else f"{100 * fraction:.1f}"
 

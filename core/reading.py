@@ -21,6 +21,8 @@ MAX_LINE_CHARACTERS = 16_000_000
 MAX_UNPACKING_RATIO = 200
 ALWAYS_UNPACKED_BYTES = 32 << 20
 BLOCK_CHARACTERS = 2_000_000
+MAX_YAML_CHARACTERS = 4_000_000
+MAX_YAML_DEPTH = 20
 
 _SAMPLE_BYTES = 1 << 18
 
@@ -75,20 +77,15 @@ def file_digest(path: Path) -> str:
 
 
 def _recognise(data: bytes, path: Path) -> CharsetMatch:
-    found = from_bytes(data, cp_isolation=["utf_8", "gb18030", "utf_16"], threshold=1.0, language_threshold=0)
-    # A control character makes UTF-8 look messier than its misreading as GBK, but valid UTF-8 is no accident.
-    match = next((each for each in found if each.encoding == "utf_8"), found.best())
+    # All of it must decode. Only one byte's look is judged, so no odd character makes UTF-8 pass for GBK.
+    match = from_bytes(data, cp_isolation=["utf_8", "gb18030", "utf_16"], steps=1, chunk_size=1).best()
     if match is None:
         raise MiedsError(f"{path}: not text in UTF-8, GBK or UTF-16. Save it as UTF-8.")
     return match
 
 
-def decode(data: bytes, path: Path) -> str:
-    return str(_recognise(data, path)).removeprefix("\ufeff")
-
-
 def read_text(path: Path) -> str:
-    return decode(read_bytes(path), path)
+    return str(_recognise(read_bytes(path), path))
 
 
 def read_json(path: Path) -> Any:
@@ -98,6 +95,24 @@ def read_json(path: Path) -> Any:
         raise MiedsError(
             f"{path}, line {error.lineno}, column {error.colno}: not valid JSON ({error.msg}). Fix it there."
         ) from error
+
+
+def check_version(found: object, newest: int, path: Path) -> None:
+    if not isinstance(found, int) or found > newest:
+        raise MiedsError(
+            f"{path}: has format version {found}; this mieds reads up to {newest}. Upgrade mieds."
+        )
+
+
+@contextmanager
+def own_json(path: Path, newest: int, problem: str) -> Iterator[Any]:
+    """Yield a versioned file that mieds wrote. If the block finds it misshapen, the error is `problem`."""
+    data = read_json(path)
+    try:
+        check_version(data["version"], newest, path)
+        yield data
+    except (KeyError, TypeError, ValueError) as error:
+        raise MiedsError(f"{path}: {problem}") from error
 
 
 def _encoding(path: Path) -> str:
@@ -159,10 +174,6 @@ def read_utf8_blocks(path: Path) -> Iterator[tuple[int, bytes]]:
             yield max(first, line), unread.encode()
 
 
-MAX_CHARACTERS = 4_000_000
-MAX_DEPTH = 20
-
-
 class _TextLoader(yaml.CBaseLoader):
     """The base loader keeps an item named `no` or `1.10` as typed."""
 
@@ -177,16 +188,18 @@ class _TextLoader(yaml.CBaseLoader):
 
 def parse_yaml(text: str, path: Path) -> Any:
     """Parse YAML, or JSON, which is a part of it."""
-    if len(text) > MAX_CHARACTERS:
-        raise MiedsError(f"{path}: longer than {MAX_CHARACTERS:,} characters. Is it the right file?")
+    if len(text) > MAX_YAML_CHARACTERS:
+        raise MiedsError(f"{path}: longer than {MAX_YAML_CHARACTERS:,} characters. Is it the right file?")
     # Chinese input methods and word processors type these where a space is meant.
     text = text.replace("\xa0", " ").replace("\u3000", "  ")
     try:
         depth = 0
         for event in yaml.parse(text, _TextLoader):
             depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > MAX_DEPTH:
-                raise MiedsError(f"{path}: nested more than {MAX_DEPTH} levels deep. Is it the right file?")
+            if depth > MAX_YAML_DEPTH:
+                raise MiedsError(
+                    f"{path}: nested more than {MAX_YAML_DEPTH} levels deep. Is it the right file?"
+                )
         return yaml.load(text, _TextLoader)
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""

@@ -2,13 +2,16 @@
 
 import csv
 import glob
+import hashlib
+import io
 import os
 import re
 import shutil
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import orjson
 
@@ -17,6 +20,8 @@ from mieds.core.progress import log
 
 # What a spreadsheet would run as a formula. A plain negative number is safe.
 _FORMULA = re.compile(r"(?!-[\d.]+$)[=+\-@\t\r]")
+# Endings that promise a format. Any other is only part of a name, as in splits-v1.2.
+_FORMATS = re.compile(r"\.(parquet|[ct]sv|xls[xm]?|ods|et|sav|jsonl?|html?|txt|ya?ml|docx|pdf|zip|gz)")
 
 
 def _beside(path: Path, suffix: str) -> Path:
@@ -26,9 +31,9 @@ def _beside(path: Path, suffix: str) -> Path:
 
 def _partial_for(path: Path) -> Path:
     """A temporary name of this process's own. Those that killed runs left behind are cleared away."""
-    from psutil import pid_exists
-
     for left in path.resolve().parent.glob(f".{glob.escape(path.resolve().name)}.*.partial"):
+        from psutil import pid_exists
+
         owner = left.suffixes[-2][1:]
         ours = owner.isdecimal() and left == _beside(path, f"{owner}.partial")
         if ours and (int(owner) == os.getpid() or not pid_exists(int(owner))):
@@ -79,6 +84,13 @@ def atomic_file(path: Path, private: bool = False) -> Iterator[Path]:
 
 
 @contextmanager
+def atomic_open(path: Path, private: bool = False) -> Iterator[IO[bytes]]:
+    """The same, as an open file. Arrow needs one, since it mishandles some non-ASCII paths on Windows."""
+    with atomic_file(path, private) as partial, partial.open("wb") as file:
+        yield file
+
+
+@contextmanager
 def locked(path: Path) -> Iterator[None]:
     """Let one process at a time read, change and write `path`. The others wait."""
     from filelock import FileLock, Timeout
@@ -95,6 +107,19 @@ def locked(path: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+def relative_path(path: Path, folder: Path) -> str:
+    """How a file in `folder` remembers a path, so that the project can move, even to another system."""
+    path, folder = path.resolve(), folder.resolve()
+    return Path(os.path.relpath(path, folder) if path.drive == folder.drive else path).as_posix()
+
+
+def check_suffix(path: Path, fact: str, *suffixes: str) -> None:
+    """Refuse a name that promises a format other than ours. With no `suffixes`, the output is a folder."""
+    if _FORMATS.fullmatch(suffix := path.suffix.lower()) and suffix not in suffixes and not path.is_dir():
+        names = " or ".join(path.stem + ours for ours in suffixes or [""])
+        raise MiedsError(f"{path}: {fact}, not {suffix}. Name it {names}.")
 
 
 def check_replaceable(folder: Path, marker: str) -> None:
@@ -161,26 +186,35 @@ def _plain(value: object) -> object:
     raise TypeError(type(value))
 
 
-def write_bytes(path: Path, data: bytes) -> None:
-    with atomic_file(path) as partial:
-        partial.write_bytes(data)
+def json_digest(value: object) -> str:
+    return hashlib.sha256(to_json(value)).hexdigest()
 
 
-def write_json(path: Path, value: object, indent: bool = True) -> None:
-    write_bytes(path, to_json(value, indent) + b"\n")
+def write_bytes(path: Path, data: bytes, private: bool = False) -> None:
+    with atomic_open(path, private) as file:
+        file.write(data)
+
+
+def write_json(path: Path, value: object, indent: bool = True, private: bool = False) -> None:
+    write_bytes(path, to_json(value, indent) + b"\n", private)
 
 
 def write_json_lines(path: Path, records: Iterable[object]) -> None:
-    with atomic_file(path) as partial, partial.open("wb") as file:
+    with atomic_open(path) as file:
         file.writelines(to_json(record) + b"\n" for record in records)
 
 
-def write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+def write_csv(
+    path: Path, header: Sequence[str], rows: Iterable[Sequence[object]], private: bool = False
+) -> None:
     """Write a CSV in which no cell runs as a formula, with a BOM where Excel needs one to show Chinese."""
-    cells = [[f"'{c}" if isinstance(c, str) and _FORMULA.match(c) else c for c in row] for row in rows]
-    encoding = "utf-8" if all(str(cell).isascii() for row in cells for cell in row) else "utf-8-sig"
-    with atomic_file(path) as partial, partial.open("w", encoding=encoding, newline="") as file:
-        csv.writer(file).writerows([header, *cells])
+    lines = io.StringIO()
+    csv.writer(lines).writerows(
+        [f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell for cell in row]
+        for row in chain([header], rows)
+    )
+    text = lines.getvalue()
+    write_bytes(path, text.encode("utf-8" if text.isascii() else "utf-8-sig"), private)
 
 
 def to_frame(records: Iterable[object]) -> Any:

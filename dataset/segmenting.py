@@ -41,7 +41,15 @@ from mieds.dataset.turns import Turns, join_messages
 from mieds.schemas.dialogue import Dialogue
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import load_ontology, ontology_from_data, ontology_to_data
-from mieds.schemas.parquet import TableResult, Usual, check_overwrite, destination, is_path, table_writer
+from mieds.schemas.parquet import (
+    TableResult,
+    Usual,
+    check_overwrite,
+    destination,
+    is_path,
+    is_table,
+    table_writer,
+)
 from mieds.schemas.table import Kind, Table, check_shape, cut_windows
 
 if TYPE_CHECKING:
@@ -76,6 +84,14 @@ def named_paths(raw: Paths) -> list[str | Path] | None:
         return [raw]
     given: Any = raw
     return None if hasattr(given, "to_json") or not all(map(is_path, given)) else list(given)
+
+
+def is_raw(source: Any) -> bool:
+    """Whether these are consultations, as against a table of windows in any of its forms."""
+    if is_path(source):
+        return not is_table(Path(source))
+    columns = getattr(source, "columns", ())
+    return not isinstance(source, Table | TableResult) and "window_index" not in columns
 
 
 def stream_windows(

@@ -3,7 +3,6 @@
 The key also lists dialogues that have left the corpus, so that one which comes back returns to its split.
 """
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,13 +11,13 @@ from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from mieds.core.errors import MiedsError
-from mieds.core.reading import read_json
-from mieds.core.writing import atomic_file, to_json
+from mieds.core.reading import own_json
+from mieds.core.writing import relative_path as relative_path
+from mieds.core.writing import write_json
 from mieds.dataset.identity import identities
 from mieds.dataset.repeats import find_repeats, likeness
 from mieds.schemas.dialogue import PATIENT, Dialogue, Utterance, fingerprint
-from mieds.schemas.parquet import SPLITS, check_version
+from mieds.schemas.parquet import SPLITS
 
 KEY_SUFFIX = ".key.json"
 FORMAT_VERSION = 1
@@ -50,12 +49,6 @@ def key_path(folder: Path) -> Path:
     return folder.resolve().with_name(folder.resolve().name + KEY_SUFFIX)
 
 
-def relative_path(path: Path, folder: Path) -> str:
-    """How to remember a path, so that the project can move."""
-    path, folder = path.resolve(), folder.resolve()
-    return os.path.relpath(path, folder) if path.drive == folder.drive else str(path)
-
-
 def keys_in(folder: Path) -> list[Path]:
     """The keys of the splits that stand in `folder`, newest first."""
     return sorted(folder.glob(f"*{KEY_SUFFIX}"), key=lambda path: -path.stat().st_mtime_ns)
@@ -65,25 +58,20 @@ def read_key(path: Path) -> Key:
     """An empty key, if there is no such file."""
     if not path.exists():
         return Key()
-    data = read_json(path)
-    try:
-        check_version(data["version"], FORMAT_VERSION, path)
+    with own_json(path, FORMAT_VERSION, "not the key to a folder of splits. Move it away.") as data:
         entries = [
             Entry(**entry | {"utterances": tuple(Utterance(*turn) for turn in entry["utterances"])})
             for entry in data["dialogues"]
         ]
         return Key(entries, data["settings"], data["source"], data["source_digest"])
-    except (KeyError, TypeError) as error:
-        raise MiedsError(f"{path}: not the key to a folder of splits. Move it away.") from error
 
 
 def write_key(key: Key, path: Path) -> None:
     dialogues = [entry._asdict() | {"utterances": list(map(list, entry.utterances))} for entry in key.entries]
-    data = {"version": FORMAT_VERSION, **vars(key), "dialogues": dialogues}
-    del data["entries"]
-    with atomic_file(path) as partial:
-        partial.touch(0o600)
-        partial.write_bytes(to_json(data))
+    origin = {"settings": key.settings, "source": key.source, "source_digest": key.source_digest}
+    write_json(
+        path, {"version": FORMAT_VERSION, **origin, "dialogues": dialogues}, indent=False, private=True
+    )
 
 
 class Recognised(NamedTuple):

@@ -1,6 +1,6 @@
 """Tables in and out: versioned Parquet files, and the DataFrames and results that stand for them."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -13,12 +13,14 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mieds.core.errors import MiedsError
-from mieds.core.writing import atomic_file
+from mieds.core.reading import check_version as check_version
+from mieds.core.writing import atomic_open, check_suffix
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import cardiology, ontology_from_data
 from mieds.schemas.table import (
     FORMAT_VERSION,
     METADATA_KEY,
+    PART_WINDOWS,
     SCHEMAS,
     SPEAKERS,
     WINDOW_COLUMNS,
@@ -34,7 +36,6 @@ SPLITS = ("train", "dev", "test")
 BATCH_ROWS = 32_768
 
 _KEYS = ["dialogue_id", "window_index"]
-_OTHER_FORMATS = (".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".html", ".htm", ".txt", ".yaml", ".gz")
 _MADE_BY = {
     Kind.WINDOWS: "segment",
     Kind.ANNOTATIONS: "pull-labelstudio",
@@ -79,13 +80,6 @@ def name_of(source: object) -> str:
 
 def destination(output: str | Path | None, source: object) -> Path | None:
     return Path(output) if output and (is_path(source) or not isinstance(output, Usual)) else None
-
-
-def check_version(found: object, newest: int, path: Path) -> None:
-    if not isinstance(found, int) or found > newest:
-        raise MiedsError(
-            f"{path}: has format version {found}; this mieds reads up to {newest}. Upgrade mieds."
-        )
 
 
 def is_table(path: Path) -> bool:
@@ -150,6 +144,14 @@ def stream_table(path: str | Path, *kinds: Kind, rows: int = BATCH_ROWS) -> Iter
             yield replace(header, rows=held).located()
 
 
+def table_parts(source: Source) -> tuple[Table, Iterable[Table]]:
+    """A table of windows without its rows, and its rows in parts. A file is read as they are needed."""
+    if is_path(source):
+        return read_header(source, *WINDOW_KINDS), stream_table(source, *WINDOW_KINDS, rows=2 * PART_WINDOWS)
+    table = read_table(source, *WINDOW_KINDS)
+    return table.take([]), [table]
+
+
 def split_path(folder: str | Path, split: str) -> Path:
     path = Path(folder) / f"{split}.parquet"
     if not path.is_file():
@@ -179,8 +181,7 @@ def table_writer(
     header = Table(kind, SCHEMAS[kind].empty_table(), ontology, options).header()
     schema = SCHEMAS[kind].with_metadata({METADATA_KEY: header})
     with (
-        atomic_file(path) as partial,
-        partial.open("wb") as file,
+        atomic_open(path) as file,
         pq.ParquetWriter(
             file, schema, compression="zstd", write_statistics=_KEYS, write_batch_size=16384
         ) as writer,
@@ -190,10 +191,7 @@ def table_writer(
 
 def check_overwrite(path: Path, kind: Kind) -> None:
     """Only a table of the same kind may be replaced: anything else may be somebody's work."""
-    if path.suffix.lower() in _OTHER_FORMATS:
-        raise MiedsError(
-            f"{path}: a table is a Parquet file, not {path.suffix}. Name it {path.stem}.parquet with -o."
-        )
+    check_suffix(path, "a table is a Parquet file", ".parquet")
     if path.exists() and (path.is_dir() or path.stat().st_size):
         found = read_header(path).kind if is_table(path) else None
         if found != kind:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,6 +36,17 @@ class Scorer(Protocol):
         in `windows`; never on later ones, or on other dialogues. Any of the earlier ones may be missing.
         """
         ...
+
+
+# scipy's expit and logit take five times as long, and a tenth of a second to import.
+def expit(logits: NDArray[Any]) -> NDArray[Any]:
+    return np.asarray(1 / (1 + np.exp(np.minimum(-logits, 80))))
+
+
+def logit(chances: NDArray[Any], least: float = 0.0) -> NDArray[Any]:
+    """`least` keeps the chances that far from 0 and 1."""
+    chances = np.clip(chances, least, 1 - least) if least else chances
+    return np.asarray(np.log(chances / (1 - chances)))
 
 
 def windows_at_once(ontology: Ontology) -> int:

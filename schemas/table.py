@@ -180,8 +180,7 @@ class Table:
             for group in group_dialogues({window.key: window for window in self.windows}.values()).values():
                 found |= dict(zip((window.key for window in group), locate(group, step), strict=True))
             positions = pa.array([found[window.key] for window in self.windows], pa.int32())
-        column = self.rows.column_names.index("position")
-        return replace(self, rows=self.rows.set_column(column, "position", positions))
+        return self.with_columns(position=positions)
 
     def _advances_by_one(self) -> bool:
         speakers = self.rows["speakers"].combine_chunks()
@@ -202,6 +201,14 @@ class Table:
 
     def column(self, name: str) -> list[Any]:
         return list(self.rows[name].to_pylist())
+
+    def with_columns(self, **columns: pa.Array | pa.ChunkedArray) -> Self:
+        own = dict(zip(self.rows.column_names, self.rows.columns, strict=True))
+        return replace(self, rows=pa.table(own | columns))
+
+    def dialogue_ids(self) -> list[str]:
+        """Each once, in order of first appearance."""
+        return list(self.rows["dialogue_id"].unique().to_pylist())
 
     def take(self, positions: Iterable[int]) -> Self:
         rows = positions if isinstance(positions, np.ndarray) else list(positions)

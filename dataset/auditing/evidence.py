@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 
 from mieds.dataset.items import labelled_items, mentions
 from mieds.schemas.dialogue import Label
-from mieds.schemas.scores import Scores, to_matrix
+from mieds.schemas.scores import Scores, logit, to_matrix
 from mieds.schemas.table import Table
 from mieds.text.mentions import Indices, Said, Statuses, Transcript, listed_matches, read_matches, spread
 from mieds.text.terms import PhraseBook, listed_phrases
 
 _PLAUSIBLE = 0.02  # a model's probability from which an item is worth a look
+_SUREST = 1e-4  # a model's probability counts as no nearer than this to 0 or 1
 _ENOUGH_CASES = 15_000  # to learn a few dozen weights from
 _FIRMNESS = 8.0  # how hard the weights are held to their priors
 
@@ -249,9 +250,9 @@ def _log_odds(evidence: Evidence, rows: Indices, columns: Indices) -> Floats:
         (named, 0.0 if evidence.scores else 1.0),
     ]
     if evidence.scores:
-        model = logit(evidence.scores.probabilities[rows, columns])
+        model = logit(evidence.scores.probabilities[rows, columns], _SUREST)
         opinions += [(model, 0.5), (model * np.abs(before + after), 0.0)]
-        opinions += [(logit(evidence.item_probabilities[rows, items]), 0.0)]
+        opinions += [(logit(evidence.item_probabilities[rows, items], _SUREST), 0.0)]
     for offset, side in (-1, before), (1, after):
         other_status = near(evidence.items, items, offset) > side
         changed = near(evidence.named, items, offset) * (named - 0.5) < 0
@@ -260,18 +261,13 @@ def _log_odds(evidence: Evidence, rows: Indices, columns: Indices) -> Floats:
         signs += [streak == evidence.reach - 1, streak == evidence.reach]
         signs += [changed * (named - 0.5), other_status * (before + after + 1)]
         if evidence.scores:
-            theirs = logit(evidence.near(evidence.scores.probabilities, rows, columns, offset))
+            theirs = logit(evidence.near(evidence.scores.probabilities, rows, columns, offset), _SUREST)
             rise = np.nan_to_num(model - theirs).clip(-4, 4)
             signs += [rise, np.abs(rise) * side]
         opinions += [(sign, 0.0) for sign in signs]
     given = evidence.given[rows, columns]
     against = [(np.stack([np.zeros(len(rows), np.float32), values], axis=1), w) for values, w in opinions]
     return logit(_choices(against, np.stack([~given, given], axis=1))[:, 1], 1e-6)
-
-
-def logit(chances: Floats, least: float = 1e-4) -> Floats:
-    clipped = np.clip(chances, least, 1 - least)
-    return np.asarray(np.log(clipped / (1 - clipped)))
 
 
 def _choices(

@@ -12,12 +12,11 @@ from mieds.dataset.auditing.evidence import (
     Floats,
     Readings,
     Runs,
-    logit,
     status_chances,
     window_odds,
 )
 from mieds.schemas.dialogue import Label, Mention
-from mieds.schemas.scores import Scores
+from mieds.schemas.scores import Scores, logit
 from mieds.schemas.table import Kind, Table
 from mieds.text.mentions import Indices, Said
 

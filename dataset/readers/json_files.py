@@ -1,6 +1,5 @@
 """JSON and JSON Lines files, whose values are dialogues or single messages."""
 
-import re
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -14,14 +13,14 @@ import pyarrow.compute as pc
 import pyarrow.json
 import pyarrow.parquet as pq
 
+from mieds.core.json_values import is_json as is_json
+from mieds.core.json_values import parse_json, read_document
 from mieds.core.reading import read_blocks, read_start, read_utf8_blocks
 from mieds.dataset.clean.patterns import matching, strings
 from mieds.dataset.readers.json_records import (
     BROKEN,
     JsonShapes,
-    parse_json,
     parse_lines,
-    read_document,
     read_records,
 )
 from mieds.dataset.readers.messages import group_rows
@@ -83,13 +82,7 @@ def _text(values: pa.Array) -> pa.Array:
     return values.cast(pa.string())
 
 
-_OPENING = re.compile(r'\s*(?:\{|\[\s*(?:[\[{"\]]|\Z))|(?:.*\n){1,5}(?:\[\s*)?\{\s*"[^"\n]+"\s*:')
-
 Values = Iterator[tuple[int, Any]]
-
-
-def is_json(start: str) -> bool:
-    return bool(_OPENING.match(start))
 
 
 def read_json_file(path: Path, start: str, run: Run) -> Iterator[Batch]:

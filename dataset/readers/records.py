@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 import pyarrow as pa
 
+from mieds.core.console import counted as counted
 from mieds.core.errors import MiedsError
 from mieds.core.tables import ALSO
 from mieds.dataset.readers.speakers import Speakers
@@ -171,10 +172,6 @@ class Tally:
         if self.labels_dropped:
             lines.append("The files' labels were dropped. To keep them, use `mieds import-spans`.")
         return "\n".join(lines)
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 @dataclass

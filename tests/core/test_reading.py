@@ -1,6 +1,8 @@
 import gzip
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from mieds.core.errors import MiedsError
 from mieds.core.reading import read_blocks, read_text
@@ -26,3 +28,10 @@ def test_a_change_of_encoding_is_reported(tmp_path):
     (tmp_path / "a").write_bytes(LINE.encode() * 12_000 + LINE.encode("gb18030"))
     with pytest.raises(MiedsError, match="in another encoding in line"):
         list(read_blocks(tmp_path / "a"))
+
+
+@given(st.text("患者：胸闷癥a1 \x80\x01😀§", min_size=1), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+def test_unicode_is_never_misread_however_odd(tmp_path_factory, text, encoding):
+    path = tmp_path_factory.getbasetemp() / "odd"
+    path.write_bytes(text.encode(encoding))
+    assert read_text(path) == text

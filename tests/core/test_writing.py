@@ -45,3 +45,8 @@ def test_text_stays_readable_text(tmp_path):
     with (tmp_path / "t.csv").open(encoding="utf-8-sig", newline="") as file:
         assert [cell for (cell,) in csv.reader(file)] == ["cell", "'=1+1", "'@x", "-1", "胸闷"]
     assert to_json({"胸闷": float("nan")}).decode() == '{"胸闷":null}'
+
+
+def test_a_header_is_text_too(tmp_path):
+    write_csv(tmp_path / "t.csv", ["=胸闷"], [[1]])
+    assert (tmp_path / "t.csv").read_bytes() == "\ufeff'=胸闷\r\n1\r\n".encode()

@@ -12,9 +12,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mieds.core import reading
+from mieds.core import json_values, reading
 from mieds.core.errors import MiedsError
-from mieds.dataset.readers import json_records
 from mieds.dataset.segmenting import prepare_dialogues
 
 TALK = {"007": [("患者", "胸闷"), ("患者", "三天了"), ("医生", "心慌吗？")], "8": [("患者", "头晕")]}
@@ -221,7 +220,7 @@ def test_any_text_survives_each_reader_across_block_edges(tmp_path_factory, read
     path = tmp_path_factory.mktemp("forms") / "raw"
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(reading, "BLOCK_CHARACTERS", 40)
-        patch.setattr(json_records, "BLOCK_CHARACTERS", 7)
+        patch.setattr(json_values, "BLOCK_CHARACTERS", 7)
         for text in (lines(values), dump(values, 1), table(["dialogue_id", "role", "text"], rows)):
             path.write_bytes(text.encode())
             assert read(path, join=False, clean=False, mask=False) == expected
