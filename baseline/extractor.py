@@ -6,10 +6,12 @@ from importlib import import_module
 from pathlib import Path
 from typing import Protocol, cast, runtime_checkable
 
+import numpy as np
+
 from mieds.core.errors import MiedsError, require_extra
-from mieds.schemas.dialogue import PADDING, Dialogue, Label, Mention, Window
+from mieds.schemas.dialogue import PADDING, Dialogue, Label, Mention, Window, window_labels
 from mieds.schemas.ontology import Ontology
-from mieds.schemas.scores import Scorer
+from mieds.schemas.scores import Scorer, Scores
 from mieds.text.mentions import Said, Transcript
 
 PUBLISHED = ("plain-classifier", "classifier-single", "classifier-multi", "mie-single", "mie-multi")
@@ -21,6 +23,7 @@ MODULES = {
     "llm": "llm",
 }
 WITHOUT_LABELS = ("lexicon", "llm")  # these need no training, and so no folder
+_UNMENTIONED = 0.001
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,31 @@ class Extractor(Scorer, Protocol):
     def save(self, folder: Path) -> None:
         """Write JSON and safetensors files into an existing folder. `model.json` is taken."""
         ...
+
+
+def scores_of_mentions(
+    transcript: Transcript, shown: list[tuple[Mention, ...]], ontology: Ontology, given: float, others: float
+) -> Scores:
+    """The scores of a model that only marks each window's mentions, and has no probabilities of its own.
+
+    A label that they give has the probability `given`. A mentioned item's statuses share `others`.
+    """
+    shape, columns = (len(shown), len(ontology.labels)), dict[tuple[str, str], list[int]]()
+    for label, column in ontology.label_index.items():
+        columns.setdefault(label[:2], []).append(column)
+    probabilities, chosen = np.full(shape, _UNMENTIONED, np.float32), np.zeros(shape, np.bool_)
+    newest, lasts = transcript.size - 1, transcript.depth[transcript.end - 1].tolist()
+    evidence = np.repeat(newest.astype(np.int16)[:, None], shape[1], axis=1)
+    for row, (mentions, last) in enumerate(zip(shown, lasts, strict=True)):
+        places = {m.label: newest[row] - last + m.utterance for m in mentions}
+        for label, place in places.items():
+            own = columns[label[:2]]
+            probabilities[row, own], evidence[row, own] = others / len(own), place
+        for label in window_labels(mentions, last, ontology):
+            cell = row, ontology.label_index[label]
+            probabilities[cell], chosen[cell] = given, True
+            evidence[cell] = places.get(label, evidence[cell])
+    return Scores(probabilities, chosen, evidence, lambda: shown)
 
 
 @dataclass(frozen=True)

@@ -13,22 +13,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import orjson
 
 from mieds.baseline.endpoint import Server, choose_server, digest
-from mieds.baseline.extractor import TrainingJob
+from mieds.baseline.extractor import TrainingJob, scores_of_mentions
 from mieds.baseline.llm_prompt import Question, answer_schema, choose_examples, opening_messages, questions_of
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log, track
 from mieds.core.reading import read_json
 from mieds.core.writing import to_json
-from mieds.schemas.dialogue import (
-    Label,
-    Mention,
-    Window,
-    window_labels,
-)
+from mieds.schemas.dialogue import Label, Mention, Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.parquet import check_version
 from mieds.schemas.scores import Scores
@@ -40,7 +34,7 @@ NOT_IN_TEXT, NOT_IN_ONTOLOGY = "quotations that are not in the text", "labels ou
 UNREADABLE = "answers that were cut short or were not the JSON asked for"
 AT_ONCE = 4  # requests
 # A language model gives no probability. The dev split, if there is one, corrects the first.
-_MARKED, _UNMARKED = 0.7, 0.001
+_MARKED, _OTHER_STATUSES = 0.7, 0.25
 _FIELDS = ("quote", *Label._fields)
 _OBJECT = re.compile(r"\{[^{}]*\}")
 
@@ -56,18 +50,10 @@ class LanguageModel:
         transcript = Transcript.of(windows)
         mentions, late = self._mentions(transcript)
         shown = transcript.shown(mentions)
-        shape = len(windows), len(self.ontology.labels)
-        probabilities, chosen = np.full(shape, _UNMARKED, np.float32), np.zeros(shape, np.bool_)
-        evidence = np.repeat(transcript.size.astype(np.int16)[:, None] - 1, shape[1], axis=1)
         for row, end in enumerate(transcript.end):
             last, opening = transcript.depth[end - 1], transcript.opening[end - 1]
             shown[row] = tuple(m for m in shown[row] if (opening, m) not in late or (m.answer or 0) <= last)
-            places = {m.label[:2]: m.utterance for m in shown[row]}
-            for label in window_labels(shown[row], last, self.ontology):
-                cell = row, self.ontology.label_index[label]
-                probabilities[cell], chosen[cell] = _MARKED, True
-                evidence[cell] -= last - places[label[:2]]
-        return Scores(probabilities, chosen, evidence, lambda: shown)
+        return scores_of_mentions(transcript, shown, self.ontology, _MARKED, _OTHER_STATUSES)
 
     def save(self, folder: Path) -> None:
         settings = {"version": FORMAT_VERSION, "server": asdict(self.server), "examples": self.examples}

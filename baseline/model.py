@@ -10,10 +10,9 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 import orjson
 import pyarrow as pa
-from numpy.typing import NDArray
 
 from mieds import __version__
-from mieds.baseline.evaluation.metrics import Matrix
+from mieds.baseline.calibration import Calibration
 from mieds.baseline.extractor import WITHOUT_LABELS, Extractor, TrainingJob, extractor_module
 from mieds.baseline.model_folder import FolderFormat
 from mieds.core.errors import MiedsError
@@ -23,7 +22,6 @@ from mieds.core.writing import to_frame, to_json
 from mieds.dataset.readers.records import RawOptions
 from mieds.dataset.repeats import exchange_digests, seen_dialogues
 from mieds.schemas.dialogue import (
-    PADDING,
     PATIENT,
     Dialogue,
     Finding,
@@ -38,54 +36,6 @@ from mieds.schemas.ontology_file import cardiology, ontology_from_data, ontology
 from mieds.schemas.parquet import WINDOW_KINDS, Source, read_table
 from mieds.schemas.scores import Scores, windows_at_once
 from mieds.schemas.table import LABEL, MENTION, SCHEMAS, Kind, Table, struct_lists
-
-# Nearly all candidates are hopeless. They would swamp the fit, and rescaling them changes nothing of use.
-_HOPELESS = 1e-3
-# A pull towards "no change", worth a few dozen labels, for small dev splits whose windows overlap.
-_PRIOR_WEIGHT = 5.0
-
-
-@dataclass(frozen=True)
-class Calibration:
-    slope: float = 1.0
-    intercept: float = 0.0
-
-    def apply(self, probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
-        if self == Calibration():
-            return probabilities
-        calibrated = probabilities.copy()
-        hopeful = probabilities > _HOPELESS
-        calibrated[hopeful] = 1 / (1 + np.exp(-self.slope * _logit(probabilities[hopeful]) - self.intercept))
-        return calibrated
-
-
-def fit_calibration(probabilities: NDArray[np.float32], chosen: Matrix, gold: Matrix) -> Calibration:
-    from scipy.optimize import minimize
-
-    fitted = chosen | (probabilities > 0.1)
-    logits, truth = _logit(probabilities[fitted]), gold[fitted]
-
-    def loss(parameters: NDArray[np.float64]) -> float:
-        slope, intercept = parameters
-        scaled = slope * logits + intercept
-        prior = _PRIOR_WEIGHT * ((slope - 1) ** 2 + intercept**2)
-        return float((np.logaddexp(0, scaled) - truth * scaled).sum() + prior)
-
-    return Calibration(*map(float, minimize(loss, [1.0, 0.0], bounds=[(0.05, 5), (-5, 5)]).x))
-
-
-def calibration_error(probabilities: NDArray[np.float64], right: Matrix) -> float | None:
-    """The mean gap between stated probability and the share that is right, over ten equal-width bins."""
-    if not len(probabilities):
-        return None
-    bins = np.minimum(probabilities * 10, 9).astype(np.intp)
-    return float(np.abs(np.bincount(bins, weights=probabilities - right)).sum() / len(probabilities))
-
-
-def _logit(probabilities: NDArray[np.float32]) -> NDArray[np.float64]:
-    clipped = probabilities.astype(np.float64).clip(1e-6, 1 - 1e-6)
-    return np.asarray(np.log(clipped / (1 - clipped)))
-
 
 MANIFEST = "model.json"
 EXTRACTOR_FOLDER = FolderFormat(
@@ -160,12 +110,12 @@ class Model:
         return dialogue
 
     def read(self, dialogue: Dialogue) -> Extraction:
-        """What `predict` finds in a prepared dialogue, without the fixed cost of building tables."""
+        """What `predict` finds in a prepared dialogue, without the fixed cost of a table of predictions."""
         if not dialogue.utterances:
             return Extraction(replace(dialogue, mentions=()), (), [])
-        padded = [(PADDING, PADDING)] * (self.window_size - 1) + list(dialogue.utterances)
-        shown = (zip(*padded[n : n + self.window_size], strict=True) for n in range(len(dialogue.utterances)))
-        bare = [Window(dialogue.id, n, speakers, texts, None, n) for n, (speakers, texts) in enumerate(shown)]
+        bare = Table.from_dialogues(
+            [replace(dialogue, mentions=None)], self.ontology, self.window_size
+        ).windows
         scores = self.score(bare)
         mentions = scores.mentions() if scores.mentions else [None] * len(bare)
         windows, support = [], dict[int, Support]()

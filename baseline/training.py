@@ -5,6 +5,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from mieds.baseline.calibration import fit_calibration
 from mieds.baseline.endpoint import llm_server
 from mieds.baseline.evaluation.metrics import full_f1
 from mieds.baseline.extractor import PUBLISHED, WITHOUT_LABELS, TrainingJob, extractor_module
@@ -15,7 +16,6 @@ from mieds.baseline.model import (
     Messages,
     Model,
     fit,
-    fit_calibration,
     job_digest,
     save_model,
 )

@@ -10,14 +10,13 @@ import time
 
 import httpx
 import numpy as np
-from corpora import chunyu, chunyu_halves
+from corpora import chunyu, chunyu_halves, five_folds
 
 from mieds.annotate.labelstudio.campaign import Campaign
 from mieds.annotate.labelstudio.forms import read_result, to_result
 from mieds.annotate.labelstudio.tasks import to_task
 from mieds.annotate.suggestions.backend import Backend
 from mieds.annotate.suggestions.suggesting import Assistant
-from mieds.baseline.evaluation.crossval import fit_on, make_folds
 from mieds.baseline.model import load_model
 from mieds.core.console import print_table
 from mieds.schemas.dialogue import group_dialogues
@@ -74,8 +73,8 @@ def main():
         "assist, lexicon": replay(lexicon, scored.windows, waits["lexicon"]),
         "assist, quick": {},
     }
-    for train, fold in make_folds(corpus, 5, 0):
-        model, windows = fit_on("quick", corpus.ontology, train, 0, None), [w for w in fold if w.key in keys]
+    for model, fold in five_folds(corpus, "quick"):
+        windows = [window for window in fold.windows if window.key in keys]
         forms["pre-labels, quick"] |= alone(model, windows)
         forms["assist, quick"] |= replay(model, windows, waits["quick"])
 

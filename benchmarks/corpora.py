@@ -3,6 +3,7 @@
 import random
 from pathlib import Path
 
+from mieds.baseline.evaluation.crossval import fit_fold, fold_rows
 from mieds.dataset.mie import read_mie
 from mieds.dataset.spans import read_spans
 from mieds.schemas.ontology_file import cardiology, load_ontology
@@ -21,6 +22,12 @@ def cmdd(split):
 
 def chip():
     return read_spans(DATA / "raw/chunyu-mdcfnpc.jsonl")
+
+
+def five_folds(table, name, epochs=None):
+    """For each fold, a model trained on the others, and the fold."""
+    for fold in fold_rows(table, 5, seed=0):
+        yield fit_fold(name, table, fold, epochs=epochs), table.take(fold.held_out)
 
 
 def shuffled_ids(table):

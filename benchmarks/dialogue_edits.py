@@ -7,11 +7,10 @@ nothing is trained beforehand: the dialogues are labelled in turn, as with `assi
 import argparse
 
 import numpy as np
-from corpora import chunyu, chunyu_halves
+from corpora import chunyu, chunyu_halves, five_folds
 from fitted_marks import f1, fit
 
 from mieds.annotate.suggestions.suggesting import learn, marked, suggest_marks
-from mieds.baseline.evaluation.crossval import fit_on, make_folds
 from mieds.baseline.model import load_model
 from mieds.core.console import print_table
 from mieds.schemas.dialogue import group_dialogues
@@ -50,11 +49,9 @@ def main():
     sources = {"lexicon": {name: marked(lexicon, group).mentions for name, group in dialogues.items()}}
     if options.learning:
         sources["assist, from lexicon"] = while_learning(dialogues, lexicon)
-    for train, fold in () if options.learning else make_folds(corpus, 5, 0):
-        model = fit_on("quick", corpus.ontology, train, 0, None)
-        own = {
-            name: marked(model, dialogues[name]).mentions for name in group_dialogues(fold).keys() & dialogues
-        }
+    for model, fold in () if options.learning else five_folds(corpus, "quick"):
+        names = dialogues.keys() & fold.column("dialogue_id")
+        own = {name: marked(model, dialogues[name]).mentions for name in names}
         sources.setdefault("quick", {}).update(own)
     print(f"{len(dialogues)} dialogues, {len(scored):,} windows\n")
     gains = {"no edits": 1000, "3 or more": 3, "2 or more": 2, "1 or more": 1}

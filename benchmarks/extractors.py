@@ -22,7 +22,6 @@ import corpora
 import pyarrow as pa
 import reading
 
-from mieds.baseline.evaluation.crossval import fit_on, make_folds
 from mieds.baseline.evaluation.evaluate import Candidate, score_predictions
 from mieds.baseline.extractor import PUBLISHED, TrainingJob
 from mieds.baseline.model import fit, predict_table
@@ -44,30 +43,24 @@ PAPER = dict(
 
 
 def runs(corpus, name, epochs):
-    """Yield a function that trains a model, the number of dialogues that it learns from, and its test."""
+    """Yield each trained model and its test."""
     if corpus == "chunyu" and name in READERS:
-        table = corpora.chunyu()
-        for train, held_out in make_folds(table, 5, seed=0):
-            test = table.of_dialogues({window.dialogue_id for window in held_out})
-            yield lambda train=train: fit_on(name, table.ontology, train, 0, epochs), len(train), test
+        yield from corpora.five_folds(corpora.chunyu(), name, epochs)
     else:
         train, dev, test = corpora.chunyu_split() if corpus == "chunyu" else corpora.cmdd_split()
         kind, exact = name.removesuffix("-as-published"), name == EXACT
         job = TrainingJob(kind, train.ontology, train.windows, dev.windows, epochs=epochs, as_published=exact)
-        yield lambda: fit(job), len(train.dialogues()), test
+        yield fit(job), test
 
 
 def measure_spans(name, epochs):
     from sklearn.metrics import f1_score
 
     table, pairs = corpora.chip(), {"all": [], "unstudied half": []}
-    dialogues = table.dialogues()
-    studied = {dialogue.id for dialogue in dialogues[:200]}
-    for train, held_out in make_folds(table, 5, seed=0):
-        ids = {window.dialogue_id for window in held_out}
-        test = [dialogue for dialogue in dialogues if dialogue.id in ids]
-        read = fit_on(name, table.ontology, train, 0, epochs).extractor.read_spans(test)
-        for dialogue, mentions in zip(test, read, strict=True):
+    studied = {dialogue.id for dialogue in table.dialogues()[:200]}
+    for model, fold in corpora.five_folds(table, name, epochs):
+        test = fold.dialogues()
+        for dialogue, mentions in zip(test, model.extractor.read_spans(test), strict=True):
             own = [(a.status, b.status) for a, b in zip(dialogue.mentions, mentions, strict=True) if a.status]
             pairs["all"] += own
             pairs["unstudied half"] += [] if dialogue.id in studied else own
@@ -81,9 +74,8 @@ def measure(corpus, name, epochs):
     if corpus == "chip":
         return measure_spans(name, epochs)
     training, predicting, golds, predictions, blind = [], 0, [], [], None
-    for train, dialogues, test in runs(corpus, name, epochs):  # noqa: B007
-        started = time.process_time()
-        model = train()
+    started = time.process_time()
+    for model, test in runs(corpus, name, epochs):
         trained = time.process_time()
         predictions.append(predict_table(model, test).rows)
         predicting += time.process_time() - trained
@@ -92,6 +84,7 @@ def measure(corpus, name, epochs):
         if corpus == "chunyu" and name in READERS:
             blind = blind or reading.by_kind(model)
         del model
+        started = time.process_time()
     gold = Table(Kind.LABELLED, pa.concat_tables(golds), test.ontology)
     predicted = Table(Kind.PREDICTIONS, pa.concat_tables(predictions), test.ontology)
     write_table(predicted, RESULTS / f"{corpus}-{name}.parquet")
@@ -110,7 +103,6 @@ def measure(corpus, name, epochs):
         scores[part] |= {"dialogues": result.dialogues, "calibration_error": result.calibration_error}
     return {
         "method": "5-fold" if len(training) > 1 else "split",
-        "dialogues": dialogues,
         "epochs": epochs,
         "scores": scores,
         "blind": blind,
@@ -148,7 +140,6 @@ def show_windows(corpus, results):
             [
                 name,
                 row["method"] + (f", {row['epochs']} epochs" if row["epochs"] else ""),
-                row["dialogues"],
                 with_interval(scores["all"]["window"]),
                 with_interval(scores["all"]["dialogue"]),
                 both(scores.get("unstudied half") if row["method"] == "5-fold" else None),
@@ -159,7 +150,7 @@ def show_windows(corpus, results):
                 row["megabytes"],
             ]
         )
-    header = [corpus, "method", "trained on", "window F1", "dialogue F1", "unstudied half", "test split"]
+    header = [corpus, "method", "window F1", "dialogue F1", "unstudied half", "test split"]
     print_table([*header, "paper, on 800", "train CPU s", "windows/CPU s", "MB"], rows, text_columns=2)
 
 

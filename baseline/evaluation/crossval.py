@@ -4,7 +4,6 @@ import random
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
-from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -23,8 +22,6 @@ from mieds.core.parallel import in_parallel
 from mieds.core.progress import collector_paused, track
 from mieds.dataset.repeats import find_repeats
 from mieds.dataset.split_folder import Corpus, is_splits, one_split
-from mieds.schemas.dialogue import Window
-from mieds.schemas.ontology import Ontology
 from mieds.schemas.parquet import WINDOW_KINDS, Source, read_table
 from mieds.schemas.scores import Scores
 from mieds.schemas.table import Kind, Table
@@ -32,14 +29,11 @@ from mieds.text.mentions import Indices
 
 T = TypeVar("T")
 
-# A dialogue with its repeats, which must stay on one side of any split.
-Family = list[Window]
-
 _WORTH_PROCESSES = 15_000  # windows trained on and scored, in all
 
 
 class Fold(NamedTuple):
-    """Rows of a table."""
+    """Rows of a table. A family is a dialogue with its repeats, which must stay on one side."""
 
     train: list[Indices]  # each labelled family's, in random order
     held_out: Indices
@@ -141,8 +135,7 @@ def _run_fold(
     use: Callable[[Model, Table], T], name: str, table: Table, fold: Fold, seed: int, epochs: int | None
 ) -> T:
     with collector_paused() if name == "quick" else nullcontext():
-        model = fit_on(name, table.ontology, _families(table, fold.train), seed, epochs)
-        return use(model, table.take(fold.held_out))
+        return use(fit_fold(name, table, fold, seed, epochs), table.take(fold.held_out))
 
 
 def fold_rows(table: Table, folds: int, seed: int, unlabelled: bool = True) -> list[Fold]:
@@ -173,22 +166,10 @@ def fold_rows(table: Table, folds: int, seed: int, unlabelled: bool = True) -> l
     ]
 
 
-def make_folds(table: Table, folds: int, seed: int) -> list[tuple[list[Family], list[Window]]]:
-    """For each fold, the labelled families to train on, in random order, and the windows held out."""
-    return [
-        (_families(table, train), table.take(held).windows) for train, held in fold_rows(table, folds, seed)
-    ]
-
-
-def _families(table: Table, families: Sequence[Indices]) -> list[Family]:
-    windows = iter(table.take(np.concatenate(families)).windows)
-    return [list(islice(windows, len(rows))) for rows in families]
-
-
-def fit_on(name: str, ontology: Ontology, families: Sequence[Family], seed: int, epochs: int | None) -> Model:
+def fit_fold(name: str, table: Table, fold: Fold, seed: int = 0, epochs: int | None = None) -> Model:
     """A model to score with, which is not for saving: it keeps no record of its training."""
+    windows = table.take(np.concatenate(fold.train)).windows
     # Only the published models need a dev split, to stop on.
-    held = len(families) // 8 if name in PUBLISHED else 0
-    train, dev = (list(chain.from_iterable(part)) for part in (families[held:], families[:held]))
-    extractor = extractor_module(name).train(TrainingJob(name, ontology, train, dev, seed, epochs))
-    return Model(name, extractor, "unsaved", len(train[0].utterances))
+    held = sum(map(len, fold.train[: len(fold.train) // 8])) if name in PUBLISHED else 0
+    job = TrainingJob(name, table.ontology, windows[held:], windows[:held], seed, epochs)
+    return Model(name, extractor_module(name).train(job), "unsaved", len(windows[0].utterances))

@@ -10,6 +10,7 @@ import numpy as np
 import orjson
 
 from mieds import __version__
+from mieds.baseline.calibration import calibration_error
 from mieds.baseline.evaluation.mentions import MentionScore, SpanStatuses, mention_score, span_statuses
 from mieds.baseline.evaluation.metrics import (
     SCOPES,
@@ -24,7 +25,7 @@ from mieds.baseline.evaluation.metrics import (
     record_answers,
 )
 from mieds.baseline.evaluation.report import write_error_report
-from mieds.baseline.model import ModelSource, calibration_error, load_model, predict_table, shared_ontology
+from mieds.baseline.model import ModelSource, load_model, predict_table, shared_ontology
 from mieds.core.bootstrap import RESAMPLES
 from mieds.core.errors import MiedsError
 from mieds.core.language import gettext as _

@@ -232,15 +232,24 @@
 
   const searchBox = () => document.querySelector(".htx-taxonomy-dropdown:not(.ant-select-dropdown-hidden) input[name^=taxonomy-search]");
 
+  let justTicked = false;
   function readyForNextItem() {
+    justTicked = false;
     searchBox()?.focus();
     searchBox()?.select();
+  }
+
+  // A busy page handles keys before timers, so the next key may have to do the timer's work.
+  function afterTick() {
+    justTicked = true;
+    setTimeout(() => justTicked && readyForNextItem());
   }
 
   function windowKey(event) {
     const typed = event.key === "Process" || (event.key.length === 1 && !/[\d\s]/.test(event.key));
     const elsewhere = event.target.matches("textarea, input:not([type=checkbox]):not(.htx-taxonomy *)");
-    if (event.key === "Enter" && !event.isComposing && searchBox()) setTimeout(readyForNextItem);
+    if (event.key === "Enter" && !event.isComposing && searchBox()) afterTick();
+    else if (typed && justTicked) readyForNextItem();
     if (!typed || elsewhere) return;
     event.stopImmediatePropagation();
     if (!searchBox()) document.querySelector(".htx-taxonomy .ant-select-selector").dispatchEvent(new MouseEvent("mousedown", { bubbles: true }));
@@ -252,7 +261,7 @@
   let waitingText = "";
   function typeLater(text, tries = 50) {
     if (text && (waitingText += text) !== text) return;
-    searchBox()?.focus();
+    readyForNextItem();
     if (document.activeElement !== searchBox() && tries) return setTimeout(typeLater, 20, "", tries - 1);
     if (tries) document.execCommand("insertText", false, waitingText);
     waitingText = "";
@@ -555,7 +564,7 @@
   on("mouseup", (event) => form.byDialogue && afterDrag(event));
 
   on("click", (event) => {
-    if (event.target.closest(".htx-taxonomy-dropdown .ant-select-tree")) setTimeout(readyForNextItem);
+    if (event.target.closest(".htx-taxonomy-dropdown .ant-select-tree")) afterTick();
     if (!form.byDialogue) return;
     if (event.target.closest('button[name^="submit"]')) return refuseFaults(event);
     const buttons = [...document.querySelectorAll(".mieds-tools .lsf-label")];

@@ -164,6 +164,8 @@ def test_no_tick_is_lost_and_an_open_tab_follows_a_rename(annotator, run, window
     expect(page.get_by_text("还剩 3 个窗口")).to_be_visible()
     annotator.type_and_tick("xh", "心慌 有")
     page.route("**/api/**", lambda route: route.abort())
+    page.locator(".dialogue").click()  # the list closes, and must not keep the last search
+    expect(page.locator(".ant-select-tree")).to_be_hidden()
     annotator.type_and_tick("ty", "头晕 有")
     annotator.is_asked_on_closing()
     annotator.press("Control+Enter")

@@ -8,10 +8,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.metrics import precision_recall_fscore_support
 
+from mieds.baseline.calibration import calibration_error, fit_calibration
 from mieds.baseline.evaluation.evaluate import evaluate
 from mieds.baseline.evaluation.metrics import Answers, level_scores
 from mieds.baseline.evaluation.report import confusion
-from mieds.baseline.model import calibration_error, fit_calibration
 from mieds.core.errors import MiedsError
 from mieds.schemas.dialogue import Label, Window
 from mieds.schemas.ontology_file import cardiology

@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from mieds.baseline import prediction
-from mieds.baseline.evaluation.crossval import make_folds, out_of_fold
+from mieds.baseline.evaluation.crossval import fold_rows, out_of_fold
 from mieds.baseline.model import load_model
 from mieds.core.errors import MiedsError
 from mieds.schemas.parquet import read_table
@@ -67,11 +67,10 @@ def test_a_damaged_or_newer_model_is_refused(project, tmp_path):
 def test_folds_hold_out_each_dialogue_once_and_with_its_repeats(sample):
     copies = [w._replace(dialogue_id=w.dialogue_id + "-copy") for w in sample.windows[:80]]
     table = Table.from_windows(Kind.LABELLED, sample.windows + copies, sample.ontology)
-    folds = make_folds(table, 4, seed=1)
-    assert sorted(w.key for _, held_out in folds for w in held_out) == sorted(w.key for w in table.windows)
+    folds, ids = fold_rows(table, 4, seed=1), [i.removesuffix("-copy") for i in table.column("dialogue_id")]
+    assert sorted(row for fold in folds for row in fold.held_out) == list(range(len(table)))
     for train, held_out in folds:
-        trained = {window.dialogue_id.removesuffix("-copy") for family in train for window in family}
-        assert not trained & {window.dialogue_id.removesuffix("-copy") for window in held_out}
+        assert not {ids[row] for family in train for row in family} & {ids[row] for row in held_out}
 
 
 def test_out_of_fold_scores_line_up_with_the_rows(sample):

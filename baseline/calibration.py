@@ -1,0 +1,55 @@
+"""Making a model's probabilities true to how often it is right, and measuring how true they are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mieds.baseline.evaluation.metrics import Matrix
+
+# Nearly all candidates are hopeless. They would swamp the fit, and rescaling them changes nothing of use.
+_HOPELESS = 1e-3
+# A pull towards "no change", worth a few dozen labels, for small dev splits whose windows overlap.
+_PRIOR_WEIGHT = 5.0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    slope: float = 1.0
+    intercept: float = 0.0
+
+    def apply(self, probabilities: NDArray[np.float32]) -> NDArray[np.float32]:
+        if self == Calibration():
+            return probabilities
+        calibrated = probabilities.copy()
+        hopeful = probabilities > _HOPELESS
+        calibrated[hopeful] = 1 / (1 + np.exp(-self.slope * _logit(probabilities[hopeful]) - self.intercept))
+        return calibrated
+
+
+def fit_calibration(probabilities: NDArray[np.float32], chosen: Matrix, gold: Matrix) -> Calibration:
+    from scipy.optimize import minimize
+
+    fitted = chosen | (probabilities > 0.1)
+    logits, truth = _logit(probabilities[fitted]), gold[fitted]
+
+    def loss(parameters: NDArray[np.float64]) -> float:
+        slope, intercept = parameters
+        scaled = slope * logits + intercept
+        prior = _PRIOR_WEIGHT * ((slope - 1) ** 2 + intercept**2)
+        return float((np.logaddexp(0, scaled) - truth * scaled).sum() + prior)
+
+    return Calibration(*map(float, minimize(loss, [1.0, 0.0], bounds=[(0.05, 5), (-5, 5)]).x))
+
+
+def calibration_error(probabilities: NDArray[np.float64], right: Matrix) -> float | None:
+    """The mean gap between stated probability and the share that is right, over ten equal-width bins."""
+    if not len(probabilities):
+        return None
+    bins = np.minimum(probabilities * 10, 9).astype(np.intp)
+    return float(np.abs(np.bincount(bins, weights=probabilities - right)).sum() / len(probabilities))
+
+
+def _logit(probabilities: NDArray[np.float32]) -> NDArray[np.float64]:
+    clipped = probabilities.astype(np.float64).clip(1e-6, 1 - 1e-6)
+    return np.asarray(np.log(clipped / (1 - clipped)))
