@@ -6,11 +6,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mieds.baseline.evaluation.metrics import Matrix
+from mieds.schemas.scores import expit, logit
 
 # Nearly all candidates are hopeless. They would swamp the fit, and rescaling them changes nothing of use.
 _HOPELESS = 1e-3
 # A pull towards "no change", worth a few dozen labels, for small dev splits whose windows overlap.
 _PRIOR_WEIGHT = 5.0
+_SUREST = 1e-6  # the nearest to 0 or 1 that a probability counts as
 
 
 @dataclass(frozen=True)
@@ -23,7 +25,7 @@ class Calibration:
             return probabilities
         calibrated = probabilities.copy()
         hopeful = probabilities > _HOPELESS
-        calibrated[hopeful] = 1 / (1 + np.exp(-self.slope * _logit(probabilities[hopeful]) - self.intercept))
+        calibrated[hopeful] = expit(self.slope * logit(probabilities[hopeful], _SUREST) + self.intercept)
         return calibrated
 
 
@@ -31,7 +33,7 @@ def fit_calibration(probabilities: NDArray[np.float32], chosen: Matrix, gold: Ma
     from scipy.optimize import minimize
 
     fitted = chosen | (probabilities > 0.1)
-    logits, truth = _logit(probabilities[fitted]), gold[fitted]
+    logits, truth = logit(probabilities[fitted].astype(np.float64), _SUREST), gold[fitted]
 
     def loss(parameters: NDArray[np.float64]) -> float:
         slope, intercept = parameters
@@ -48,8 +50,3 @@ def calibration_error(probabilities: NDArray[np.float64], right: Matrix) -> floa
         return None
     bins = np.minimum(probabilities * 10, 9).astype(np.intp)
     return float(np.abs(np.bincount(bins, weights=probabilities - right)).sum() / len(probabilities))
-
-
-def _logit(probabilities: NDArray[np.float32]) -> NDArray[np.float64]:
-    clipped = probabilities.astype(np.float64).clip(1e-6, 1 - 1e-6)
-    return np.asarray(np.log(clipped / (1 - clipped)))

@@ -8,11 +8,13 @@ import click
 from mieds.baseline.endpoint import llm_options
 from mieds.baseline.extractor import MODULES
 from mieds.baseline.prediction import predict
+from mieds.baseline.selection import DEFAULT_COUNT, select_dialogues
 from mieds.baseline.serving import MAX_KILOBYTES, TOKEN_VARIABLE, serve_model
 from mieds.baseline.training import Training, train_baseline
 from mieds.core.console import (
     ANY_PATH,
     EXISTING_PATH,
+    counted,
     finish,
     json_option,
     language_option,
@@ -25,7 +27,6 @@ from mieds.core.console import (
     until_stopped,
 )
 from mieds.dataset.readers.commands import reader_options
-from mieds.dataset.readers.records import counted
 
 MODEL_NAME = click.Choice(list(MODULES), case_sensitive=False)
 epochs_option = click.option("--epochs", type=click.IntRange(1), help="The most epochs a neural model runs.")
@@ -120,6 +121,62 @@ def serve_command(model: str, **given: Any) -> None:
     """
     with until_stopped():
         serve_model(model, **given)
+
+
+@click.command("select")
+@click.argument("source", metavar="[WINDOWS]", type=EXISTING_PATH, default="windows.parquet")
+@click.option("-n", "--count", type=click.IntRange(1), default=DEFAULT_COUNT, help="Dialogues to pick.")
+@click.option(
+    "--labelled",
+    type=EXISTING_PATH,
+    multiple=True,
+    help="A table or splits whose dialogues are done or handed out; may be repeated.  "
+    "[default: labelled.parquet and annotations.parquet, if they are here]",
+)
+@click.option("--model", help="A model's folder, or lexicon.  [default: quick, trained on the labels so far]")
+@click.option("--random", "at_random", is_flag=True, help="Draw a fair sample instead, as for a test split.")
+@click.option("--again", is_flag=True, help="Pick the last batch anew, since it was not handed out.")
+@output_option("selected.parquet")
+@seed_option
+@json_option
+def select_command(
+    source: Path,
+    count: int,
+    labelled: tuple[Path, ...],
+    model: str | None,
+    at_random: bool,
+    again: bool,
+    output: Path,
+    seed: int,
+    as_json: bool,
+) -> None:
+    """Pick the dialogues most worth labelling next.
+
+    It prefers dialogues that are rich in rare or uncertain labels for their length, and leaves out repeats
+    and earlier batches.
+
+    \b
+    Example: mieds select windows.parquet --count 50
+    """
+    done = labelled or tuple(filter(Path.exists, map(Path, ("labelled.parquet", "annotations.parquet"))))
+    if done and not labelled:
+        say(f"Leaving out the dialogues in {' and '.join(map(str, done))}.")
+    result = select_dialogues(
+        source, output, labelled=done, model=model, count=count, at_random=at_random, seed=seed, again=again
+    )
+    if as_json:
+        print_json(result)
+    elif not at_random:
+        rows = [(pick.dialogue_id, " ".join(pick.items), pick.windows) for pick in result.picks[:20]]
+        print_table(["best dialogues", "likely to hold", "windows"], rows, text_columns=2)
+    say(f"Dialogues left out: {result.already_labelled:,} already labelled, {result.repeats:,} repeats.")
+    if result.handed_out:
+        say(f"Dialogues left out for being in earlier batches, not labelled yet: {result.handed_out:,}.")
+    windows = sum(pick.windows for pick in result.picks)
+    finish(
+        f"{output}: {len(result.picks):,} of {result.candidates:,} dialogues, {windows:,} windows",
+        f"mieds export-labelstudio {output} --by dialogue --annotators NAME,NAME",
+    )
 
 
 def print_training(training: Training) -> None:

@@ -1,6 +1,5 @@
 """The OpenAI-compatible server behind `llm`: which one it is, asking it, and remembering what it said."""
 
-import hashlib
 import os
 import sqlite3
 import ssl
@@ -17,7 +16,7 @@ from platformdirs import user_cache_path
 
 from mieds.core.console import F
 from mieds.core.errors import MiedsError
-from mieds.core.writing import to_json
+from mieds.core.writing import json_digest
 
 URL_VARIABLE, MODEL_VARIABLE, KEY_VARIABLE = "MIEDS_LLM_URL", "MIEDS_LLM_MODEL", "MIEDS_LLM_KEY"
 TIMEOUT_SECONDS, RETRIES, ANSWER_TOKENS = 600, 2, 1024
@@ -51,13 +50,9 @@ def llm_options(command: F) -> F:
     return command
 
 
-def digest(value: object) -> str:
-    return hashlib.sha256(to_json(value)).hexdigest()
-
-
 def cache_file(url: str) -> Path:
     """It exists once this user has named the address."""
-    return user_cache_path("mieds") / "llm" / f"{digest(url)[:16]}.sqlite"
+    return user_cache_path("mieds") / "llm" / f"{json_digest(url)[:16]}.sqlite"
 
 
 @dataclass(frozen=True)

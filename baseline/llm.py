@@ -15,16 +15,15 @@ from typing import Any
 
 import orjson
 
-from mieds.baseline.endpoint import Server, choose_server, digest
+from mieds.baseline.endpoint import Server, choose_server
 from mieds.baseline.extractor import TrainingJob, scores_of_mentions
 from mieds.baseline.llm_prompt import Question, answer_schema, choose_examples, opening_messages, questions_of
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log, track
-from mieds.core.reading import read_json
-from mieds.core.writing import to_json
+from mieds.core.reading import check_version, read_json
+from mieds.core.writing import json_digest, to_json
 from mieds.schemas.dialogue import Label, Mention, Window
 from mieds.schemas.ontology import Ontology
-from mieds.schemas.parquet import check_version
 from mieds.schemas.scores import Scores
 from mieds.text.mentions import Transcript
 from mieds.text.terms import fold
@@ -98,11 +97,11 @@ class LanguageModel:
 
     def _answers(self, questions: Sequence[Question], transcript: Transcript) -> list[Any]:
         """Each is cached as it comes, as positions and labels: the cache holds no text."""
-        job = digest([FORMAT_VERSION, self.server.model, self.prompt, self.schema])
+        job = json_digest([FORMAT_VERSION, self.server.model, self.prompt, self.schema])
 
         def key(q: Question) -> str:
             typed = [transcript.turns[turn].text for turn in (q.turn, q.asker) if turn is not None]
-            return digest([job, q.text, q.start, typed])
+            return json_digest([job, q.text, q.start, typed])
 
         keys, answers = list(map(key, questions)), dict[str, Any]()
         with self.server.cache() as cache:

@@ -18,7 +18,7 @@ from mieds.baseline.model_folder import FolderFormat
 from mieds.core.errors import MiedsError
 from mieds.core.parallel import in_parallel
 from mieds.core.reading import file_digest, read_json
-from mieds.core.writing import to_frame, to_json
+from mieds.core.writing import json_digest, to_frame, to_json
 from mieds.dataset.readers.records import RawOptions
 from mieds.dataset.repeats import exchange_digests, seen_dialogues
 from mieds.schemas.dialogue import (
@@ -154,7 +154,7 @@ def job_digest(job: TrainingJob) -> str:
 def _version(digest: str, extractor: Extractor) -> str:
     """An `llm` is another model whenever another one answers for it."""
     server = getattr(extractor, "server", None)
-    return hashlib.sha256(to_json([digest, server.model])).hexdigest()[:12] if server else digest
+    return json_digest([digest, server.model])[:12] if server else digest
 
 
 def fit(job: TrainingJob) -> Model:
@@ -207,9 +207,7 @@ def load_model(source: ModelSource, ontology: Ontology | None = None) -> Model:
     return Model(
         manifest["model"],
         extractor,
-        _version(
-            hashlib.sha256(to_json([manifest["files"], manifest["ontology"]])).hexdigest()[:12], extractor
-        ),
+        _version(json_digest([manifest["files"], manifest["ontology"]])[:12], extractor),
         manifest["window_size"],
         Calibration(**manifest["calibration"]),
         frozenset(digests["train"]),

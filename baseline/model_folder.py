@@ -8,9 +8,8 @@ from pathlib import Path
 from typing import Any
 
 from mieds.core.errors import MiedsError
-from mieds.core.reading import file_digest, read_json
+from mieds.core.reading import check_version, file_digest, read_json
 from mieds.core.writing import atomic_folder, check_replaceable, to_json
-from mieds.schemas.parquet import check_version
 
 
 @dataclass(frozen=True)

@@ -13,9 +13,9 @@ from mieds.baseline.model import Model, ModelSource, load_model, predict_table, 
 from mieds.baseline.workbook import SUFFIXES, Workbook, check_overwrite
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log, track
-from mieds.core.writing import atomic_file, check_own_lines, to_json
+from mieds.core.writing import atomic_open, check_own_lines, check_suffix, to_json
 from mieds.dataset.readers.records import DEFAULTS, RawOptions
-from mieds.dataset.segmenting import Paths, stream_windows
+from mieds.dataset.segmenting import Paths, is_raw, stream_windows
 from mieds.dataset.sources import carried_beside
 from mieds.dataset.split_folder import CROISSANT, Corpus, one_split
 from mieds.schemas.dialogue import Finding
@@ -30,12 +30,11 @@ from mieds.schemas.parquet import (
     is_path,
     is_table,
     name_of,
-    read_header,
     read_table,
-    stream_table,
+    table_parts,
     table_writer,
 )
-from mieds.schemas.table import PART_WINDOWS, Kind, Table
+from mieds.schemas.table import Kind, Table
 
 # A table, splits (whose test split is used) or raw consultations.
 Input: TypeAlias = "Corpus | Paths"
@@ -96,9 +95,7 @@ def predict(
             if path
             else kept.append
         )
-        lines = (
-            records and not book and stack.enter_context(stack.enter_context(atomic_file(records)).open("wb"))
-        )
+        lines = stack.enter_context(atomic_open(records)) if records and not book else None
         for part in track(parts, "Predicting"):
             predicted = predict_table(loaded, part)
             write(predicted.rows)
@@ -107,7 +104,7 @@ def predict(
                 lines.writelines(_line(record, carried) for record in dialogue_records(predicted))
             if book:
                 book.add(predicted, carried)
-            dialogues += len(predicted.rows["dialogue_id"].unique())
+            dialogues += len(predicted.dialogue_ids())
             windows += len(predicted)
             labels += predicted.label_counts().total()
         if book:
@@ -128,8 +125,7 @@ def predict(
 def _check_records(path: Path, table: Path | None) -> None:
     if table and table.resolve() == path.resolve():
         raise MiedsError(f"{path}: -o and --records name the same file. Choose another for one of them.")
-    if path.suffix.lower() in (".xls", ".xlsm", ".ods", ".et", ".tsv", ".parquet", ".html", ".sav", ".gz"):
-        raise MiedsError(f"{path}: give --records a name that ends in .xlsx, .csv or .jsonl.")
+    check_suffix(path, "records are a workbook, CSV or JSON Lines", *SUFFIXES, ".jsonl", ".json")
     if path.suffix.lower() in SUFFIXES:
         check_overwrite(path)
     else:
@@ -140,7 +136,7 @@ def _carried(part: Table, source: Input, wanted: Sequence[str]) -> Mapping[str, 
     """The raw file's further columns, by dialogue. For a table, `segment --carry` kept them beside it."""
     if "carried" in part.options:
         return dict(part.options["carried"])
-    ids = part.rows["dialogue_id"].unique().to_pylist()
+    ids = part.dialogue_ids()
     carried = carried_beside(source, ids) if is_path(source) and is_table(Path(source)) else {}
     if missing := set(wanted).difference(*carried.values()):
         raise MiedsError(
@@ -194,19 +190,3 @@ def _load(model: ModelSource, chosen: Ontology | None, otherwise: Ontology | Non
     if chosen and chosen != loaded.ontology:
         log.warning("This model keeps its own ontology, %s: --ontology is not used.", loaded.ontology.name)
     return loaded
-
-
-def is_raw(source: Any) -> bool:
-    if is_path(source):
-        return not is_table(Path(source))
-    return not isinstance(source, Table | TableResult) and "window_index" not in getattr(
-        source, "columns", ()
-    )
-
-
-def table_parts(source: Source) -> tuple[Table, Iterable[Table]]:
-    """A table without its rows, and its rows in parts. A file is read as they are needed."""
-    if is_path(source):
-        return read_header(source, *WINDOW_KINDS), stream_table(source, *WINDOW_KINDS, rows=2 * PART_WINDOWS)
-    table = read_table(source, *WINDOW_KINDS)
-    return table.take([]), [table]

@@ -17,7 +17,7 @@ from mieds.baseline.model import Model, ModelSource, fit, load_model, shared_ont
 from mieds.core.errors import MiedsError
 from mieds.core.parallel import in_parallel
 from mieds.core.progress import collector_paused, log
-from mieds.core.reading import read_json
+from mieds.core.reading import own_json
 from mieds.core.writing import locked, write_json
 from mieds.dataset.identity import counterparts
 from mieds.dataset.repeats import find_repeats
@@ -36,7 +36,6 @@ from mieds.schemas.parquet import (
     TableResult,
     Usual,
     check_overwrite,
-    check_version,
     destination,
     is_path,
     is_table,
@@ -146,13 +145,9 @@ def _earlier_batches(output: Path, again: bool) -> list[_Batch]:
     check_overwrite(output, Kind.WINDOWS)
     path, batches = output.with_name(BATCHES), []
     if path.exists():
-        data = read_json(path)
-        try:
-            check_version(data["version"], FORMAT_VERSION, path)
+        with own_json(path, FORMAT_VERSION, "not a list of picked batches. Move it away.") as data:
             for file, texts in data["batches"]:
                 batches.append(_Batch(file, [Dialogue(i, tuple(starmap(Utterance, t))) for i, t in texts]))
-        except (KeyError, TypeError, ValueError) as error:
-            raise MiedsError(f"{path}: not a list of picked batches. Move it away.") from error
     if is_table(output):
         if "select" not in (options := read_header(output).options):
             raise MiedsError(f"{output}: holds other windows, which would be lost. Choose another with -o.")
@@ -166,7 +161,7 @@ def _write_batches(batches: Sequence[_Batch], path: Path) -> None:
     listed = [
         (file, [(d.id, list(map(list, d.utterances))) for d in dialogues]) for file, dialogues in batches
     ]
-    write_json(path, {"version": FORMAT_VERSION, "batches": listed}, indent=False)
+    write_json(path, {"version": FORMAT_VERSION, "batches": listed}, indent=False, private=True)
 
 
 def rank_dialogues(
@@ -219,7 +214,7 @@ def _best_first(
 
 
 def _ids_and_sizes(table: Table) -> tuple[list[str], NDArray[np.intp]]:
-    return table.rows["dialogue_id"].unique().to_pylist(), np.bincount(table.dialogue_numbers())
+    return table.dialogue_ids(), np.bincount(table.dialogue_numbers())
 
 
 def _phrase_book(model: Model) -> PhraseBook | None:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from mieds.baseline.evaluation.crossval import fit_fold, fold_rows
 from mieds.dataset.mie import read_mie
-from mieds.dataset.spans import read_spans
+from mieds.dataset.spans import import_spans
 from mieds.schemas.ontology_file import cardiology, load_ontology
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
@@ -21,7 +21,7 @@ def cmdd(split):
 
 
 def chip():
-    return read_spans(DATA / "raw/chunyu-mdcfnpc.jsonl")
+    return import_spans(DATA / "raw/chunyu-mdcfnpc.jsonl", None).table
 
 
 def five_folds(table, name, epochs=None):

@@ -141,7 +141,7 @@ def _run_fold(
 def fold_rows(table: Table, folds: int, seed: int, unlabelled: bool = True) -> list[Fold]:
     """With `unlabelled`, the families that have no labels are held out too."""
     known = table.rows["labels"].is_valid().to_numpy()
-    ids, dialogue = table.rows["dialogue_id"].unique().to_pylist(), table.dialogue_numbers()
+    ids, dialogue = table.dialogue_ids(), table.dialogue_numbers()
     order = np.lexsort((table.rows["window_index"].to_numpy(), dialogue))
     with collector_paused():
         leader = {member: group[0] for group in find_repeats(table.dialogues()) for member in group}

@@ -137,8 +137,9 @@ def _aligned(predictions: Table, gold: Table, source: str) -> Table:
                 f"{source}: window {window.window_index} of dialogue {window.dialogue_id} has other text "
                 "than in the gold table. Run `mieds predict` on the gold table."
             )
-    aligned = predictions.take(map(row_of.__getitem__, keys))
-    return replace(aligned, rows=aligned.rows.set_column(0, "dialogue_id", labelled.rows["dialogue_id"]))
+    return predictions.take(row_of[key] for key in keys).with_columns(
+        dialogue_id=labelled.rows["dialogue_id"]
+    )
 
 
 @dataclass(frozen=True)

@@ -39,11 +39,10 @@ from mieds.baseline.neural.fitting import (
 from mieds.baseline.neural.skipgram import Vectors, load_vectors, train_vectors
 from mieds.core.errors import MiedsError
 from mieds.core.progress import track
-from mieds.core.reading import read_json
+from mieds.core.reading import check_version, read_json
 from mieds.core.writing import to_json
 from mieds.schemas.dialogue import Label, Utterance, Window, group_dialogues
 from mieds.schemas.ontology import Ontology
-from mieds.schemas.parquet import check_version
 from mieds.schemas.scores import Scores, to_matrix
 
 

@@ -16,22 +16,13 @@ from numpy.typing import NDArray
 
 from mieds.schemas.dialogue import Label
 from mieds.schemas.ontology import Ontology, Role
-from mieds.schemas.scores import to_matrix
+from mieds.schemas.scores import expit, logit, to_matrix
 from mieds.text.cues import Flag
 from mieds.text.mentions import Indices, Said, Statuses, Transcript, find_matches, read_matches, spread
 from mieds.text.stance import Reading
 from mieds.text.terms import Match, PhraseBook
 
 Floats = NDArray[np.float32]
-
-
-def expit(logits: Floats) -> Floats:
-    """scipy's takes five times as long, and a tenth of a second to import."""
-    return np.asarray(1 / (1 + np.exp(np.minimum(-logits, 80))))
-
-
-def logit(chances: Floats) -> Floats:
-    return np.asarray(np.log(chances / (1 - chances)), np.float32)
 
 
 class Stance(StrEnum):

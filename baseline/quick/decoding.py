@@ -3,10 +3,10 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from mieds.baseline.quick.candidates import Candidates, Floats, asserting, expit, opposites
+from mieds.baseline.quick.candidates import Candidates, Floats, asserting, opposites
 from mieds.baseline.quick.guard import Guard
 from mieds.schemas.dialogue import Mention
-from mieds.schemas.scores import Scores
+from mieds.schemas.scores import Scores, expit
 from mieds.text.clauses import whole_words
 from mieds.text.mentions import Said, as_mentions
 
@@ -81,13 +81,19 @@ def _mentions(
 
 
 def _apart(found: list[tuple[Said, str, float]], texts: list[str]) -> list[tuple[Said, str, float]]:
-    """Whole words, each marked once for an item. Listed phrases come first, then likelier ones."""
+    """Whole words, each marked once for an item. Listed phrases come first, then likelier ones.
+
+    A guess never lies on the very words of a listed phrase, where an annotator would see only one of them.
+    """
     kept, taken = [], set[tuple[int, int, int]]()
+    listed = {(said.turn, *said.match[:2]) for said, *_ in found if said.match.certain}
     for said, status, chance in sorted(found, key=lambda each: (not each[0].match.certain, -each[2])):
         start, end = said.match[:2]
         if not said.match.certain:
             start, end = whole_words(texts[said.turn], start, end)
             said = said._replace(match=said.match._replace(start=start, end=end))
+            if (said.turn, start, end) in listed:
+                continue
         places = [(said.turn, said.item, at) for at in range(start, end)]
         if taken.isdisjoint(places):
             kept.append((said, status, chance))

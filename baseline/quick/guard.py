@@ -11,9 +11,10 @@ from functools import cache
 import numpy as np
 from numpy.typing import NDArray
 
-from mieds.baseline.quick.candidates import Candidates, Floats, Sighting, Targets, asserting, expit, opposites
+from mieds.baseline.quick.candidates import Candidates, Floats, Sighting, Targets, asserting, opposites
 from mieds.schemas.dialogue import DOCTOR
 from mieds.schemas.ontology import Ontology, Role
+from mieds.schemas.scores import expit
 from mieds.text.cues import Flag
 from mieds.text.stance import Reading
 

@@ -19,13 +19,12 @@ from mieds.baseline.quick.spans import Spans, SpanStack, lessons, read_spans
 from mieds.baseline.quick.stack import Stack, correct, describe, fit_stack
 from mieds.baseline.quick.wording import Names
 from mieds.core.progress import collector_paused
-from mieds.core.reading import read_json
+from mieds.core.reading import check_version, read_json
 from mieds.core.trees import Trees
 from mieds.core.writing import to_json
 from mieds.dataset.synonyms import PhraseMiner
 from mieds.schemas.dialogue import Dialogue, Label, Mention, Window
 from mieds.schemas.ontology import Ontology
-from mieds.schemas.parquet import check_version
 from mieds.schemas.scores import Scores, to_matrix
 from mieds.text.mentions import Indices, Transcript
 from mieds.text.terms import Phrase, PhraseBook

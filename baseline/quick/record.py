@@ -8,9 +8,10 @@ from typing import Self
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from mieds.baseline.quick.candidates import Candidates, Floats, Targets, expit
+from mieds.baseline.quick.candidates import Candidates, Floats, Targets
 from mieds.baseline.quick.stack import Situation, Stack, fit_stack, flat_rows
 from mieds.schemas.dialogue import Window, group_dialogues
+from mieds.schemas.scores import expit
 
 FEWEST_CANDIDATES = 15_000  # with fewer, the network learns only noise
 _HIDDEN, _BATCH, _RATE, _DECAY, _DROPOUT = 64, 256, 3e-3, 0.05, 0.25

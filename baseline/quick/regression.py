@@ -12,9 +12,10 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from scipy import sparse
 
-from mieds.baseline.quick.candidates import Floats, Sightings, Targets, expit, logit
+from mieds.baseline.quick.candidates import Floats, Sightings, Targets
 from mieds.baseline.quick.wording import Hashes, Wording
 from mieds.core.parallel import cores
+from mieds.schemas.scores import expit, logit
 from mieds.text.mentions import Indices
 
 _MOST_STEPS, _REMEMBERED_STEPS, _SETTLED = 40, 5, 3e-4

@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from mieds.baseline.quick.candidates import Candidates, Floats, Sighting, Sightings, Targets, expit, sight
+from mieds.baseline.quick.candidates import Candidates, Floats, Sighting, Sightings, Targets, sight
 from mieds.baseline.quick.regression import Lesson
 from mieds.baseline.quick.stack import Situation, Stack, fit_stack
 from mieds.schemas.dialogue import DOCTOR, Dialogue, Mention
 from mieds.schemas.ontology import Ontology
+from mieds.schemas.scores import expit
 from mieds.text.mentions import Indices, Marks, Transcript, marked_matches, restate
 
 _FEW = 50  # mentions; counts far below this say little about how rare a status is

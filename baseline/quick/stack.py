@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mieds.baseline.quick.candidates import Candidates, Floats, Stance, Targets, expit
+from mieds.baseline.quick.candidates import Candidates, Floats, Stance, Targets
 from mieds.baseline.quick.regression import fit_logistic
 from mieds.core.trees import Trees
 from mieds.schemas.dialogue import DOCTOR
+from mieds.schemas.scores import expit
 
 
 @dataclass(frozen=True)
