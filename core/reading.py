@@ -51,6 +51,12 @@ def check_unpacked_size(unpacked: int, packed: int, path: Path) -> None:
         )
 
 
+def check_file(path: Path, needed: str) -> None:
+    if not path.is_file():
+        cause = f"a folder, where {needed} is needed" if path.exists() else "no such file"
+        raise MiedsError(f"{path}: {cause}.")
+
+
 @contextmanager
 def open_bytes(path: Path) -> Iterator[IO[bytes]]:
     """Open a file, unpacking it if it is gzip."""

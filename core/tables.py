@@ -6,6 +6,7 @@ import re
 import unicodedata
 import zipfile
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import chain, islice
@@ -20,13 +21,29 @@ import pyarrow.parquet as pq
 
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
-from mieds.core.reading import MAX_LINE_CHARACTERS, check_unpacked_size, read_blocks, read_bytes, read_start
+from mieds.core.reading import (
+    MAX_LINE_CHARACTERS,
+    check_file,
+    check_unpacked_size,
+    read_blocks,
+    read_bytes,
+    read_start,
+)
 from mieds.core.writing import to_json
 
 HEADER_ROWS = 50
 ALSO = "also:"  # before the name of a column that may be one of the others too
 SEPARATORS = ",\t;|，；"
+LINE = "#line"
+SECTION = "#section"
+HEADERS = b"headers"
+BATCH_ROWS = 65_536
 
+Columns = Mapping[str, Sequence[str]]  # each wanted column, and the headers that may hold it, best first
+
+_PARQUET, _ZIP, _OLD_EXCEL = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+# The apostrophe that `write_csv` puts before a formula, as against one that opens a quotation: '+'.
+_GUARD = re.compile(r"^'(?!-[\d.]+$)(?=[=+\-@\t\n])(?!.*'$)", re.DOTALL)
 _LONGEST_HEADER = 100_000
 
 
@@ -49,34 +66,30 @@ def plain_name(name: str) -> str:
 
 
 def find_header(
-    rows: Sequence[Sequence[str]], columns: Mapping[str, Sequence[str]], required: Collection[str], path: Path
+    rows: Sequence[Sequence[str]], columns: Columns, required: Collection[str], path: Path
 ) -> Header | None:
     """The first row that has the most wanted columns, the required ones among them."""
-    best = None
-    for line, cells in enumerate(rows, 1):
-        names = list(map(plain_name, cells))
-        positions: dict[str, int] = {}
-        for column, aliases in columns.items():
-            wanted = map(plain_name, (*aliases, column))
-            found = (names.index(name) for name in wanted if name and name in names)
-            if (
-                at := next((i for i in found if column.startswith(ALSO) or i not in positions.values()), None)
-            ) is not None:
-                positions[column] = at
-        if positions.keys() >= set(required) and len(positions) > (len(best.positions) if best else 0):
-            best = Header(line, cells, positions)
-    if best:
+    candidates = (Header(line, cells, _positions(cells, columns)) for line, cells in enumerate(rows, 1))
+    fitting = (header for header in candidates if header.positions and header.positions.keys() >= {*required})
+    if best := max(fitting, key=lambda header: len(header.positions), default=None):
         names = list(map(plain_name, best.cells))
-        for at in best.positions.values():
-            if names.count(names[at]) > 1:
-                raise MiedsError(
-                    f"{path}, line {best.line}: two columns are headed {best.cells[at]}. Rename one."
-                )
+        if twice := [best.cells[at] for at in best.positions.values() if names.count(names[at]) > 1]:
+            raise MiedsError(f"{path}, line {best.line}: two columns are headed {twice[0]}. Rename one.")
     return best
 
 
+def _positions(cells: Sequence[str], columns: Columns) -> dict[str, int]:
+    places = {name: at for at, cell in reversed(list(enumerate(cells))) if (name := plain_name(cell))}
+    positions: dict[str, int] = {}
+    for column, headers in columns.items():
+        found = [places[name] for name in map(plain_name, headers) if name in places]
+        if free := [at for at in found if column.startswith(ALSO) or at not in positions.values()]:
+            positions[column] = free[0]
+    return positions
+
+
 def find_separated_header(
-    text: str, columns: Mapping[str, Sequence[str]], required: Collection[str], path: Path
+    text: str, columns: Columns, required: Collection[str], path: Path
 ) -> Header | None:
     """The header near the start of a text, under whichever separator shows the most wanted columns."""
     lines = [line[:_LONGEST_HEADER] for line in text.split("\n", HEADER_ROWS)[:HEADER_ROWS]]
@@ -89,14 +102,12 @@ def find_separated_header(
 
 
 def missing_columns(
-    path: Path, rows: Sequence[Sequence[str]], columns: Mapping[str, Sequence[str]], required: Collection[str]
+    path: Path, rows: Sequence[Sequence[str]], columns: Columns, required: Collection[str]
 ) -> MissingColumnsError:
     filled = [", ".join(filter(None, row)) for row in rows[:HEADER_ROWS] if any(map(str.strip, row))]
     if not filled:
         return MissingColumnsError(f"{path}: is empty.")
-    needed = "; ".join(
-        " or ".join(list(dict.fromkeys(columns[name] or [name]))[:4]) for name in required or columns
-    )
+    needed = "; ".join(" or ".join(list(dict.fromkeys(columns[name]))[:4]) for name in required or columns)
     # A row that is no header may hold a patient's details.
     is_header = all(len(cell) <= 24 for cell in re.split(f"[{SEPARATORS}]", filled[0])) and re.fullmatch(
         rf"[^\d@{SEPARATORS}]*(?:\d?[{SEPARATORS}][^\d@{SEPARATORS}]*)+", filled[0]
@@ -105,18 +116,6 @@ def missing_columns(
     return MissingColumnsError(
         f"{path}: no row holds the headers needed ({needed}).{start} Add or rename the headers."
     )
-
-
-LINE = "#line"
-SECTION = "#section"
-HEADERS = b"headers"
-BATCH_ROWS = 65_536
-
-Columns = Mapping[str, Sequence[str]]
-
-_PARQUET, _ZIP, _OLD_EXCEL = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
-# The apostrophe that `write_csv` puts before a formula, as against one that opens a quotation: '+'.
-_GUARD = re.compile(r"^'(?!-[\d.]+$)(?=[=+\-@\t\n])(?!.*'$)", re.DOTALL)
 
 
 def is_binary_table(path: Path) -> bool:
@@ -128,11 +127,11 @@ def read_rows(
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """Yield each row's line number and its cells, as text without surrounding spaces.
 
-    `columns` gives each column's other headers, best first; case, spaces and underscores do not matter.
+    A column's own name is a header too; case, spaces and underscores do not matter.
     A column that the file lacks is an error if it is `required`, and is otherwise absent from the rows.
     """
     guarded = not is_binary_table(path)
-    for batch in read_batches(path, columns, required):
+    for batch in read_batches(path, _with_own_names(columns), required):
         for row in batch.to_pylist():
             line, _ = row.pop(LINE), row.pop(SECTION)
             yield line, {k: _GUARD.sub("", v) if guarded and v[:1] == "'" else v for k, v in row.items()}
@@ -142,16 +141,25 @@ def frame_rows(
     frame: Any, columns: Columns, required: Collection[str] = ()
 ) -> Iterator[tuple[int, dict[str, str]]]:
     """The same for a pandas DataFrame, whose rows are numbered from 1."""
-    names, place = list(map(str, frame.columns)), Path("The table")
-    header = find_header([names], columns, required, place)
-    if header is None:
-        raise missing_columns(place, [names], columns, required)
+    header = _only_header(
+        list(map(str, frame.columns)), _with_own_names(columns), required, Path("The table")
+    )
     for line, row in enumerate(frame.astype(object).fillna("").itertuples(index=False), 1):
         yield line, {name: _cell_text(row[at]).strip() for name, at in header.positions.items()}
 
 
+def _with_own_names(columns: Columns) -> Columns:
+    return {name: (*headers, name) for name, headers in columns.items()}
+
+
+def _only_header(names: Sequence[str], columns: Columns, required: Collection[str], path: Path) -> Header:
+    if header := find_header([names], columns, required, path):
+        return header
+    raise missing_columns(path, [names], columns, required)
+
+
 def read_batches(path: Path, columns: Columns, required: Collection[str] = ()) -> Iterator[pa.Table]:
-    """The same rows as Arrow tables, with the line in column `LINE` and no apostrophe removed.
+    """The rows as Arrow tables, found by the headers alone, with the line in `LINE` and apostrophes kept.
 
     `SECTION` counts the headers so far: one for each sheet, and for each file appended to another.
     The metadata lists each header with the column that it gave, if any, as JSON under `HEADERS`.
@@ -163,7 +171,8 @@ def read_batches(path: Path, columns: Columns, required: Collection[str] = ()) -
         text = {name: pc.utf8_trim_whitespace(cells[name].fill_null("")) for name in header.positions}
         empty = repeated_header = np.ones(len(lines), bool)
         for name, values in text.items():
-            empty = empty & np.asarray(pc.equal(values, ""))
+            if not name.startswith(ALSO):
+                empty = empty & np.asarray(pc.equal(values, ""))
             title = header.cells[header.positions[name]].strip()
             repeated_header = repeated_header & np.asarray(
                 pc.is_in(values, pa.array([title, "\ufeff" + title, f'\ufeff"{title}"']))
@@ -303,25 +312,29 @@ def _cell_text(value: object) -> str:
     return str(value)
 
 
-def _parquet(path: Path, columns: Columns, required: Collection[str]) -> Iterator[_Part]:
+@contextmanager
+def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
+    check_file(path, "a table")
+    # Python opens the file, since Arrow mishandles some non-ASCII paths on Windows.
     with path.open("rb") as file:
         try:
-            parquet = pq.ParquetFile(file)
-            names = parquet.schema_arrow.names
-            header = find_header([names], columns, required, path)
-            if header is None:
-                raise missing_columns(path, [names], columns, required)
-            row = 1
-            for batch in parquet.iter_batches(
-                BATCH_ROWS, columns=list({names[i] for i in header.positions.values()})
-            ):
-                cells = {name: _column_text(batch[names[at]], path) for name, at in header.positions.items()}
-                yield header, np.arange(row, row + len(batch)), cells
-                row += len(batch)
+            yield pq.ParquetFile(file)
         except (pa.ArrowException, OSError) as error:
             raise MiedsError(
                 f"{path}: not a whole Parquet file ({str(error).splitlines()[0]}). Copy or make it again."
             ) from error
+
+
+def _parquet(path: Path, columns: Columns, required: Collection[str]) -> Iterator[_Part]:
+    with open_parquet(path) as file:
+        names, row = file.schema_arrow.names, 1
+        header = _only_header(names, columns, required, path)
+        for batch in file.iter_batches(
+            BATCH_ROWS, columns=list({names[at] for at in header.positions.values()})
+        ):
+            cells = {name: _column_text(batch[names[at]], path) for name, at in header.positions.items()}
+            yield header, np.arange(row, row + len(batch)), cells
+            row += len(batch)
 
 
 def _column_text(values: pa.Array, path: Path) -> pa.Array:

@@ -5,10 +5,11 @@ breaks between messages. So a dialogue keeps its identity through `segment`, wha
 """
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict, deque
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import replace
 from functools import cache
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +22,9 @@ from mieds.dataset.readers.records import DEFAULTS, Run
 from mieds.dataset.turns import Turns, join_messages
 from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Window, fingerprint, group_dialogues
 from mieds.schemas.table import Table
+
+Old = TypeVar("Old")
+New = TypeVar("New")
 
 _PLACEHOLDER = any_of(re.escape(p) for kind, zh in PLACEHOLDERS.items() for p in (zh, f"[{kind.upper()}]"))
 _DIALOGUES_AT_ONCE = 5000
@@ -133,3 +137,17 @@ def counterparts(ours: Table, theirs: Table) -> dict[str, str]:
     pairs = [(w, windows[w.key]) for w in ours.of_dialogues(namesakes).windows if w.key in windows]
     differing = {one.dialogue_id for (one, _), same in zip(pairs, same_text(pairs), strict=True) if not same}
     return found | {name: name for name in group_dialogues(one for one, _ in pairs) if name not in differing}
+
+
+def pair_off(
+    old: Iterable[tuple[Old, Hashable]], new: Iterable[tuple[New, Hashable]], pairs: dict[New, Old]
+) -> None:
+    """Add to `pairs` the keys that are in none yet and bear the same mark, such as a text, in order."""
+    waiting, paired = defaultdict[Hashable, deque[New]](deque), set(pairs.values())
+    for key, mark in new:
+        if key not in pairs:
+            waiting[mark].append(key)
+    for other, mark in old:
+        if other not in paired and waiting.get(mark):
+            pairs[waiting[mark].popleft()] = other
+            paired.add(other)

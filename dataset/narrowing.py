@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mieds.core.errors import MiedsError
-from mieds.schemas.dialogue import Dialogue
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import CARDIOLOGY_FILE, load_ontology
-from mieds.schemas.parquet import Source, is_table, read_table
+from mieds.schemas.parquet import Source
 from mieds.text.terms import PhraseBook, fold, listed_phrases
 
 if TYPE_CHECKING:
@@ -59,7 +58,7 @@ def narrow_ontology(
         # An item that the user added belongs to their speciality.
         kept |= {key for key in whole.items if key[1] not in listed or listed[key[1]] & wanted}
     if named_in is not None:
-        counts = _dialogues_naming(whole, _dialogues(named_in))
+        counts = _dialogues_naming(whole, named_in)
         kept |= {key for key, count in counts.items() if count >= min_dialogues}
         if not kept:
             raise MiedsError(
@@ -91,24 +90,13 @@ def _specialities_by_item() -> dict[str, set[str]]:
     return listed
 
 
-def _dialogues(source: Any) -> Iterable[Dialogue]:
-    from mieds.dataset.segmenting import named_paths, read_dialogues
-
-    paths = named_paths(source) if isinstance(source, str | Path | list | tuple) else None
-    if paths and len(paths) == 1 and is_table(Path(paths[0])):
-        return read_table(paths[0]).dialogues()
-    is_raw = isinstance(source, str | Path | list | tuple) or (
-        hasattr(source, "columns") and "window_index" not in source.columns
-    )
-    return read_dialogues(source) if is_raw else read_table(source).dialogues()
-
-
-def _dialogues_naming(ontology: Ontology, dialogues: Iterable[Dialogue]) -> Counter[tuple[str, str]]:
+def _dialogues_naming(ontology: Ontology, source: Any) -> Counter[tuple[str, str]]:
+    from mieds.dataset.segmenting import stream_dialogues
     from mieds.text.mentions import listed_matches
 
     book, items = PhraseBook(listed_phrases(ontology)), list(ontology.items)
     counts: Counter[tuple[str, str]] = Counter()
-    for dialogue in dialogues:
+    for dialogue in stream_dialogues(source):
         matches = (match for turn in dialogue.utterances for match in listed_matches(book, fold(turn.text)))
         counts.update({items[match.phrase.item] for match in matches})
     return counts

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Utterance
-from mieds.schemas.table import Table
+from mieds.schemas.table import Table, cut_windows
 
 _PAUSES = "。！？，；：、…～.!?,;:~"
 _FIRST_CJK = "\u2e80"
@@ -24,7 +24,9 @@ class Sources(NamedTuple):
     paths: list[Path]
     lines: NDArray[np.int64]
     carried: dict[str, pa.Array]
-    names: dict[int, list[str]]  # of people, in its id, its file's name or its speakers'
+    names: dict[
+        int, list[str]
+    ]  # of people, in its id, its file's name, its speakers' or its patient's column
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,9 @@ class Turns:
 
     def counts(self) -> NDArray[np.int64]:
         return np.bincount(self.dialogue, minlength=len(self.ids))
+
+    def windows(self, size: int, step: int) -> pa.Table:
+        return cut_windows(self.ids, self.counts(), self.by_doctor, self.texts, size, step)
 
     def dialogues(self) -> Iterator[Dialogue]:
         """A dialogue for every id, even one that has no turn left."""

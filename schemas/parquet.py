@@ -14,6 +14,7 @@ import pyarrow.parquet as pq
 
 from mieds.core.errors import MiedsError
 from mieds.core.reading import check_version as check_version
+from mieds.core.tables import open_parquet
 from mieds.core.writing import atomic_open, check_suffix
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import cardiology, ontology_from_data
@@ -89,7 +90,7 @@ def is_table(path: Path) -> bool:
     with path.open("rb") as file:
         if file.read(4) != b"PAR1":
             return False
-    with _opened(path) as parquet:
+    with open_parquet(path) as parquet:
         return "window_index" in parquet.schema_arrow.names
 
 
@@ -100,7 +101,7 @@ def read_table(path: Source, *kinds: Kind) -> Table:
         table = path if isinstance(path, Table) else path.table
         _check_kind(table.kind, kinds, name)
     elif is_path(path):
-        with _opened(Path(path)) as file:
+        with open_parquet(Path(path)) as file:
             table = _filled(_header(file.schema_arrow, name, kinds), file.read(), name)
     else:
         rows = _frame_rows(path)
@@ -122,14 +123,14 @@ def _frame_rows(frame: Any) -> pa.Table:
 
 def read_header(path: str | Path, *kinds: Kind) -> Table:
     """A table's kind, ontology and options, with no rows."""
-    with _opened(Path(path)) as file:
+    with open_parquet(Path(path)) as file:
         return _header(file.schema_arrow, str(path), kinds)
 
 
 def stream_table(path: str | Path, *kinds: Kind, rows: int = BATCH_ROWS) -> Iterator[Table]:
     """Read a table in parts of about `rows` rows. A run of one dialogue's rows is never cut."""
     path = Path(path)
-    with _opened(path) as file:
+    with open_parquet(path) as file:
         header = _header(file.schema_arrow, str(path), kinds)
         held = header.rows
         for batch in file.iter_batches(rows):
@@ -197,22 +198,6 @@ def check_overwrite(path: Path, kind: Kind) -> None:
         if found != kind:
             what = f"a table of kind '{found}'" if found else "something else"
             raise MiedsError(f"{path}: already holds {what}, which would be lost. Choose another with -o.")
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[pq.ParquetFile]:
-    if not path.is_file():
-        raise MiedsError(
-            f"{path}: {'a folder, where a table is needed' if path.exists() else 'no such file'}."
-        )
-    # Python opens the file, since Arrow mishandles some non-ASCII paths on Windows.
-    with path.open("rb") as file:
-        try:
-            yield pq.ParquetFile(file)
-        except (pa.ArrowException, OSError) as error:
-            raise MiedsError(
-                f"{path}: not a whole Parquet file ({str(error).splitlines()[0]}). Copy or make it again."
-            ) from error
 
 
 def _header(schema: pa.Schema, name: str, kinds: tuple[Kind, ...]) -> Table:

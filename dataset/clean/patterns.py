@@ -47,7 +47,7 @@ class Haystack:
     """Texts laid end to end, to be searched for hints that few of them hold."""
 
     def __init__(self, lines: bytes, ends: Sequence[int], positions: Sequence[int]) -> None:
-        self._lines, self._ends, self.positions = lines, ends, positions
+        self._lines, self._ends, self._positions = lines, ends, positions
 
     @classmethod
     def of(cls, texts: pa.Array) -> Self:
@@ -65,11 +65,11 @@ class Haystack:
 
     def holding(self, hint: str) -> dict[int, bytes]:
         """The texts in which a match starts, each with a line break after it, by position."""
-        search, lines, ends, found, start = _searcher(f"(?m){hint}"), self._lines, self._ends, {}, 0
-        while start < len(lines) and (match := search(lines, start)):
+        pattern, lines, ends, found, start = f"(?m){hint}", self._lines, self._ends, {}, 0
+        while start < len(lines) and (match := _searcher(pattern)(lines, start)):
             at = bisect_right(ends, match.start())
             start = ends[at]
-            found[self.positions[at - 1]] = lines[ends[at - 1] : start]
+            found[self._positions[at - 1]] = lines[ends[at - 1] : start]
         return found
 
 

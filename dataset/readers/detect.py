@@ -2,14 +2,15 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from mieds.core.errors import MiedsError
+from mieds.core.json_values import is_json
 from mieds.core.reading import open_text
 from mieds.core.tables import is_binary_table
 from mieds.dataset.readers.json_files import (
     has_nested_messages,
-    is_json,
     parquet_values,
     read_json_file,
     read_values,
@@ -32,20 +33,28 @@ SKIPPED_SUFFIX = ".skipped.jsonl"
 _START_CHARACTERS = 100_000
 _NOT_DATA = re.compile(
     r"^(?:~\$|readme|licen[cs]e|thumbs\.db$|desktop\.ini$)"
-    r"|\.(?:md|ya?ml|py|ipynb|sh|log|html?|pdf|png|jpe?g|gif|bmp|mp[34]|wav|m4a|amr|skipped\.jsonl|sources\.csv)$",
+    r"|\.(?:md|ya?ml|py|ipynb|sh|log|html?|pdf|png|jpe?g|gif|bmp|mp[34]|wav|m4a|amr)$"
+    # What a project's folder remembers holds dialogues too.
+    r"|\.(?:skipped\.jsonl|sources\.csv|(?:key|verdicts)\.json)$|^(?:campaign.*|selections|croissant)\.json$",
     re.IGNORECASE,
 )
 
 
-def find_files(paths: Sequence[str | Path], run: Run) -> list[Path]:
+def read_files(paths: Sequence[Path], run: Run) -> Iterator[Batch]:
     """The files named and those in the folders named, each once, with 2.txt before 10.txt."""
     files: dict[Path, Path] = {}
-    for path in map(Path, paths):
+    for path in paths:
         if not path.exists():
             raise MiedsError(f"{path}: no such file or folder.")
         for file in _in_folder(path, run) if path.is_dir() else [path]:
             files.setdefault(file.resolve(), file)
-    return list(files.values())
+    usual = run.options
+    if usual.columns.get("id") == "none":
+        run.whole_files.update(files)
+    as_one_dialogue = replace(usual, columns={"id": "none", **usual.columns})
+    for resolved, file in files.items():
+        run.options = as_one_dialogue if resolved in run.whole_files else usual
+        yield from _read_file(file, run)
 
 
 def _in_folder(folder: Path, run: Run) -> Iterator[Path]:
@@ -60,7 +69,7 @@ def _in_folder(folder: Path, run: Run) -> Iterator[Path]:
                 yield path
 
 
-def read_file(path: Path, run: Run) -> Iterator[Batch]:
+def _read_file(path: Path, run: Run) -> Iterator[Batch]:
     if not path.is_file():
         raise MiedsError(f"{path}: a pipe or device, which cannot be read twice. Save it to a file first.")
     run.tally.files += 1

@@ -11,20 +11,19 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
-import pyarrow.parquet as pq
 
 from mieds.core.json_values import is_json as is_json
 from mieds.core.json_values import parse_json, read_document
 from mieds.core.reading import read_blocks, read_start, read_utf8_blocks
+from mieds.core.tables import open_parquet
 from mieds.dataset.clean.patterns import matching, strings
+from mieds.dataset.readers.grouping import group_rows
 from mieds.dataset.readers.json_records import (
     BROKEN,
     JsonShapes,
-    parse_lines,
     read_records,
 )
-from mieds.dataset.readers.messages import group_rows
-from mieds.dataset.readers.records import BATCH_MESSAGES, CARRIED, Batch, Run, batch_records, text_array
+from mieds.dataset.readers.records import BATCH_MESSAGES, Batch, Run, batch_records, text_array
 
 _TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
 
@@ -47,7 +46,7 @@ def _parsed(first_line: int, block: bytes, path: Path, shapes: JsonShapes) -> Ba
     message = head.pop(keys["messages"])[0]
     inner = shapes.keys(message)
     if (
-        keys.keys() & {"opening", "answer", "system"}
+        keys.keys() & {"opening", "answer", "system", "person"}
         or shapes.run.options.carry
         or not shapes.is_message(message)
     ):
@@ -90,7 +89,7 @@ def read_json_file(path: Path, start: str, run: Run) -> Iterator[Batch]:
     if example is None:
         return read_values(lambda _: read_document(path), path, run)
     if JsonShapes(run).is_lone_message(example):
-        return read_values(lambda which: parse_lines(read_blocks(path), path, which), path, run)
+        return read_values(lambda which: _parse_lines(read_blocks(path), path, which), path, run)
     return _dialogue_lines(path, run)
 
 
@@ -108,6 +107,18 @@ def _value_on_a_line(start: str) -> Any:
     return values[0] if values and len(lines) > 1 and not opens_document else None
 
 
+def _parse_lines(blocks: Iterable[tuple[int, str]], path: Path, run: Run) -> Values:
+    """Each line's number and value, or `BROKEN` for a line that was set aside."""
+    for first, block in blocks:
+        for line, text in enumerate(block.rstrip().split("\n"), first):
+            if text and not text.isspace():
+                try:
+                    yield line, parse_json(text.strip("\ufeff,"))
+                except ValueError as error:
+                    run.reject(path, line, str(error), text)
+                    yield line, BROKEN
+
+
 def _dialogue_lines(path: Path, run: Run) -> Iterator[Batch]:
     shapes = JsonShapes(run)
     for line, block in read_utf8_blocks(path):
@@ -119,23 +130,23 @@ def _dialogue_lines(path: Path, run: Run) -> Iterator[Batch]:
         except UnicodeDecodeError:
             deque(read_blocks(path), 0)  # raises, with the place
             raise
-        yield from batch_records(read_records(parse_lines([(line, text)], path, run), path, run), path)
+        yield from batch_records(read_records(_parse_lines([(line, text)], path, run), path, run), path)
 
 
 def has_nested_messages(path: Path, run: Run) -> bool:
     """Whether this is a Parquet file with a list of messages in each row."""
     if read_start(path, 4) != b"PAR1":
         return False
-    with path.open("rb") as file:
-        schema = pq.read_schema(file)
+    with open_parquet(path) as file:
+        schema = file.schema_arrow
     keys = JsonShapes(run).keys(dict.fromkeys(schema.names))
     lists = (keys[field] for field in ("messages", "history", "question") if field in keys)
     return any(pa.types.is_nested(schema.field(key).type) for key in lists)
 
 
 def parquet_values(path: Path) -> Values:
-    with path.open("rb") as file:
-        batches = pq.ParquetFile(file).iter_batches(2_000)
+    with open_parquet(path) as file:
+        batches = file.iter_batches(2_000)
         yield from enumerate((row for batch in batches for row in batch.to_pylist()), 1)
 
 
@@ -152,19 +163,18 @@ def read_values(read: Callable[[Run], Values], path: Path, run: Run) -> Iterator
     return batch_records(read_records(values, path, run), path)
 
 
-def _rows(values: Iterable[tuple[int, Any]], path: Path, run: Run) -> Iterator[pa.Table]:
-    shapes = JsonShapes(run)
+def _rows(values: Values, path: Path, run: Run) -> Iterator[pa.Table]:
+    """Values that are each a message, as the rows of a table."""
+    shapes, further = JsonShapes(run), list(run.options.carried_columns)
 
     def messages() -> Iterator[tuple[Any, ...]]:
         for line, value in values:
+            head = value if isinstance(value, dict) else {}
             try:
-                head = value if isinstance(value, dict) else {}
                 name, carried = shapes.id_of(head) or "", shapes.carried(head)
-                extras = [carried.get(header, "") for header in run.options.carry]
                 shapes.note_left_out(head)
-                yield from (
-                    [(name, line, *m, *extras) for m in shapes.message(value)] if value is not BROKEN else ()
-                )
+                for message in shapes.message(value) if value is not BROKEN else ():
+                    yield name, line, *message, *(carried.get(column, "") for column in further)
             except ValueError as error:
                 run.reject(path, line, str(error), value)
 
@@ -172,6 +182,4 @@ def _rows(values: Iterable[tuple[int, Any]], path: Path, run: Run) -> Iterator[p
     while part := list(islice(rows, BATCH_MESSAGES)):
         ids, lines, *cells = zip(*part, strict=True)
         columns = [text_array(ids), pa.array(lines, pa.int64()), *map(text_array, cells)]
-        yield pa.table(
-            columns, ["id", "line", "speaker", "text", "order", *(CARRIED + h for h in run.options.carry)]
-        )
+        yield pa.table(columns, ["id", "line", "speaker", "text", "order", *further])

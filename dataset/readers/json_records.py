@@ -1,4 +1,4 @@
-"""Parsing JSON of any size, and finding dialogues in it under the keys and in the shapes that people use."""
+"""Finding dialogues in parsed JSON, under the keys and in the shapes that people use."""
 
 import re
 from collections.abc import Iterable, Iterator
@@ -11,43 +11,19 @@ from mieds.core.json_values import parse_json
 from mieds.core.json_values import read_document as read_document
 from mieds.core.tables import plain_name
 from mieds.dataset.clean.mask import personal_labels
-from mieds.dataset.readers.records import Record, Run
+from mieds.dataset.readers.records import CARRIED, PERSON, Record, Run
 from mieds.dataset.readers.speakers import SYSTEM
 from mieds.dataset.readers.transcript import break_lines, has_speakers, split_transcript
 from mieds.schemas.dialogue import DOCTOR, PATIENT
 
-BROKEN = object()
-
-
-def parse_lines(blocks: Iterable[tuple[int, str]], path: Path, run: Run) -> Iterator[tuple[int, Any]]:
-    """Each line's number and value, or `BROKEN` for a line that was set aside."""
-    for first, block in blocks:
-        for line, text in enumerate(block.rstrip().split("\n"), first):
-            if text and not text.isspace():
-                try:
-                    yield line, parse_json(text.strip("\ufeff,"))
-                except ValueError as error:
-                    run.reject(path, line, str(error), text)
-                    yield line, BROKEN
+BROKEN = object()  # stands for a line that was set aside
 
 
 MAX_WRAPPERS = 4
 SPAN_KEYS = ("mentions", "ner", "BIO_label", "entities", "spans")  # under which a message keeps its labels
 
-_FIELDS = (
-    "id",
-    "speaker",
-    "text",
-    "order",
-    "messages",
-    "opening",
-    "question",
-    "answer",
-    "instruction",
-    "title",
-    "history",
-    "system",
-)
+_EXCHANGE = ("question", "answer", "instruction", "title")
+_FIELDS = ("id", "speaker", "text", "order", "messages", "opening", "history", "system", "person", *_EXCHANGE)
 # What a language model was told to be, as against a question's title.
 _PROMPT = re.compile(
     r"(?i)[你您](?:现在|将)?(?:是|作为|扮演)|(?:假设|假如|如果|现在)[你您]是|作为一[名个位]|^请.{0,30}(?:回答|解答|回复)"
@@ -76,11 +52,7 @@ class JsonShapes:
             if "speaker" not in keys and "type" in value:
                 keys["speaker"] = "type"  # Chunyu's API: p or d
             if "question" not in keys or "answer" not in keys:
-                keys = {
-                    field: key
-                    for field, key in keys.items()
-                    if field not in ("question", "answer", "instruction", "title")
-                }
+                keys = {field: key for field, key in keys.items() if field not in _EXCHANGE}
             self.run.tally.labels_dropped |= "speaker" in keys and not value.keys().isdisjoint(SPAN_KEYS)
             if len(self._shapes) < _REMEMBERED_SHAPES:
                 self._shapes[shape] = keys
@@ -175,8 +147,7 @@ class JsonShapes:
             and keys.get("history", "") == keys.get("messages")
             and not any(isinstance(m, dict) for m in messages)
         ):
-            said = list(self._history(messages))
-            messages = [{"speaker": speaker, "text": text} for speaker, text in said]
+            messages = [{"speaker": speaker, "text": text} for speaker, text in self._history(messages)]
         speakers, texts, orders = self.messages(messages)
         opening = head[keys["opening"]] if "opening" in keys else None
         if isinstance(opening, str) and opening.strip() and not any(opening.strip() in t for t in texts[:3]):
@@ -189,8 +160,7 @@ class JsonShapes:
         """The speakers and texts of a patient's question and a doctor's answer, after any history."""
         keys = self.keys(value)
         question, answer, instruction, title, prompt = (
-            _first_text(value.get(keys.get(field, "")))
-            for field in ("question", "answer", "instruction", "title", "system")
+            _first_text(value.get(keys.get(field, ""))) for field in (*_EXCHANGE, "system")
         )
         said = [(SYSTEM, prompt)]
         if history := value.get(keys.get("history", "")):
@@ -227,19 +197,15 @@ class JsonShapes:
 
     def carried(self, value: dict[str, Any]) -> dict[str, str]:
         """The values that the user asked for, from the object or from one such as `patient` inside it."""
-        if not self.run.options.carry:
-            return {}
-        plain = {plain_name(key): cell for key, cell in _plain_values(value)}
-        found = {
-            h: _scalar(plain[plain_name(h)], h) for h in self.run.options.carry if plain_name(h) in plain
-        }
-        self.run.carried_found.update(found)
-        return found
+        person, carry = value.get(self.keys(value).get("person", "")), self.run.options.carry
+        plain = {plain_name(key): cell for key, cell in _plain_values(value)} if carry else {}
+        found = {CARRIED + header: _scalar(plain.get(plain_name(header)), header) for header in carry}
+        return found | {PERSON: person} if isinstance(person, str) else found
 
     def note_left_out(self, value: dict[str, Any]) -> None:
         if (shape := tuple(value)) not in self._noted and len(self._noted) < _REMEMBERED_SHAPES:
             self._noted.add(shape)
-            used = [key for field, key in self.keys(value).items() if field != "title"]
+            used = [key for field, key in self.keys(value).items() if field not in ("title", "person")]
             taken = set(map(plain_name, (*used, *self.run.options.carry)))
             others = [key for key, _ in _plain_values(value) if plain_name(key) not in taken]
             self.run.leave_out_columns(
@@ -358,12 +324,8 @@ def read_records(values: Iterable[tuple[int, Any]], path: Path, run: Run) -> Ite
             try:
                 yield shapes.record(dialogue, line, name)
             except ValueError as error:
-                run.reject(
-                    path,
-                    line,
-                    f"under {name!r}, {error}" if name and _impersonal([name]) else str(error),
-                    dialogue,
-                )
+                place = f"under {name!r}, " if name and _impersonal([name]) else ""
+                run.reject(path, line, f"{place}{error}", dialogue)
 
 
 def _is_window(value: dict[str, Any]) -> bool:

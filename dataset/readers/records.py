@@ -66,6 +66,7 @@ _NAMES = {
     "title": ["title 标题"],
     "history": ["history chat_history 历史 历史对话"],
     "system": ["system system_prompt"],
+    "person": ["patient_name real_name 患者姓名 病人姓名 患儿姓名 就诊人姓名 就诊人 姓名"],
     # In the exports of chat programs.
     "kind": ["type msg_type message_type type_name 消息类型"],
     "nickname": ["NickName 昵称"],
@@ -73,6 +74,8 @@ _NAMES = {
 }
 # The headers and keys under which people keep each field, best first, in any case and spacing.
 FIELD_NAMES = {field: tuple(" ".join(lines).split()) for field, lines in _NAMES.items()}
+CARRIED = ALSO  # before the name of a carried column
+PERSON = CARRIED + "#person"  # the patient's name, which is carried only so that it can be masked
 
 
 @dataclass(frozen=True)
@@ -93,11 +96,17 @@ class RawOptions:
 
     def names_of(self, name: str) -> tuple[str, ...]:
         """The headers or keys that may hold a field, best first."""
-        if name in self.columns:
-            return () if self.columns[name] == "none" else (self.columns[name],)
-        if (usual := self.usual_columns.get(name)) == "none":
+        option = "text" if name == "transcript" else name
+        if option in self.columns:
+            return () if self.columns[option] == "none" else (self.columns[option],)
+        if (usual := self.usual_columns.get(option)) == "none":
             return () if name == "order" else FIELD_NAMES[name]
         return (usual, *FIELD_NAMES[name]) if usual else FIELD_NAMES[name]
+
+    @property
+    def carried_columns(self) -> dict[str, tuple[str, ...]]:
+        """Each one's name in a batch, and the headers or keys that may hold it."""
+        return {CARRIED + header: (header,) for header in self.carry} | {PERSON: FIELD_NAMES["person"]}
 
     @property
     def may_lack_ids(self) -> bool:
@@ -106,7 +115,6 @@ class RawOptions:
 
 
 DEFAULTS = RawOptions()
-CARRIED = ALSO  # before the name of a carried column
 
 
 @dataclass(frozen=True)
@@ -202,7 +210,7 @@ class Record(NamedTuple):
     texts: Sequence[str]
     orders: Sequence[str] = ()
     lines: Sequence[int] = ()
-    carried: Mapping[str, str] = {}
+    carried: Mapping[str, str] = {}  # by the names of `RawOptions.carried_columns`
 
 
 @dataclass(frozen=True)
@@ -226,6 +234,7 @@ class Run:
 
     options: RawOptions
     examples: Examples = field(default_factory=Examples)
+    whole_files: set[Path] = field(default_factory=set)  # known to be one dialogue each
     on_broken: Callable[[Broken], None] = refuse
     tally: Tally = field(default_factory=Tally)
 
@@ -236,6 +245,16 @@ class Run:
     def reject(self, path: Path, line: int, problem: str, record: Any) -> None:
         self.on_broken(Broken(path, line, problem, record))
         self.tally.skipped += 1
+
+    def show_broken(self, broken: Broken) -> None:
+        self.examples.add("skipped", f"{broken.file}, line {broken.line}", broken.problem, "")
+
+    def check_carried(self) -> None:
+        if missing := [header for header in self.options.carry if header not in self.carried_found]:
+            raise MiedsError(
+                f"--carry {missing[0]}: no file has values under such a column or key. "
+                f"Those left out are: {', '.join(self.tally.columns_left_out) or 'none'}."
+            )
 
     def leave_out(self, what: str, text: str) -> None:
         self.tally.left_out[what] += 1
@@ -296,7 +315,7 @@ def _batch(records: list[Record], path: Path) -> Batch:
     }
     for name in dict.fromkeys(name for record in records for name in record.carried):
         values = text_array([record.carried.get(name, "") for record in records])
-        columns[CARRIED + name] = values.take(columns["dialogue"])
+        columns[name] = values.take(columns["dialogue"])
     return Batch([path] * len(records), [record.id or "" for record in records], pa.table(columns))
 
 

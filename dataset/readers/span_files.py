@@ -9,9 +9,9 @@ from pathlib import Path
 from typing import Any
 
 from mieds.core.errors import MiedsError
-from mieds.core.reading import open_text
-from mieds.dataset.readers.json_files import is_json
-from mieds.dataset.readers.json_records import SPAN_KEYS, JsonShapes, read_document
+from mieds.core.json_values import is_json, read_document
+from mieds.core.reading import check_file, open_text
+from mieds.dataset.readers.json_records import SPAN_KEYS, JsonShapes
 from mieds.dataset.readers.records import RawOptions, Run, text_array
 from mieds.dataset.readers.speakers import unknown_speakers
 from mieds.dataset.turns import Turns, join_messages
@@ -41,10 +41,7 @@ _MARKS = str.maketrans("，：", ",:")
 
 
 def json_values(path: Path) -> Iterator[tuple[int, Any]]:
-    if not path.is_file():
-        raise MiedsError(
-            f"{path}: {'a folder, where a file is needed' if path.exists() else 'no such file'}."
-        )
+    check_file(path, "a file")
     with open_text(path) as file:
         if not is_json(file.read(10_000)):
             raise MiedsError(

@@ -20,8 +20,8 @@ from mieds.core.tables import (
     plain_name,
     read_batches,
 )
+from mieds.dataset.readers.grouping import group_rows
 from mieds.dataset.readers.json_records import JsonShapes
-from mieds.dataset.readers.messages import group_rows
 from mieds.dataset.readers.records import CARRIED, Batch, RawOptions, Record, Run, batch_records
 from mieds.dataset.readers.speakers import SYSTEM
 from mieds.dataset.readers.transcript import break_lines
@@ -29,21 +29,8 @@ from mieds.dataset.readers.transcript import break_lines
 _FIELDS = ("id", "speaker", "text", "order")
 _MESSAGES = (*_FIELDS, "nickname", "remark", "kind")
 _EXCHANGES = ("id", "question", "answer", "instruction", "history", "system", "title")
-# A column's own name counts as its header. This keeps `id` from matching when the user has named another.
-_MARK = " as read"
 # WeChat's codes, and other programs' words. A row of such a kind with no text is no turn.
-_NOTICES = [
-    "10000",
-    "10002",
-    "system",
-    "revoke",
-    "系统",
-    "系统消息",
-    "系统通知",
-    "撤回",
-    "撤回消息",
-    "拍一拍",
-]
+_NOTICES = "^(?:1000[02]|system|revoke|系统(?:消息|通知)?|撤回(?:消息)?|拍一拍)$"
 _MEDIA = (
     r"(?i)^(?:3|34|4[23789]|50|image|img|voice|audio|video|file|emoji|sticker"
     "|图片|语音|视频|文件|(?:动画)?表情包?)$"
@@ -52,27 +39,18 @@ _LABELS = {"label", "labels", "ner", "mentions", "entities", "spans", "biolabel"
 
 
 def _columns(options: RawOptions, fields: Iterable[str]) -> dict[str, tuple[str, ...]]:
-    names = {field: options.names_of(field) for field in fields}
-    if "transcript" in names:
-        usual = [options.usual_columns["text"]] if "text" in options.usual_columns else []
-        transcript = (*usual, *names.pop("transcript"))
-        names["text"] = options.names_of("text") if "text" in options.columns else transcript
-    return {field + _MARK: headers for field, headers in names.items() if headers}
+    """A whole transcript is a row's text, under other headers."""
+    names = {"text" if field == "transcript" else field: options.names_of(field) for field in fields}
+    return {field: headers for field, headers in names.items() if headers}
 
 
 def _rows(path: Path, run: Run, fields: Sequence[str]) -> Iterator[pa.Table]:
     """With a column for each field that the file has, and for each carried one."""
-    options = run.options
-    named = [field for field, header in options.columns.items() if header != "none" and field in fields]
-    needed = ("question", "answer") if "answer" in fields else ("text",)
-    carried = {CARRIED + header: (header,) for header in options.carry}
-    columns = _columns(options, fields) | carried
+    columns = _columns(run.options, fields)
+    needed = ["question", "answer"] if "answer" in fields else ["text"]
+    needed += [field for field in run.options.columns if field in columns and field not in needed]
     try:
-        for rows in read_batches(
-            path, columns, [field + _MARK for field in dict.fromkeys([*needed, *named])]
-        ):
-            names = [name.removesuffix(_MARK) for name in rows.column_names]
-            yield rows.rename_columns(names).replace_schema_metadata(rows.schema.metadata)
+        yield from read_batches(path, columns | run.options.carried_columns, needed)
     except MissingColumnsError as error:
         raise MissingColumnsError(
             f"{error.message} Or name them with --id-column, --speaker-column and --text-column."
@@ -82,7 +60,7 @@ def _rows(path: Path, run: Run, fields: Sequence[str]) -> Iterator[pa.Table]:
 def has_header(start: str, path: Path, options: RawOptions) -> bool:
     """Whether a text file starts like a table, as against a transcript."""
     header = find_separated_header(start, _columns(options, _FIELDS), (), path)
-    if header and (len(header.positions) > 1 or ("text" + _MARK in header.positions and header.line == 1)):
+    if header and (len(header.positions) > 1 or ("text" in header.positions and header.line == 1)):
         return True
     exchange = _columns(options, ("question", "answer"))
     return find_separated_header(start, exchange, exchange, path) is not None
@@ -119,42 +97,37 @@ def read_table_file(path: Path, run: Run) -> Iterator[Batch]:
 
 
 def _note_columns(rows: pa.Table, run: Run) -> list[str]:
-    """Tally the headers that are left out and those that are carried. Gives the former."""
-    unused = {None, "title" + _MARK}
+    """Tally the headers that give no message, and give them."""
+    unused = {None, "title"}
     if "speaker" in rows.column_names and all(map(run.speakers.role, pc.unique(rows["speaker"]).to_pylist())):
-        unused |= {"nickname" + _MARK, "remark" + _MARK}
+        unused |= {"nickname", "remark"}
     others = [header for header, column in orjson.loads(rows.schema.metadata[HEADERS]) if column in unused]
     carried = set(map(plain_name, run.options.carry))
     run.leave_out_columns(header for header in others if plain_name(header) not in carried)
     run.tally.labels_dropped |= not _LABELS.isdisjoint(map(plain_name, others))
-    run.carried_found.update(
-        name.removeprefix(CARRIED) for name in rows.column_names if name.startswith(CARRIED)
-    )
     return others
 
 
 def _messages(rows: pa.Table, run: Run) -> pa.Table:
     given = dict(zip(rows.column_names, rows.columns, strict=True))
-    cells = {name: given.get(name, pa.repeat("", len(rows))) for name in _FIELDS}
+    blank = pa.repeat("", len(rows))
+    cells = {name: given.get(name, blank) for name in _FIELDS}
     if pc.any(pc.match_substring_regex(pc.unique(cells["id"]), "[０-９]")).as_py():
         cells["id"] = pc.utf8_normalize(cells["id"], "NFKC")
     if "nickname" in given and "speaker" not in run.options.columns:
         # A chat's sender is an account, which people know by the name that they gave it or by its nickname.
-        for name in filter(given.__contains__, ("remark", "nickname")):
-            known = [
-                speaker for speaker in pc.unique(cells["speaker"]).to_pylist() if run.speakers.role(speaker)
-            ]
-            stays = pc.is_in(cells["speaker"], pa.array(known, pa.string()))
-            stays = pc.or_(stays, pc.equal(given[name], ""))
-            if name == "nickname" and "remark" in given:
-                stays = pc.or_(stays, pc.not_equal(given["remark"], ""))
-            cells["speaker"] = pc.if_else(stays, cells["speaker"], given[name])
+        called = given["nickname"]
+        if "remark" in given:
+            called = pc.if_else(pc.equal(given["remark"], ""), called, given["remark"])
+        known = pa.array(filter(run.speakers.role, pc.unique(cells["speaker"]).to_pylist()), pa.string())
+        stays = pc.or_(pc.is_in(cells["speaker"], known), pc.equal(called, ""))
+        cells["speaker"] = pc.if_else(stays, cells["speaker"], called)
     if "kind" in given:
         kind = pc.replace_substring_regex(given["kind"], r"\.0+$", "")
-        blank = pc.and_(pc.match_substring_regex(kind, _MEDIA), pc.equal(cells["text"], ""))
-        no_speech = pc.or_(pc.is_in(kind, pa.array(_NOTICES)), blank)
+        media = pc.and_(pc.match_substring_regex(kind, _MEDIA), pc.equal(cells["text"], ""))
+        no_speech = pc.or_(pc.match_substring_regex(kind, _NOTICES), media)
         cells["speaker"] = pc.if_else(no_speech, SYSTEM, cells["speaker"])
-    carried = {CARRIED + h: given.get(CARRIED + h, pa.repeat("", len(rows))) for h in run.options.carry}
+    carried = {name: given.get(name, blank) for name in run.options.carried_columns}
     return pa.table({"id": cells.pop("id"), "line": rows[LINE], **cells, **carried, SECTION: rows[SECTION]})
 
 
@@ -165,7 +138,7 @@ def _records(path: Path, run: Run, fields: Sequence[str]) -> Iterator[dict[str, 
 
 
 def _record(row: dict[str, Any], *messages: Any) -> Record:
-    carried = {name.removeprefix(CARRIED): row[name] for name in row if name.startswith(CARRIED)}
+    carried = {name: row[name] for name in row if name.startswith(CARRIED)}
     return Record(row.get("id"), row[LINE], *messages)._replace(carried=carried)
 
 

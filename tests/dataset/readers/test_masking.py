@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from mieds.dataset.clean import mask as masking
 from mieds.dataset.clean.mask import PLACEHOLDERS, mask_texts
+from mieds.dataset.clean.scanning import detect, merged
 from mieds.dataset.identity import same_text
 from mieds.schemas.dialogue import Dialogue, Mention, Utterance
 from mieds.schemas.ontology_file import cardiology
@@ -142,10 +143,7 @@ def test_a_table_is_masked_with_its_labels_and_spans_kept():
 
 def test_the_prefilter_hides_nothing_from_the_detectors(chunyu):
     texts = [c.replace("@", v) for _, c, v in CASES] + [window.utterances[-1] for window in chunyu.windows]
-    everything = range(len(masking.DETECTORS))
-    assert mask_texts(texts) == [
-        masking._masked(t, masking._merged(masking._detect(t, everything))) for t in texts
-    ]
+    assert mask_texts(texts) == [masking._masked(t, merged(detect(t))) for t in texts]
 
 
 PIECES = [
