@@ -28,7 +28,7 @@ STAGES = {
         "ontology": ("schemas", "Write an ontology file to edit, or check one."),
     },
     "Better labels": {
-        "select": ("dataset", "Pick the dialogues most worth labelling next."),
+        "select": ("baseline", "Pick the dialogues most worth labelling next."),
         "agreement": ("annotate", "Measure how well annotators agree."),
         "audit": ("dataset.auditing", "Find repeats, likely label errors and leftover personal details."),
         "assist": ("annotate.suggestions", "Serve live suggestions to a server that is run elsewhere."),

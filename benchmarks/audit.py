@@ -21,7 +21,7 @@ from corpora import DATA, chunyu, chunyu_halves, cmdd
 from mieds.baseline.evaluation.crossval import out_of_fold
 from mieds.dataset.auditing.audit import audit, fold_options
 from mieds.dataset.auditing.label_errors import find_suspects
-from mieds.dataset.spans import read_spans
+from mieds.dataset.spans import import_spans
 from mieds.dataset.splits import build_splits
 from mieds.schemas.parquet import table_writer
 from mieds.schemas.table import Kind, Table
@@ -132,7 +132,7 @@ def accuracy(name, clean, scored, seeds):
 
 def mention_accuracy(share=0.03):
     """On CHIP-MDCFNPC, a mention is found if it is among a tenth as many suspects as there are mentions."""
-    clean, rng = read_spans(DATA / "raw/chunyu-mdcfnpc.jsonl"), random.Random(0)
+    clean, rng = import_spans(DATA / "raw/chunyu-mdcfnpc.jsonl", None).table, random.Random(0)
     ontology, dialogues = clean.ontology, clean.dialogues()
     named = [(d.id, m) for d in dialogues for m in d.mentions if m.label in ontology.label_index]
     wrong = {

@@ -83,8 +83,8 @@ def file_digest(path: Path) -> str:
 
 
 def _recognise(data: bytes, path: Path) -> CharsetMatch:
-    # All of it must decode. Only one byte's look is judged, so no odd character makes UTF-8 pass for GBK.
-    match = from_bytes(data, cp_isolation=["utf_8", "gb18030", "utf_16"], steps=1, chunk_size=1).best()
+    # All of it must decode. Its look is not judged, since an odd character would make UTF-8 pass for GBK.
+    match = from_bytes(data, cp_isolation=["utf_8", "gb18030", "utf_16"], steps=1, chunk_size=0).best()
     if match is None:
         raise MiedsError(f"{path}: not text in UTF-8, GBK or UTF-16. Save it as UTF-8.")
     return match

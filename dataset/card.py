@@ -7,8 +7,6 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any, Self
 
-import numpy as np
-import pyarrow as pa
 import pyarrow.compute as pc
 import yaml
 
@@ -123,19 +121,19 @@ def hub_license(text: str | None) -> dict[str, str]:
     return {"license": "other", "license_name": named, "license_link": text if "://" in text else CARD}
 
 
-def license_text(text: str | None) -> str | None:
+def _license_text(text: str | None) -> str | None:
     return text if (known := hub_license(text)["license"]) == "other" else known
 
 
-def languages(splits: Mapping[str, Table]) -> list[str]:
+def _languages(splits: Mapping[str, Table]) -> list[str]:
     """Chinese, English or both, going by the script of a tenth of the utterances or more."""
-    texts = pa.concat_arrays(
-        [pc.list_flatten(t.rows["utterances"].combine_chunks()) for t in splits.values()]
-    )
-    chinese = np.asarray(pc.match_substring_regex(texts, r"\p{Han}"))
-    english = np.asarray(pc.match_substring_regex(texts, "[A-Za-z]{2}")) & ~chinese
-    counts = {"zh": chinese.sum(), "en": english.sum()}
-    return [code for code, found in counts.items() if 10 * found >= sum(counts.values()) > 0] or ["zh"]
+    counts = Counter[str]()
+    for table in splits.values():
+        texts = pc.list_flatten(table.rows["utterances"])
+        others = texts.filter(pc.invert(pc.match_substring_regex(texts, r"\p{Han}")))
+        counts["zh"] += len(texts) - len(others)
+        counts["en"] += pc.sum(pc.match_substring_regex(others, "[A-Za-z]{2}"), min_count=0).as_py()
+    return [code for code, found in counts.items() if 10 * found >= counts.total() > 0] or ["zh"]
 
 
 def public_options(options: Mapping[str, Any]) -> dict[str, Any]:
@@ -155,7 +153,7 @@ def _is_figure(value: object) -> bool:
     return all(map(_is_figure, value)) if isinstance(value, list) else isinstance(value, int | float | None)
 
 
-def dataset_card(description: Description, splits: Mapping[str, Table], counts: Mapping[str, Counts]) -> str:
+def dataset_card(description: Description, splits: Mapping[str, Table]) -> str:
     """Markdown with the header by which Hugging Face `datasets` finds the splits."""
     # `datasets` refuses a split with no rows.
     files = [{"split": _HUGGING_FACE_SPLITS[s], "path": f"{s}.parquet"} for s in SPLITS if len(splits[s])]
@@ -163,13 +161,16 @@ def dataset_card(description: Description, splits: Mapping[str, Table], counts: 
     header = {
         "pretty_name": description.title,
         **hub_license(description.license),
-        "language": languages(splits),
+        "language": _languages(splits),
         "task_categories": ["text-classification", *["token-classification"] * bool(with_mentions)],
         "tags": ["medical"],
         "configs": [{"config_name": "default", "data_files": files}],
     }
     ontology, options = splits["train"].ontology, splits["train"].options
-    work = options.get("adjudicate", {})
+    work, counts = options.get("adjudicate", {}), {name: count(table) for name, table in splits.items()}
+    decisions = Counter(
+        decision for table in splits.values() for decision in table.column("decision") if decision
+    )
     spread = [items_by_dialogue(splits[name]).sum(axis=0).tolist() for name in SPLITS]
     items = zip(ontology.items.items(), *spread, strict=True)
     return render(
@@ -177,18 +178,25 @@ def dataset_card(description: Description, splits: Mapping[str, Table], counts: 
         "card.md",
         header=yaml.safe_dump(header, allow_unicode=True, sort_keys=False),
         description=description,
-        licence=description.license and license_text(description.license),
+        licence=description.license and _license_text(description.license),
         summary=SUMMARY,
         sizes=size_table(counts),
         statuses=status_table(counts),
         ontology=ontology,
         items=[[category, item.name, item.gloss, *dialogues] for ((category, _), item), *dialogues in items],
-        decisions=Counter(
-            d for table in splits.values() for d in table.column("decision") if d
-        ).most_common(),
+        decisions=decisions.most_common(),
         options=options,
         with_mentions=with_mentions,
-        agreement=_agreement_rows(work.get("agreement") or {}),
+        agreement=[
+            [
+                level,
+                _shown(f["kappa"]),
+                _shown(*f["ci"] or [None]),
+                *map(_shown, (f["alpha"], f["raw_agreement"])),
+            ]
+            for level, f in (work.get("agreement") or {}).items()
+            if isinstance(f, Mapping)
+        ],
         mention_agreement=[
             [name, _shown(found["value"]), _shown(*found["ci"] or [None])]
             for name, key in (("span F1", "span_f1"), ("status kappa", "status_kappa"))
@@ -196,20 +204,6 @@ def dataset_card(description: Description, splits: Mapping[str, Table], counts: 
         ],
         text=_markdown_text,
     )
-
-
-def _agreement_rows(agreement: Mapping[str, Any]) -> list[list[str]]:
-    return [
-        [
-            level,
-            _shown(f["kappa"]),
-            _shown(*f["ci"] or [None]),
-            _shown(f["alpha"]),
-            _shown(f["raw_agreement"]),
-        ]
-        for level, f in agreement.items()
-        if isinstance(f, Mapping)
-    ]
 
 
 def _shown(*values: float | None) -> str:
@@ -261,11 +255,11 @@ def croissant_metadata(
         "conformsTo": "http://mlcommons.org/croissant/1.0",
         "name": description.title,
         "description": SUMMARY,
-        "license": license_text(description.license),
+        "license": _license_text(description.license),
         "url": description.url or _NO_URL,
         "creator": {"@type": "sc:Organization", "name": description.creator or _NO_CREATOR},
         "datePublished": date.today().isoformat(),
-        "inLanguage": languages(splits),
+        "inLanguage": _languages(splits),
         "distribution": files,
         "recordSet": list(map(_record_set, digests)),
     }

@@ -1,4 +1,4 @@
-"""The commands that import, export, audit and split a labelled corpus."""
+"""The commands that import, export and split a labelled corpus."""
 
 import re
 from collections.abc import Mapping
@@ -7,7 +7,6 @@ from typing import Any
 
 import click
 
-from mieds.baseline.selection import DEFAULT_COUNT, select_dialogues
 from mieds.core.console import (
     EXISTING_PATH,
     finish,
@@ -17,7 +16,6 @@ from mieds.core.console import (
     print_json,
     print_table,
     say,
-    seed_option,
 )
 from mieds.dataset.card import Counts, size_table, status_table
 from mieds.dataset.mie import export_mie, import_mie
@@ -116,12 +114,7 @@ def _parse_sizes(context: click.Context, option: click.Parameter, text: str | No
 )
 @click.option("--seed", type=click.IntRange(0, 2**31 - 1), help="Another one deals anew.  [default: 0]")
 @json_option
-def build_splits_command(
-    source: Path,
-    output: Path,
-    as_json: bool,
-    **options: Any,
-) -> None:
+def build_splits_command(source: Path, output: Path, as_json: bool, **options: Any) -> None:
     """Split by dialogue into train, dev and test.
 
     Repeats stay on one side and rare items are spread in proportion. The folder is ready to publish.
@@ -166,59 +159,3 @@ def _training_hint(folder: Path, splits: Mapping[str, Counts]) -> str:
 def _print_statistics(splits: Mapping[str, Counts]) -> None:
     print_table(*size_table(splits))
     print_table(*status_table(splits))
-
-
-@click.command("select")
-@click.argument("source", metavar="[WINDOWS]", type=EXISTING_PATH, default="windows.parquet")
-@click.option("-n", "--count", type=click.IntRange(1), default=DEFAULT_COUNT, help="Dialogues to pick.")
-@click.option(
-    "--labelled",
-    type=EXISTING_PATH,
-    multiple=True,
-    help="A table or splits whose dialogues are done or handed out; may be repeated.  "
-    "[default: labelled.parquet and annotations.parquet, if they are here]",
-)
-@click.option("--model", help="A model's folder, or lexicon.  [default: quick, trained on the labels so far]")
-@click.option("--random", "at_random", is_flag=True, help="Draw a fair sample instead, as for a test split.")
-@click.option("--again", is_flag=True, help="Pick the last batch anew, since it was not handed out.")
-@output_option("selected.parquet")
-@seed_option
-@json_option
-def select_command(
-    source: Path,
-    count: int,
-    labelled: tuple[Path, ...],
-    model: str | None,
-    at_random: bool,
-    again: bool,
-    output: Path,
-    seed: int,
-    as_json: bool,
-) -> None:
-    """Pick the dialogues most worth labelling next.
-
-    It prefers dialogues that are rich in rare or uncertain labels for their length, and leaves out repeats
-    and earlier batches.
-
-    \b
-    Example: mieds select windows.parquet --count 50
-    """
-    done = labelled or tuple(filter(Path.exists, map(Path, ("labelled.parquet", "annotations.parquet"))))
-    if done and not labelled:
-        say(f"Leaving out the dialogues in {' and '.join(map(str, done))}.")
-    result = select_dialogues(
-        source, output, labelled=done, model=model, count=count, at_random=at_random, seed=seed, again=again
-    )
-    if as_json:
-        print_json(result)
-    elif not at_random:
-        rows = [(pick.dialogue_id, " ".join(pick.items), pick.windows) for pick in result.picks[:20]]
-        print_table(["best dialogues", "likely to hold", "windows"], rows, text_columns=2)
-    say(f"Dialogues left out: {result.already_labelled:,} already labelled, {result.repeats:,} repeats.")
-    if result.handed_out:
-        say(f"Dialogues left out for being in earlier batches, not labelled yet: {result.handed_out:,}.")
-    windows = sum(pick.windows for pick in result.picks)
-    finish(
-        f"{output}: {len(result.picks):,} of {result.candidates:,} dialogues, {windows:,} windows",
-        f"mieds export-labelstudio {output} --by dialogue --annotators NAME,NAME",
-    )

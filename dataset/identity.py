@@ -151,3 +151,12 @@ def pair_off(
         if other not in paired and waiting.get(mark):
             pairs[waiting[mark].popleft()] = other
             paired.add(other)
+
+
+def pair_best(candidates: Iterable[tuple[float, New, Old]], pairs: dict[New, Old]) -> None:
+    """The same for keys that are only alike, each pair after a figure that is lowest for the likeliest."""
+    paired = set(pairs.values())
+    for _, key, other in sorted(candidates):
+        if key not in pairs and other not in paired:
+            pairs[key] = other
+            paired.add(other)

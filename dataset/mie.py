@@ -11,7 +11,7 @@ from typing import Any
 from mieds.core.errors import MiedsError
 from mieds.core.progress import collector_paused, log
 from mieds.core.reading import read_json, read_start
-from mieds.core.writing import atomic_folder, locked, to_json, write_bytes, write_json
+from mieds.core.writing import atomic_folder, check_suffix, locked, to_json, write_bytes, write_json
 from mieds.dataset.card import Counts, Description, count
 from mieds.dataset.repeats import find_repeats
 from mieds.dataset.split_folder import (
@@ -20,7 +20,6 @@ from mieds.dataset.split_folder import (
     UNUSED,
     Corpus,
     check_folder,
-    names_a_file,
     read_corpus,
     write_checksums,
     write_splits,
@@ -28,9 +27,20 @@ from mieds.dataset.split_folder import (
 from mieds.schemas.dialogue import CHINESE_SPEAKERS, PADDING, Label, Window, group_dialogues
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import MIE_STATUS_KEY, load_ontology
-from mieds.schemas.parquet import SPLITS, TableResult, is_path, is_table, name_of, read_header, write_table
+from mieds.schemas.parquet import (
+    SPLITS,
+    TableResult,
+    check_overwrite,
+    is_path,
+    name_of,
+    write_table,
+)
 from mieds.schemas.table import Kind, Table
 
+ONTOLOGY_FILE = "ontology.json"
+SYNONYMS_FILE = "example_dict.json"
+
+_FILE_STEMS = {"train": "train", "dev": "dev|val|valid|validation", "test": "test"}
 _LABEL = re.compile(r"(.+?)[:：](.+)-状态[:：](.+)", re.DOTALL)
 _EMPTY_OR_MIE = re.compile(rb'\Z|\[\s*\[\s*\{\s*"utterances"')
 _SPEAKERS = {f"{name}{colon}": speaker for speaker, name in CHINESE_SPEAKERS.items() for colon in ":："}
@@ -114,12 +124,6 @@ def _record(window: Window) -> dict[str, list[str]]:
     }
 
 
-ONTOLOGY_FILE = "ontology.json"
-SYNONYMS_FILE = "example_dict.json"
-
-_FILE_STEMS = {"train": "train", "dev": "dev|val|valid|validation", "test": "test"}
-
-
 @dataclass(frozen=True)
 class Imported(TableResult):
     output: Path
@@ -150,31 +154,22 @@ def import_mie(
     """
     source = Path(source)
     scheme = _ontology_for(source if source.is_dir() else source.parent, ontology, synonyms)
-    if source.is_dir():
-        output = Path(output or "splits")
-        check_folder(output)
-        tables = _read_release(source, scheme, drop_unknown)
-        with locked(output):
-            _check_not_adjudicated(output / "train.parquet")
-            counts = write_splits(tables, output, Description())
-        table = tables["train"]
-    else:
-        output = Path(output or "labelled.parquet")
-        table = read_mie(source, scheme, drop_unknown)
-        if not len(table):
-            raise MiedsError(f"{source}: holds no windows. Check that it is the right file.")
-        with locked(output):
-            _check_not_adjudicated(output)
+    output, table = Path(output or ("splits" if source.is_dir() else "labelled.parquet")), None
+    with locked(output):
+        if source.is_dir():
+            check_folder(output)
+            check_overwrite(output / "train.parquet", Kind.LABELLED, "import-mie")
+            tables = _read_release(source, scheme, drop_unknown)
+            write_splits(tables, output, Description())
+        else:
+            check_overwrite(output, Kind.LABELLED, "import-mie")
+            if not len(table := read_mie(source, scheme, drop_unknown)):
+                raise MiedsError(f"{source}: holds no windows. Check that it is the right file.")
             write_table(table, output)
-        counts = {"all": count(table)}
-    left_out = table.options["import-mie"]
-    return Imported(
-        output,
-        counts,
-        left_out["dropped_labels"],
-        left_out["empty_dialogues"],
-        _made=None if source.is_dir() else table,
-    )
+            tables = {"all": table}
+    left_out = next(iter(tables.values())).options["import-mie"]
+    counts = {name: count(each) for name, each in tables.items()}
+    return Imported(output, counts, left_out["dropped_labels"], left_out["empty_dialogues"], _made=table)
 
 
 def export_mie(source: Corpus, output: str | Path | None = None) -> Exported:
@@ -191,12 +186,10 @@ def export_mie(source: Corpus, output: str | Path | None = None) -> Exported:
             f"{name_of(source)}: no window is labelled. Run `mieds adjudicate` or `mieds predict` first."
         )
     output = Path(output or ("mie" if splits else "mie.json"))
-    if output.suffix.lower() == ".parquet" or (output / CROISSANT).exists():
+    check_suffix(output, "the MIE format is JSON", ".json", ".gz")
+    if (output / CROISSANT).exists():
         raise MiedsError(f"{output}: is a place for tables, not for JSON. Choose another with -o.")
-    as_file = output.suffix.lower() in (".json", ".gz")
-    if not as_file and names_a_file(output):
-        raise MiedsError(f"{output}: the MIE format is JSON. Name it {output.stem}.json with -o.")
-    if splits and not as_file:
+    if splits and output.suffix.lower() not in (".json", ".gz"):
         with atomic_folder(output, CHECKSUMS, stale=[f"{UNUSED}.json"]) as partial:
             for name, split in splits.items():
                 write_mie(split, partial / f"{name}.json")
@@ -215,11 +208,6 @@ def _ontology_for(folder: Path, ontology: str | Path | None, synonyms: str | Pat
             synonyms = folder / SYNONYMS_FILE
             log.info(f"Adding the synonyms in {synonyms}.")
     return load_ontology(ontology, synonyms)
-
-
-def _check_not_adjudicated(output: Path) -> None:
-    if is_table(output) and "adjudicate" in read_header(output).options:
-        raise MiedsError(f"{output}: holds labels that your annotators made. Choose another name with -o.")
 
 
 def _read_release(folder: Path, ontology: Ontology, drop_unknown: bool) -> dict[str, Table]:

@@ -27,7 +27,7 @@ from mieds.core.writing import atomic_open, locked, relative_path, to_json, writ
 from mieds.dataset.clean.mask import personal_labels
 from mieds.dataset.clean.patterns import strings
 from mieds.dataset.edits import Origin, likenesses
-from mieds.dataset.identity import Words, marked_words, pair_off
+from mieds.dataset.identity import Words, marked_words, pair_best, pair_off
 from mieds.dataset.readers.records import CARRIED, Tally
 from mieds.dataset.turns import Turns, turns_shown
 from mieds.schemas.parquet import is_table, read_header, read_table, stream_table
@@ -149,10 +149,7 @@ class Register:
         for first, turns in replay() if earlier else ():
             words = marked_words(turns.where(strangers[first + turns.dialogue]))
             later |= {number: own for number, own in enumerate(words, first) if strangers[number]}
-        for _, number, name in sorted(likenesses(earlier, later, unclaimed, origins, replaced)):
-            if number not in kept and name not in used:
-                kept[number] = name
-                used.add(name)
+        pair_best(likenesses(earlier, later, unclaimed, origins, replaced), kept)
         return kept
 
     def save(self, choices: dict[str, Any]) -> Path:

@@ -17,11 +17,11 @@ from rapidfuzz import fuzz
 from rapidfuzz.distance import Indel
 
 from mieds.core.errors import MiedsError
+from mieds.core.json_values import is_json
 from mieds.core.reading import open_text
 from mieds.core.writing import check_own_lines, write_json_lines
-from mieds.dataset.clean.mask import mask_dialogues
+from mieds.dataset.clean.mask import mask_table
 from mieds.dataset.identity import counterparts
-from mieds.dataset.readers.json_files import is_json
 from mieds.dataset.readers.json_records import SPAN_KEYS
 from mieds.dataset.readers.span_files import SYMPTOM, UNSTATED, SpanReader, field_of, joined, json_values
 from mieds.schemas.dialogue import Dialogue, Label, Mention
@@ -32,6 +32,7 @@ from mieds.schemas.parquet import (
     Source,
     TableResult,
     Usual,
+    check_overwrite,
     destination,
     is_path,
     is_table,
@@ -68,28 +69,32 @@ def import_spans(
     output: str | Path | None = Usual("labelled.parquet"),
     ontology: str | Path | Ontology | None = None,
     *,
-    size: int = 5,
-    step: int = 1,
-    join: bool = True,
-    mask: bool = True,
+    size: int | None = None,
+    step: int | None = None,
+    join: bool | None = None,
+    mask: bool | None = None,
     speakers: Mapping[str, str] | None = None,
 ) -> ImportedSpans:
     """Turn CHIP-MDCFNPC, IMCS-21 or the lines of `export_spans` into a labelled table with mentions.
 
-    The ontology is taken from the data unless one is given.
+    What is not given is as in the table that this replaces. At first, the ontology is taken from the data,
+    `size` is 5 and `step` 1, and messages are joined and masked.
     """
-    check_shape(size, step)
     path, reader = destination(output, source), SpanReader(speakers)
-    earlier = read_header(path).options if path and is_table(path) else None
-    if earlier is not None and ("adjudicate" in earlier or "import-spans" not in earlier):
-        raise MiedsError(f"{path}: holds another table, which would be lost. Choose another name with -o.")
+    chosen: dict[str, Any] = {"size": 5, "step": 1, "join": True, "clean": False, "mask": True}
+    if path:
+        check_overwrite(path, Kind.LABELLED, "import-spans")
+    if path and is_table(path):
+        earlier = read_header(path)
+        chosen |= earlier.options["import-spans"]
+        ontology = ontology or (earlier.ontology if chosen.get("ontology_given") else None)
+    said = {"size": size, "step": step, "join": join, "mask": mask, "ontology_given": bool(ontology)}
+    chosen |= {name: value for name, value in said.items() if value is not None}
+    check_shape(chosen["size"], chosen["step"])
     dialogues, notes = reader.read(Path(source)), reader.notes
     if not any(dialogue.mentions for dialogue in dialogues):
         raise MiedsError(f"{source}: no message has a labelled span. Read it with `mieds segment`.")
-    dialogues = joined(dialogues) if join else dialogues
-    if mask:
-        dialogues, masked = mask_dialogues(dialogues)
-        notes["personal details, masked"] = masked.total()
+    dialogues = joined(dialogues) if chosen["join"] else dialogues
     if ontology:
         scheme = load_ontology(ontology)
         dialogues = _in_terms_of(scheme, dialogues, notes)
@@ -97,22 +102,17 @@ def import_spans(
         raise MiedsError(
             f"{source}: no span has both an item and a status. Name an ontology with --ontology."
         )
-    options = {"import-spans": {"size": size, "step": step, "join": join, "clean": False, "mask": mask}}
-    table = Table.from_dialogues([_answered(d, scheme) for d in dialogues], scheme, size, step, options)
-    decisions = table.rows.set_column(
-        table.rows.num_columns - 1, "decision", pa.repeat("imported", len(table))
-    )
-    table = replace(table, rows=decisions)
+    dialogues = [_answered(dialogue, scheme) for dialogue in dialogues]
+    table = Table.from_dialogues(dialogues, scheme, chosen["size"], chosen["step"], {"import-spans": chosen})
+    table = table.with_columns(decision=pa.repeat("imported", len(table)))
+    if chosen["mask"]:
+        table = mask_table(table, details := Counter())
+        notes["personal details, masked"] = details.total()
     if path:
         write_table(table, path)
     labels = _labels(dialogues)
     notes["mentions kept, but in no label"] = sum(label not in scheme.label_index for label in labels)
     return ImportedSpans(path, len(dialogues), len(table), len(labels), dict(+notes), _made=table)
-
-
-def read_spans(path: str | Path, ontology: str | Path | Ontology | None = None, **options: Any) -> Table:
-    """The table that `import_spans` would write."""
-    return import_spans(path, None, ontology, **options).table
 
 
 def _labels(dialogues: Iterable[Dialogue]) -> list[Label]:

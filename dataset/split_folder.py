@@ -10,12 +10,10 @@ import pyarrow as pa
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
 from mieds.core.reading import file_digest, read_json
-from mieds.core.writing import atomic_folder, check_replaceable, write_bytes, write_json
+from mieds.core.writing import atomic_folder, check_replaceable, check_suffix, write_bytes, write_json
 from mieds.dataset.card import (
     CARD,
-    Counts,
     Description,
-    count,
     croissant_metadata,
     dataset_card,
     public_options,
@@ -40,8 +38,6 @@ from mieds.schemas.table import Kind, Table
 UNUSED = "unused"
 CHECKSUMS = "SHA256SUMS"
 CROISSANT = "croissant.json"
-
-_FORMATS = (".parquet", ".csv", ".tsv", ".xlsx", ".xls", ".json", ".jsonl", ".html", ".txt", ".zip", ".gz")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -78,10 +74,11 @@ def one_split(source: Corpus, split: str) -> Source:
 
 def read_splits(folder: Corpus) -> dict[str, Table]:
     """Train, dev and test, and the dialogues left over if there are any."""
-    more = (Path(folder) / f"{UNUSED}.parquet").is_file() if is_path(folder) else UNUSED in folder  # type: ignore[operator]
-    splits = {
-        name: read_table(one_split(folder, name), *WINDOW_KINDS) for name in [*SPLITS, *[UNUSED] * more]
-    }
+    more = (
+        UNUSED in folder if isinstance(folder, Mapping) else Path(str(folder), f"{UNUSED}.parquet").is_file()
+    )
+    names = (*SPLITS, UNUSED) if more else SPLITS
+    splits = {name: read_table(one_split(folder, name), *WINDOW_KINDS) for name in names}
     for name, table in splits.items():
         if table.ontology.labels != splits["train"].ontology.labels:
             raise MiedsError(
@@ -95,19 +92,17 @@ def read_corpus(source: Corpus, *kinds: Kind) -> tuple[Table, dict[str, Table]]:
     if not is_splits(source):
         return read_table(one_split(source, "train"), *kinds or (Kind.LABELLED, *WINDOW_KINDS)), {}
     splits = read_splits(source)
-    rows = pa.concat_tables([table.rows for table in splits.values()])
-    if sum(len(table.rows["dialogue_id"].unique()) for table in splits.values()) > len(
-        rows["dialogue_id"].unique()
-    ):
+    whole = replace(splits["train"], rows=pa.concat_tables([table.rows for table in splits.values()]))
+    if sum(len(table.dialogue_ids()) for table in splits.values()) > len(whole.dialogue_ids()):
         raise MiedsError(f"{name_of(source)}: a dialogue id stands in two splits. Build the splits again.")
-    return replace(splits["train"], rows=rows), splits
+    return whole, splits
 
 
 def renamed(table: Table, ids: Mapping[str, str]) -> Table:
     """The table with other ids for some of its dialogues."""
     old = table.rows["dialogue_id"].combine_chunks().dictionary_encode()
     new = pa.array([ids.get(name, name) for name in old.dictionary.to_pylist()], pa.string())
-    return replace(table, rows=table.rows.set_column(0, "dialogue_id", new.take(old.indices)))
+    return table.with_columns(dialogue_id=new.take(old.indices))
 
 
 def remembered(source: Corpus) -> Key:
@@ -161,34 +156,26 @@ def outdated(splits: Corpus) -> str | None:
     )
 
 
-def names_a_file(path: Path) -> bool:
-    """Whether the name promises a format, as against a folder's such as splits-v1.2."""
-    return not path.is_dir() and path.suffix.lower() in _FORMATS
-
-
 def check_folder(folder: Path) -> None:
-    if names_a_file(folder):
-        raise MiedsError(f"{folder}: splits are a folder of Parquet files. Name it {folder.stem} with -o.")
+    check_suffix(folder, "splits are a folder of Parquet files")
     check_replaceable(folder, CROISSANT)
 
 
-def write_splits(splits: Mapping[str, Table], folder: Path, description: Description) -> dict[str, Counts]:
+def write_splits(splits: Mapping[str, Table], folder: Path, description: Description) -> None:
     """Write the tables with their card, ontology, Croissant metadata and checksums."""
     splits = {name: replace(table, options=public_options(table.options)) for name, table in splits.items()}
-    counts = {name: count(table) for name, table in splits.items()}
     with atomic_folder(folder, CROISSANT, stale=[f"{UNUSED}.parquet"]) as partial:
         for name, table in splits.items():
             write_table(table, partial / f"{name}.parquet")
         digests = {name: file_digest(partial / f"{name}.parquet") for name in SPLITS if len(splits[name])}
         save_ontology(splits["train"].ontology, partial / "ontology.yaml")
-        write_bytes(partial / CARD, dataset_card(description, splits, counts).encode())
+        write_bytes(partial / CARD, dataset_card(description, splits).encode())
         metadata, earlier = croissant_metadata(description, splits, digests), _croissant(folder)
         if earlier.get("distribution") == metadata["distribution"] and "datePublished" in earlier:
             metadata["datePublished"] = earlier["datePublished"]
         write_json(partial / CROISSANT, metadata)
         write_checksums(partial)
         _rescue_edited_card(folder, partial)
-    return counts
 
 
 def write_checksums(folder: Path) -> None:

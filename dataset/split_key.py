@@ -5,16 +5,16 @@ The key also lists dialogues that have left the corpus, so that one which comes 
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import count, product
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from mieds.core.reading import own_json
 from mieds.core.writing import relative_path as relative_path
 from mieds.core.writing import write_json
-from mieds.dataset.identity import identities
+from mieds.dataset.identity import identities, pair_best, pair_off
 from mieds.dataset.repeats import find_repeats, likeness
 from mieds.schemas.dialogue import PATIENT, Dialogue, Utterance, fingerprint
 from mieds.schemas.parquet import SPLITS
@@ -79,48 +79,56 @@ class Recognised(NamedTuple):
     kin: dict[str, set[str]]  # by a dialogue's id: the splits of other entries that it is a version of
     departed: list[Entry]
 
+    def places(self) -> dict[str, str]:
+        return {name: entry.split for name, entry in self.own.items() if entry.split}
+
+    def without_splits(self) -> "Recognised":
+        """The dialogues keep only their ids."""
+        return Recognised(
+            {name: e._replace(split=None, in_use=False) for name, e in self.own.items()}, {}, []
+        )
+
 
 def recognise(entries: Sequence[Entry], dialogues: Sequence[Dialogue]) -> Recognised:
     """Pair dialogues with their entries by text: exact, then as cleaning leaves it, then as edited."""
-    old, new = dict(enumerate(entries)), {dialogue.id: dialogue for dialogue in dialogues}
-    own: dict[str, Entry] = {}
+    pairs: dict[str, int] = {}  # a dialogue's id, and its entry's number
 
-    def pair(old_marks: Sequence[object], new_marks: Sequence[object]) -> None:
-        waiting = defaultdict(list)
-        for number, mark in reversed(list(zip(old, old_marks, strict=True))):
-            waiting[mark].append(number)
-        for name, mark in list(zip(new, new_marks, strict=True)):
-            if waiting.get(mark):
-                own[new.pop(name).id] = old.pop(waiting[mark].pop())
-
-    def gone() -> list[Dialogue]:
-        return [Dialogue(f"\0{number}", entry.utterances) for number, entry in old.items()]
+    def unpaired() -> tuple[dict[int, Entry], list[Dialogue]]:
+        paired = set(pairs.values())
+        old = {number: entry for number, entry in enumerate(entries) if number not in paired}
+        return old, [dialogue for dialogue in dialogues if dialogue.id not in pairs]
 
     # Among copies of one text, the id says which is which.
-    pair([(e.source_id, e.utterances) for e in old.values()], [(d.id, d.utterances) for d in new.values()])
-    pair([e.utterances for e in old.values()], [d.utterances for d in new.values()])
+    named = [(entry.source_id, entry.utterances) for entry in entries]
+    pair_off(enumerate(named), ((d.id, (d.id, d.utterances)) for d in dialogues), pairs)
+    pair_off(enumerate(e.utterances for e in entries), ((d.id, d.utterances) for d in dialogues), pairs)
+    old, new = unpaired()
     if old and new:
-        pair(identities(gone()), identities(list(new.values())))
-    kin: dict[str, set[str]] = defaultdict(set)
-    unsure = {d.id: d for d in dialogues if d.id in new or not own[d.id].in_use}
-    if old and unsure:
-        links = {*_lookalikes(old, list(new.values()))}
-        for group in find_repeats([*gone(), *unsure.values()]):
-            # One of each split is enough, however many follow one pattern.
-            was = {entries[int(name[1:])].split: int(name[1:]) for name in group if name[0] == "\0"}
-            links |= {(name, number) for name in group if name[0] != "\0" for number in was.values()}
-        scored = sorted((-likeness(unsure[name].utterances, old[n].utterances), name, n) for name, n in links)
-        for _, name, number in scored:
-            if name in new and number in old:
-                own[new.pop(name).id] = old.pop(number)
-        for name, number in links:
-            if (name in new or number in old) and (split := entries[number].split):
-                kin[name].add(split)
+        was = identities([Dialogue("", entry.utterances) for entry in old.values()])
+        pair_off(zip(old, was, strict=True), zip((d.id for d in new), identities(new), strict=True), pairs)
+        old, new = unpaired()
+    unsure = {d.id: d for d in dialogues if d.id not in pairs or not entries[pairs[d.id]].in_use}
+    links = {*_lookalikes(old, new), *_repeated(old, unsure.values())} if old and unsure else set()
+    pair_best(((-likeness(unsure[name].utterances, old[n].utterances), name, n) for name, n in links), pairs)
+    old, new = unpaired()
+    versions = [(name, entries[number]) for name, number in links if name not in pairs or number in old]
     # A correction may have got an id of its own, and so stand beside its original.
-    placed = {n: entry for n, entry in enumerate(own.values()) if entry.split}
-    for name, number in _lookalikes(placed, list(new.values()), beside=True) if new else ():
-        kin[name].add(str(placed[number].split))
-    return Recognised(own, dict(kin), list(old.values()))
+    placed = {number: entries[number] for number in pairs.values() if entries[number].split}
+    versions += [(name, placed[n]) for name, n in (_lookalikes(placed, new, beside=True) if new else ())]
+    kin: dict[str, set[str]] = {}
+    for name, entry in versions:
+        if entry.split:
+            kin.setdefault(name, set()).add(entry.split)
+    return Recognised({name: entries[number] for name, number in pairs.items()}, kin, list(old.values()))
+
+
+def _repeated(old: Mapping[int, Entry], dialogues: Iterable[Dialogue]) -> Iterator[tuple[str, int]]:
+    """Each dialogue with entries that it repeats: one of each split, however many follow one pattern."""
+    numbers = {f"\0{number}": number for number in old}  # under ids that no dialogue has
+    gone = [Dialogue(name, old[number].utterances) for name, number in numbers.items()]
+    for group in find_repeats([*gone, *dialogues]):
+        by_split = {old[numbers[name]].split: numbers[name] for name in group if name in numbers}
+        yield from product((name for name in group if name not in numbers), by_split.values())
 
 
 def _lookalikes(
@@ -137,10 +145,8 @@ def _lookalikes(
     for dialogue in new:
         clues = (holders.get(clue, ()) for clue in (dialogue.id, *dialogue.utterances))
         for number in {n for found in clues if len(found) <= (1 if beside else _MOST_SHARERS) for n in found}:
-            namesake, texts = (
-                old[number].source_id == dialogue.id,
-                (dialogue.utterances, old[number].utterances),
-            )
+            namesake = old[number].source_id == dialogue.id
+            texts = dialogue.utterances, old[number].utterances
             needed = _EDITED_BESIDE if beside else _EDITED_NAMESAKE if namesake else _EDITED
             if likeness(*texts) >= needed or _is_part(*texts, 0 if namesake else _LEAST_PART):
                 yield dialogue.id, number

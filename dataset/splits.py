@@ -1,22 +1,19 @@
 """Splitting a labelled corpus by dialogue into train, dev and test, and keeping them as it grows."""
 
-import random
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-
 from mieds.core.errors import MiedsError
-from mieds.core.progress import log
+from mieds.core.progress import collector_paused, log
 from mieds.core.reading import file_digest
-from mieds.core.writing import locked
-from mieds.dataset.card import DEFAULT_TITLE, Counts, Description, count
-from mieds.dataset.clean.mask import find_personal_details, mask_table, personal_labels
-from mieds.dataset.items import items_by_dialogue
-from mieds.dataset.repeats import find_repeats
+from mieds.core.writing import locked, relative_path
+from mieds.dataset.card import Counts, Description, count
+from mieds.dataset.clean.mask import mask_table, personal_labels
+from mieds.dataset.dealing import PARTS, deal
 from mieds.dataset.split_folder import (
     CROISSANT,
     UNUSED,
@@ -37,22 +34,16 @@ from mieds.dataset.split_key import (
     opaque_ids,
     read_key,
     recognise,
-    relative_path,
     updated_entries,
     write_key,
 )
-from mieds.dataset.stratify import FREE, balance, pack
 from mieds.schemas.dialogue import Dialogue
 from mieds.schemas.parquet import SPLITS, Usual, destination, is_path, name_of
 from mieds.schemas.table import Kind, Table
 
 Sizes: TypeAlias = Sequence[int] | Literal["all"]
 
-PAPER_SIZES = (800, 160, 160)
-PARTS = (*SPLITS, UNUSED)
-# One dialogue more or less of an item sways a score on dev or test, and hardly matters elsewhere.
-_IMPORTANCE = (1, 16, 16, 1)
-_DEFAULTS = {"sizes": None, "seed": 0, "mask": True, **vars(Description(DEFAULT_TITLE))}
+_DEFAULTS = {"sizes": None, "seed": 0, "mask": True, **vars(Description())}
 
 
 @dataclass(frozen=True)
@@ -102,55 +93,53 @@ def build_splits(
         raise MiedsError(
             f"{source}: would be replaced, with the other splits. Choose another folder with -o."
         )
-    given: dict[str, Any] = {
-        "title": title,
-        "license": license,
-        "creator": creator,
-        "url": url,
-        "seed": seed,
-        "mask": mask,
-    }
-    given = {option: value for option, value in given.items() if value is not None}
+    said = {"title": title, "license": license, "creator": creator, "url": url, "seed": seed, "mask": mask}
+    given: dict[str, Any] = {option: value for option, value in said.items() if value is not None}
     if sizes is not None:
-        given["sizes"] = None if isinstance(sizes, str) and sizes == "all" else _counts(sizes)
-    with locked(output) if output else nullcontext():
+        given["sizes"] = _counts(sizes)
+    with collector_paused(), locked(output) if output else nullcontext():
         if output:
             check_folder(output)
         return _build(source, output, given, keep, fresh)
 
 
+def _counts(sizes: Sizes) -> list[int] | None:
+    if isinstance(sizes, str) and sizes == "all":
+        return None
+    if isinstance(sizes, str) or len(sizes) != len(SPLITS) or min(sizes) < 0 or not any(sizes):
+        raise MiedsError("--sizes needs three counts of dialogues, not all 0, such as 800/160/160.")
+    return list(map(int, sizes))
+
+
 def _build(
     source: Corpus, output: Path | None, given: Mapping[str, Any], keep: "Corpus | None", fresh: bool
 ) -> BuiltSplits:
-    name = name_of(source)
+    name, details = name_of(source), Counter[str]()
     digest = file_digest(Path(name)) if is_path(source) and Path(name).is_file() else None
     raw, unlabelled = _labelled_dialogues(source)
-    masked = mask_table(raw)
-    details = 0 if masked is raw else sum(not detail.in_id for detail in find_personal_details(raw))
-    table = masked if given.get("mask", True) else raw
-    known, before = _earlier(table.dialogues(), output, given, keep, fresh)
-    settings = _DEFAULTS | {option: before[option] for option in _DEFAULTS if option in before} | dict(given)
-    table = masked if settings["mask"] else raw
-    dialogues, sizes, seed = table.dialogues(), settings["sizes"], settings["seed"]
-    if fresh or (keep is None and seed != before.get("seed", seed)):
-        if not fresh:
-            log.warning(
-                "Another seed deals every dialogue anew. Do not test an earlier model on these splits."
-            )
-        known = _without_splits(known)
+    masked = mask_table(raw, details)
+    known, before = _earlier(
+        (masked if given.get("mask", True) else raw).dialogues(), output, given, keep, fresh
+    )
+    settings = {option: given.get(option, before.get(option, usual)) for option, usual in _DEFAULTS.items()}
+    table, sizes, seed = masked if settings["mask"] else raw, settings["sizes"], settings["seed"]
+    dialogues = table.dialogues()
+    reseeded = keep is None and seed != before.get("seed", seed)
+    if reseeded and not fresh:
+        log.warning("Another seed deals every dialogue anew. Do not test an earlier model on these splits.")
+    if reseeded or fresh:
+        known = known.without_splits()
 
-    targets = _targets(sizes, len(dialogues), name, strict="sizes" in given)
-    repeats, near = _repeats_that_fit(dialogues, max(targets))
-    groups = _earlier_places(dialogues, repeats, near, known)
-    places = {id_: entry.split for id_, entry in known.own.items() if entry.split}
-    if sizes:
-        unchanged = keep is None and len(known.own) == len(dialogues)
-        _make_room(groups, targets, known, sizes != before.get("sizes"), unchanged, seed)
-    elif aside := sum(len(ids) for ids, part in groups.items() if part == UNUSED):
-        targets = [*_targets(None, len(dialogues) - aside, name)[:3], aside]
-    parts = assign_splits(table, targets, groups, seed)
+    # Sizes that are only remembered give way, as the default ones do.
+    if given.get("sizes") and sum(sizes) > len(dialogues):
+        raise MiedsError(
+            f"{name}: --sizes asks for {sum(sizes):,} dialogues, but only {len(dialogues):,} are labelled. "
+            "Lower the sizes, or pass --sizes all."
+        )
+    same_corpus, places = keep is None and len(known.own) == len(dialogues), known.places()
+    parts, repeats, near = deal(table, known, sizes, seed, sizes != before.get("sizes"), same_corpus)
     if given.get("sizes"):
-        _check_sizes(parts, targets, bool(places), name)
+        _check_sizes([len(parts[split]) for split in SPLITS], sizes, bool(places), name)
     part_of = {id_: part for part, ids in parts.items() for id_ in ids}
     kept = sum(part_of[id_] == split for id_, split in places.items())
     if moved := sum(part_of[id_] not in (split, UNUSED) for id_, split in places.items()):
@@ -159,41 +148,40 @@ def _build(
     opaque = _needs_opaque_ids(table)
     ids = opaque_ids(dialogues, known) if opaque else {id_: id_ for id_ in part_of}
     grown = bool(places) and (kept < len(dialogues) - len(parts[UNUSED]) or before.get("grown", True))
-    made = {option: settings[option] for option in ("seed", "sizes", "mask")}
-    made |= {
-        "grown": grown,
-        "repeat_groups": len(repeats),
-        "near_repeats_together": near,
-        "opaque_ids": opaque,
-    }
+    made = {"seed": seed, "sizes": sizes, "mask": settings["mask"], "grown": grown}
+    made |= {"repeat_groups": len(repeats), "near_repeats_together": near, "opaque_ids": opaque}
     table = replace(table, options={**table.options, "build-splits": made})
-    table = renamed(table, ids)
     splits = {
-        part: table.of_dialogues(map(ids.__getitem__, members))
-        for part, members in parts.items()
-        if members or part != UNUSED
+        part: renamed(table.of_dialogues(parts[part]), ids) for part in PARTS if parts[part] or part in SPLITS
     }
     entries = updated_entries(dialogues, ids, part_of, known)
     if output:
-        description = Description(*(settings[option.name] for option in fields(Description)))
-        counts = write_splits(splits, output, description)
+        write_splits(splits, output, Description(*(settings[option.name] for option in fields(Description))))
         origin = relative_path(Path(name), output.parent) if digest else None
         write_key(Key(entries, settings | {"grown": grown}, origin, digest), key_path(output))
-    else:
-        counts = {part: count(split) for part, split in splits.items()}
     return BuiltSplits(
         output,
-        counts,
+        {part: count(split) for part, split in splits.items()},
         [[ids[id_] for id_ in group] for group in repeats],
         kept,
         unlabelled,
-        personal_details=0 if settings["mask"] else details,
-        masked=details if settings["mask"] else 0,
+        personal_details=0 if settings["mask"] else details.total(),
+        masked=details.total() if settings["mask"] else 0,
         sizes=sizes,
         key=output and output.parent / key_path(output).name,
         _source_ids={entry.id: entry.source_id for entry in reversed(entries)},
         _made=splits,
     )
+
+
+def _labelled_dialogues(source: Corpus) -> tuple[Table, int]:
+    """The dialogues with at least one labelled window, and the number of the others."""
+    table, _ = read_corpus(source, Kind.LABELLED)
+    if not (ids := table.labelled().dialogue_ids()):
+        raise MiedsError(
+            f"{name_of(source)}: no window is labelled. `mieds adjudicate` makes a labelled table."
+        )
+    return table.of_dialogues(ids), len(table.dialogue_ids()) - len(ids)
 
 
 def _earlier(
@@ -203,8 +191,12 @@ def _earlier(
     keep: "Corpus | None",
     fresh: bool,
 ) -> tuple[Recognised, Mapping[str, Any]]:
-    """These dialogues in the splits that this run continues, and the settings to go on with."""
-    here = remembered(output) if output and (output / CROISSANT).exists() and _is_whole(output) else None
+    """These dialogues in the splits that this run continues, and the settings to go on with.
+
+    Forgetting -o or --keep, or moving the folder away, must not bring test dialogues into train. So the keys
+    beside the output speak for the dialogues that it does not hold itself.
+    """
+    here = remembered(output) if output and _is_whole(output) else None
     if keep is not None:
         key = remembered(keep)
         if not (known := recognise(key.entries, dialogues)).own:
@@ -214,160 +206,60 @@ def _earlier(
         settings = here.settings if here else {**key.settings, "sizes": None}
         return known, {**settings, "grown": key.settings.get("grown", True)}
     known = recognise(here.entries if here else (), dialogues)
-    if here and known.own and len(known.own) == len(dialogues):
+    if output and here and known.own:
+        if len(known.own) < len(dialogues):
+            _follow_neighbours(known, dialogues, output, here.settings.get("seed"), bool(given.get("sizes")))
         return known, here.settings
-    # Forgetting -o or --keep, or moving the folder away, must not bring test dialogues into train.
-    keys = {path: read_key(path) for path in keys_in(output.resolve().parent)} if output else {}
-    own_key, seed = output and key_path(output), given.get("seed", 0)
-    if here and known.own:
-        for path, key in keys.items():
-            if path != own_key and key.settings.get("seed") == here.settings.get("seed"):
-                for id_, entry in recognise(key.entries, dialogues).own.items():
-                    if id_ not in known.own and (entry.split == "test" or not given.get("sizes")):
-                        known.kin.setdefault(id_, set()).update(filter(None, [entry.split]))
-        return known, here.settings
-    for path in sorted(keys, key=lambda path: (path != own_key, keys[path].settings.get("seed") != seed)):
-        settings = keys[path].settings if path == own_key else {**keys[path].settings, "sizes": None}
-        found = recognise(keys[path].entries, dialogues)
-        # With no new dialogues, other sizes in another folder are an experiment of their own.
-        resized = "sizes" in given and given["sizes"] != keys[path].settings.get("sizes")
-        if found.own and given.get("seed") in (None, settings.get("seed")):
-            if fresh or (resized and len(found.own) == len(dialogues)):
-                return _without_splits(found), settings
-            log.info(f"Dialogues keep the splits that {path.name} gives them. To deal anew, pass --fresh.")
-            return found._replace(departed=list(dict.fromkeys(found.departed + known.departed))), settings
-    return known, {}
+    return (output and _from_a_key(known, dialogues, output, given, fresh)) or (known, {})
 
 
 def _is_whole(folder: Path) -> bool:
-    return all((folder / f"{split}.parquet").is_file() for split in SPLITS)
+    return all((folder / name).is_file() for name in (CROISSANT, *(f"{split}.parquet" for split in SPLITS)))
 
 
-def _without_splits(known: Recognised) -> Recognised:
-    """The dialogues keep only their ids."""
-    return Recognised({id_: e._replace(split=None, in_use=False) for id_, e in known.own.items()}, {}, [])
-
-
-# Dialogues that are dealt together, and the part that they must go to, if any.
-Groups = dict[tuple[str, ...], str | None]
-
-
-def _earlier_places(
-    dialogues: Sequence[Dialogue], repeats: Sequence[Sequence[str]], near: bool, known: Recognised
-) -> Groups:
-    """A dialogue that would bridge two splits is set aside: a test dialogue must never train."""
-    by_id = {dialogue.id: dialogue for dialogue in dialogues}
-    places = {id_: entry.split for id_, entry in known.own.items() if entry.split}
-    kin = known.kin if near else {}
-    repeated = {id_ for group in repeats for id_ in group}
-    groups: Groups = {}
-    for group in [*repeats, *([id_] for id_ in by_id if id_ not in repeated)]:
-        sides = {side for id_ in group for side in (places.get(id_), *kin.get(id_, ())) if side}
-        if len(sides) < 2:
-            groups[tuple(group)] = min(sides, default=None)
-            continue
-        staying = {
-            id_: places[id_] for id_ in group if id_ in places and kin.get(id_, set()) <= {places[id_]}
-        }
-        for copies in find_repeats([by_id[id_] for id_ in staying], near):
-            learnt = min((staying[id_] for id_ in copies), key=SPLITS.index)
-            staying = {id_: side for id_, side in staying.items() if id_ not in copies or side == learnt}
-        groups |= {(id_,): staying.get(id_, UNUSED) for id_ in group}
-    if aside := sum(part == UNUSED for part in groups.values()):
-        log.warning(f"Dialogues set aside in {UNUSED}.parquet, since they would link two splits: {aside:,}.")
-    return groups
-
-
-def _make_room(
-    groups: Groups, sizes: Sequence[int], known: Recognised, resized: bool, unchanged: bool, seed: int
+def _follow_neighbours(
+    known: Recognised, dialogues: Sequence[Dialogue], output: Path, seed: int | None, only_test: bool
 ) -> None:
-    """Take out of each split what it holds too many of: first those that it did without before."""
-
-    def in_use(ids: Sequence[str]) -> bool:
-        return any(id_ in known.own and known.own[id_].in_use for id_ in ids)
-
-    for split, size in zip(SPLITS, sizes, strict=False):
-        held = [ids for ids, part in groups.items() if part == split]
-        random.Random(seed).shuffle(held)
-        surplus = sum(map(len, held)) - size
-        for ids in sorted(held, key=in_use):
-            if len(ids) <= surplus and (resized or not in_use(ids)):
-                groups[ids] = None if resized and unchanged and split != "test" else UNUSED
-                surplus -= len(ids)
+    """Tie the dialogues that are new here to the splits that folders with the same seed give them."""
+    for path in keys_in(output.resolve().parent):
+        if path != key_path(output) and (key := read_key(path)).settings.get("seed") == seed:
+            for id_, split in recognise(key.entries, dialogues).places().items():
+                if id_ not in known.own and (split == "test" or not only_test):
+                    known.kin.setdefault(id_, set()).add(split)
 
 
-def assign_splits(table: Table, sizes: Sequence[int], groups: Groups, seed: int = 0) -> dict[str, list[str]]:
-    """The dialogue ids of each of `PARTS`, in numbers as near to `sizes` as `groups` allow."""
-    ids = table.rows["dialogue_id"].unique().to_pylist()
-    group_with = {id_: group for group in groups for id_ in group}
-    numbers: dict[tuple[str, ...], int] = {}
-    group_of = np.array([numbers.setdefault(group_with[id_], len(numbers)) for id_ in ids])
-    members = np.bincount(group_of)
-    items = np.zeros((len(members), len(table.ontology.items)), np.int32)
-    rows, columns = np.nonzero(items_by_dialogue(table))
-    np.add.at(items, (group_of[rows], columns), 1)
-    fixed = np.array([PARTS.index(part) if (part := groups[group]) else FREE for group in numbers])
-    rng = random.Random(seed)
-    start = pack(members, fixed, sizes, rng)
-    parts = balance(start, members, fixed == FREE, items, _IMPORTANCE, rng)[group_of]
-    return {name: [ids[i] for i in np.flatnonzero(parts == part)] for part, name in enumerate(PARTS)}
+def _from_a_key(
+    known: Recognised, dialogues: Sequence[Dialogue], output: Path, given: Mapping[str, Any], fresh: bool
+) -> tuple[Recognised, Mapping[str, Any]] | None:
+    """For an output that holds none of the dialogues: the first key that knows some, its own above all."""
+    keys = {path: read_key(path) for path in keys_in(output.resolve().parent)}
+    own_key, seed = key_path(output), given.get("seed")
+    for path in sorted(
+        keys, key=lambda path: (path != own_key, keys[path].settings.get("seed") != (seed or 0))
+    ):
+        key = keys[path]
+        if seed in (None, key.settings.get("seed")) and (found := recognise(key.entries, dialogues)).own:
+            settings = key.settings if path == own_key else {**key.settings, "sizes": None}
+            # With no new dialogues, other sizes in another folder are an experiment of their own.
+            resized = "sizes" in given and given["sizes"] != key.settings.get("sizes")
+            if fresh or (resized and len(found.own) == len(dialogues)):
+                return found.without_splits(), settings
+            log.info(f"Dialogues keep the splits that {path.name} gives them. To deal anew, pass --fresh.")
+            return found._replace(departed=list(dict.fromkeys(found.departed + known.departed))), settings
+    return None
+
+
+def _check_sizes(reached: list[int], sizes: list[int], kept: bool, source: str) -> None:
+    if reached != sizes:
+        cause = "earlier dialogues keep their splits and " if kept else ""
+        raise MiedsError(
+            f"{source}: --sizes cannot be met while {cause}repeats stay on one side. "
+            f"Try --sizes {'/'.join(map(str, reached))}{', or --fresh' if kept else ''}."
+        )
 
 
 def _needs_opaque_ids(table: Table) -> bool:
     """Ids from `segment` may be file names or record numbers. An imported corpus keeps harmless ones."""
     if "segment" in table.options and not any(command.startswith("import-") for command in table.options):
         return True
-    return bool(personal_labels(table.rows["dialogue_id"].unique().to_pylist()))
-
-
-def _counts(sizes: Any) -> list[int]:
-    if isinstance(sizes, str) or len(sizes) != len(SPLITS) or min(sizes) < 0 or not any(sizes):
-        raise MiedsError("--sizes needs three counts of dialogues, not all 0, such as 800/160/160.")
-    return list(map(int, sizes))
-
-
-def _labelled_dialogues(source: Corpus) -> tuple[Table, int]:
-    """The dialogues with at least one labelled window, and the number of the others."""
-    table, _ = read_corpus(source, Kind.LABELLED)
-    ids = table.labelled().rows["dialogue_id"].unique().to_pylist()
-    if not ids:
-        raise MiedsError(
-            f"{name_of(source)}: no window is labelled. `mieds adjudicate` makes a labelled table."
-        )
-    return table.of_dialogues(ids), len(table.rows["dialogue_id"].unique()) - len(ids)
-
-
-def _targets(sizes: Sequence[int] | None, available: int, source: str, strict: bool = False) -> list[int]:
-    """Sizes that are only remembered give way, as the default ones do."""
-    if sizes is None:
-        held_out = max(round(available * PAPER_SIZES[1] / sum(PAPER_SIZES)), 1) if available > 2 else 0
-        return [available - 2 * held_out, held_out, held_out, 0]
-    if strict and sum(sizes) > available:
-        raise MiedsError(
-            f"{source}: --sizes asks for {sum(sizes):,} dialogues, but only {available:,} are labelled. "
-            "Lower the sizes, or pass --sizes all."
-        )
-    return [*sizes, max(available - sum(sizes), 0)]
-
-
-def _repeats_that_fit(dialogues: Sequence[Dialogue], largest_part: int) -> tuple[list[list[str]], bool]:
-    """The groups to keep together, and whether they include near repeats."""
-    repeats = find_repeats(dialogues)
-    largest = max(map(len, repeats), default=0)
-    if largest <= max(largest_part, 3):
-        return repeats, True
-    log.warning(
-        f"{largest:,} of the {len(dialogues):,} dialogues follow one pattern, more than any split holds. "
-        "Only exact repeats are kept together, so expect test scores to be too high."
-    )
-    return find_repeats(dialogues, near=False), False
-
-
-def _check_sizes(parts: Mapping[str, Sequence[str]], targets: Sequence[int], kept: bool, source: str) -> None:
-    reached = [len(ids) for ids in parts.values()]
-    if reached != list(targets):
-        cause = "earlier dialogues keep their splits and " if kept else ""
-        raise MiedsError(
-            f"{source}: --sizes cannot be met while {cause}repeats stay on one side. "
-            f"Try --sizes {'/'.join(map(str, reached[:3]))}{', or --fresh' if kept else ''}."
-        )
+    return bool(personal_labels(table.dialogue_ids()))

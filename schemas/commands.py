@@ -5,12 +5,12 @@ from pathlib import Path
 import click
 
 from mieds.core.console import EXISTING_PATH, finish, json_option, output_option, print_json, print_table
-from mieds.core.errors import MiedsError
 from mieds.core.writing import write_bytes
 from mieds.dataset.narrowing import SPECIALITIES, narrow_ontology
 from mieds.schemas.ontology_file import (
     BUILT_IN,
     CARDIOLOGY_FILE,
+    check_new_file,
     load_ontology,
     ontology_to_data,
     save_ontology,
@@ -47,8 +47,8 @@ def ontology_command(
     \b
     Example: mieds ontology general --speciality 消化科 -o mine.yaml
     """
-    if output and output.exists():
-        raise MiedsError(f"{output}: exists, and may hold your edits. Choose another name with -o.")
+    if output:
+        check_new_file(output)
     narrowed = bool(specialities or named_in)
     source = source or ("general" if narrowed else "cardiology")
     ontology = read_header(source).ontology if is_table(Path(source)) else load_ontology(source)

@@ -12,7 +12,7 @@ import yaml
 
 from mieds.core.errors import MiedsError
 from mieds.core.reading import parse_yaml, read_text
-from mieds.core.writing import write_bytes
+from mieds.core.writing import check_suffix, write_bytes
 from mieds.schemas.ontology import STANDARD_ROLES, Category, Item, Ontology, Role
 
 CARDIOLOGY_FILE = Path(__file__).with_name("cardiology.yaml")
@@ -52,6 +52,13 @@ def load_ontology(path: str | Path | Ontology | None = None, synonyms: str | Pat
         else:
             ontology = ontology_from_data(data, path)
     return _with_synonyms(ontology, Path(synonyms)) if synonyms else ontology
+
+
+def check_new_file(path: Path) -> None:
+    """For a command that writes an ontology for its user to edit."""
+    check_suffix(path, "an ontology is a YAML file", ".yaml", ".yml")
+    if path.exists():
+        raise MiedsError(f"{path}: exists, and may hold your edits. Choose another name.")
 
 
 def save_ontology(ontology: Ontology, path: str | Path) -> None:

@@ -190,14 +190,25 @@ def table_writer(
         yield lambda rows: writer.write_table(rows.cast(schema), BATCH_ROWS)
 
 
-def check_overwrite(path: Path, kind: Kind) -> None:
-    """Only a table of the same kind may be replaced: anything else may be somebody's work."""
+def check_overwrite(path: Path, kind: Kind, made_by: str | None = None) -> None:
+    """Only a table of the same kind may be replaced: anything else may be somebody's work.
+
+    With `made_by`, it must also be that command's, and hold no labels that annotators added.
+    """
     check_suffix(path, "a table is a Parquet file", ".parquet")
-    if path.exists() and (path.is_dir() or path.stat().st_size):
-        found = read_header(path).kind if is_table(path) else None
-        if found != kind:
-            what = f"a table of kind '{found}'" if found else "something else"
-            raise MiedsError(f"{path}: already holds {what}, which would be lost. Choose another with -o.")
+    if not path.exists() or (path.is_file() and not path.stat().st_size):
+        return
+    if not is_table(path):
+        what = "something else"
+    elif (header := read_header(path)).kind != kind:
+        what = f"a table of kind '{header.kind}'"
+    elif made_by and "adjudicate" in header.options:
+        what = "labels that your annotators made"
+    elif made_by and made_by not in header.options:
+        what = "another command's table"
+    else:
+        return
+    raise MiedsError(f"{path}: already holds {what}, which would be lost. Choose another with -o.")
 
 
 def _header(schema: pa.Schema, name: str, kinds: tuple[Kind, ...]) -> Table:

@@ -18,18 +18,17 @@ from mieds.dataset.auditing.label_errors import LIKELY, MOST_LISTED, Suspect, fi
 from mieds.dataset.auditing.phrases import (
     MissedPhrase,
     by_item,
-    check_new_file,
     find_missed_phrases,
     write_ontology,
 )
 from mieds.dataset.clean.mask import PersonalDetail, find_personal_details
+from mieds.dataset.dealing import PAPER_SIZES
 from mieds.dataset.items import items_by_dialogue
 from mieds.dataset.repeats import find_repeats
 from mieds.dataset.split_folder import UNUSED, Corpus, read_corpus
-from mieds.dataset.splits import PAPER_SIZES
 from mieds.schemas.dialogue import Window, rebuild_dialogue
 from mieds.schemas.ontology import Ontology
-from mieds.schemas.ontology_file import load_ontology
+from mieds.schemas.ontology_file import check_new_file, load_ontology
 from mieds.schemas.parquet import SPLITS, name_of
 from mieds.schemas.scores import Scores
 from mieds.schemas.table import PART_WINDOWS, Table
@@ -195,7 +194,7 @@ def audit(
         duplicates, details, phrases = of_text.get()
     labelled = len(table) - table.rows["labels"].null_count
     result = Audit(
-        dialogues=len(table.rows["dialogue_id"].unique()),
+        dialogues=len(table.dialogue_ids()),
         windows=len(table),
         labelled_windows=labelled,
         modelled_windows=modelled,
@@ -222,7 +221,7 @@ def _check_labels(
     table: Table, out_of_fold: OutOfFold | None, model_windows: int, seed: int
 ) -> tuple[list[Suspect], int]:
     """The suspects, and how many windows the model checked."""
-    table = table.of_dialogues(table.labelled().rows["dialogue_id"].unique().to_pylist())
+    table = table.of_dialogues(table.labelled().dialogue_ids())
     most = _CELLS_AT_ONCE // len(table.ontology.labels)
     cut = table.parts(most if most < PART_WINDOWS else None)
     parts = [table.take(cut[number]) for number in np.random.default_rng(seed).permutation(len(cut))]
@@ -251,11 +250,6 @@ def _check_part(part: Table, out_of_fold: OutOfFold | None, most: int) -> tuple[
 
 
 def _leaks(duplicates: Sequence[Sequence[str]], splits: Mapping[str, Table]) -> list[dict[str, str]]:
-    split_of = {
-        id_: name
-        for name, split in splits.items()
-        if name != UNUSED
-        for id_ in split.rows["dialogue_id"].unique().to_pylist()
-    }
+    split_of = {id_: name for name, split in splits.items() if name != UNUSED for id_ in split.dialogue_ids()}
     groups = ({id_: split_of[id_] for id_ in ids if id_ in split_of} for ids in duplicates)
     return [group for group in groups if len(set(group.values())) > 1]

@@ -9,14 +9,13 @@ from pathlib import Path
 import numpy as np
 import yaml
 
-from mieds.core.errors import MiedsError
 from mieds.core.language import gettext
 from mieds.core.writing import write_bytes
 from mieds.dataset.items import labelled_items, mentions
 from mieds.dataset.split_folder import Corpus, read_corpus
 from mieds.dataset.synonyms import PhraseMiner
 from mieds.schemas.ontology import Category, Item, Ontology
-from mieds.schemas.ontology_file import general, ontology_to_data
+from mieds.schemas.ontology_file import check_new_file, general, ontology_to_data
 from mieds.schemas.table import Table
 from mieds.text.clauses import cut_words, whole_words
 from mieds.text.mentions import Transcript, listed_matches
@@ -194,13 +193,6 @@ def with_phrases(ontology: Ontology, phrases: Sequence[MissedPhrase]) -> Ontolog
         items[item] = replace(old, synonyms=tuple(synonyms))
         categories[name] = replace(categories[name], items=tuple(items.values()))
     return Ontology(ontology.name, tuple(categories.values()), roles)
-
-
-def check_new_file(path: Path) -> None:
-    if path.suffix.lower() not in (".yaml", ".yml"):
-        raise MiedsError(f"{path}: an ontology is a YAML file. Name it {path.stem}.yaml.")
-    if path.exists():
-        raise MiedsError(f"{path}: exists, and may hold your edits. Choose another name.")
 
 
 def write_ontology(path: Path, ontology: Ontology, phrases: Sequence[MissedPhrase]) -> None:

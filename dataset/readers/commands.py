@@ -1,7 +1,6 @@
 """The commands that read raw consultations and corpora labelled by span."""
 
 from collections.abc import Callable
-from dataclasses import asdict
 from functools import wraps
 from itertools import groupby
 from pathlib import Path
@@ -12,6 +11,7 @@ from rapidfuzz.distance import Prefix
 
 from mieds.core.console import (
     EXISTING_PATH,
+    counted,
     finish,
     json_option,
     ontology_option,
@@ -19,7 +19,7 @@ from mieds.core.console import (
     print_json,
     say,
 )
-from mieds.dataset.readers.records import Change, RawOptions, counted
+from mieds.dataset.readers.records import Change, RawOptions
 from mieds.dataset.segmenting import Segmentation, segment
 
 _COLUMNS = ("id", "speaker", "text", "order")
@@ -32,6 +32,17 @@ def _pairs(_: click.Context, __: click.Parameter, values: tuple[str, ...]) -> di
     return {name: role for name, _, role in (value.rpartition("=") for value in values)}
 
 
+# These have no default here, so that an earlier run's can hold.
+_size_option = click.option("--size", type=int, help="Utterances in a window.  [default: 5]")
+_step_option = click.option(
+    "--step", type=int, help="Utterances between one window and the next.  [default: 1]"
+)
+_join_option = click.option(
+    "--join/--no-join", default=None, help="Join a speaker's consecutive messages.  [default: join]"
+)
+_mask_option = click.option(
+    "--mask/--no-mask", default=None, help="Replace personal details with placeholders.  [default: mask]"
+)
 _speaker_option = click.option(
     "--speaker",
     "speakers",
@@ -80,21 +91,17 @@ def reader_options(command: Callable[..., None]) -> Callable[..., None]:
 @click.command("segment")
 @click.argument("raw", nargs=-1, required=True, type=EXISTING_PATH)
 @output_option("windows.parquet")
-@click.option("--size", type=int, help="Utterances in a window.  [default: 5]")
-@click.option("--step", type=int, help="Utterances between one window and the next.  [default: 1]")
+@_size_option
+@_step_option
 @ontology_option
 @click.option("--preview", is_flag=True, help="Show what would change, and write nothing.")
-@click.option(
-    "--join/--no-join", default=None, help="Join a speaker's consecutive messages.  [default: join]"
-)
+@_join_option
 @click.option(
     "--clean/--no-clean",
     default=None,
     help="Drop placeholders, quotations, automatic replies and rating requests.  [default: clean]",
 )
-@click.option(
-    "--mask/--no-mask", default=None, help="Replace personal details with placeholders.  [default: mask]"
-)
+@_mask_option
 @reader_options
 @click.option("--skip-broken", is_flag=True, help="Save broken records beside the output, and go on.")
 @click.option(
@@ -113,12 +120,8 @@ def segment_command(raw: tuple[Path, ...], as_json: bool, options: RawOptions, *
     switches = {name: given.pop(name) for name in ("join", "clean", "mask")}
     result = segment(raw, options=vars(options) | switches, **given)
     if as_json:
-        rest = {
-            "output": result.output,
-            "skipped_file": result.skipped_file,
-            "sources_file": result.sources_file,
-        }
-        print_json(vars(result.tally) | rest | {"changes": list(map(asdict, result.changes))})
+        files = {name: getattr(result, name) for name in ("output", "skipped_file", "sources_file")}
+        print_json(vars(result.tally) | files | {"changes": result.changes})
     else:
         _print_changes(result.changes)
     _report(result)
@@ -165,10 +168,10 @@ def _report(result: Segmentation) -> None:
 @click.argument("source", type=EXISTING_PATH)
 @output_option("labelled.parquet")
 @ontology_option
-@click.option("--size", default=5, help="Utterances in a window.")
-@click.option("--step", default=1, help="Utterances between one window and the next.")
-@click.option("--join/--no-join", default=True, help="Join a speaker's consecutive messages.")
-@click.option("--mask/--no-mask", default=True, help="Replace personal details with placeholders.")
+@_size_option
+@_step_option
+@_join_option
+@_mask_option
 @_speaker_option
 @json_option
 def import_spans_command(as_json: bool, **given: Any) -> None:

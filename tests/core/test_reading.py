@@ -30,7 +30,7 @@ def test_a_change_of_encoding_is_reported(tmp_path):
         list(read_blocks(tmp_path / "a"))
 
 
-@given(st.text("患者：胸闷癥a1 \x80\x01😀§", min_size=1), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
+@given(st.text("患者：胸闷癥a1 \x80\x01😀§#", min_size=1), st.sampled_from(["utf-8", "utf-8-sig", "utf-16"]))
 def test_unicode_is_never_misread_however_odd(tmp_path_factory, text, encoding):
     path = tmp_path_factory.getbasetemp() / "odd"
     path.write_bytes(text.encode(encoding))

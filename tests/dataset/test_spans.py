@@ -8,9 +8,13 @@ from hypothesis import strategies as st
 
 from mieds.core.errors import MiedsError
 from mieds.dataset.segmenting import segment
-from mieds.dataset.spans import export_spans, import_spans, read_spans, read_system_output
+from mieds.dataset.spans import export_spans, import_spans, read_system_output
 from mieds.schemas.dialogue import Label
 from mieds.schemas.parquet import read_table
+
+
+def read_spans(path, ontology=None):
+    return import_spans(path, None, ontology).table
 
 
 def span(text, words, name, attr, shift=0):
