@@ -1,6 +1,7 @@
 """The commands that import, export and split a labelled corpus."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -54,11 +55,9 @@ def import_mie_command(
     else:
         _print_statistics(result.splits)
     if result.dropped_labels:
-        commonest = sorted(result.dropped_labels.items(), key=lambda pair: -pair[1])[:8]
-        say(
-            f"Labels dropped as outside the ontology: {sum(result.dropped_labels.values()):,}. Commonest: "
-            + ", ".join(f"{label} ({times:,})" for label, times in commonest)
-        )
+        dropped = Counter(result.dropped_labels)
+        commonest = ", ".join(f"{label} ({times:,})" for label, times in dropped.most_common(8))
+        say(f"Labels dropped as outside the ontology: {dropped.total():,}. Commonest: {commonest}")
     if result.empty_dialogues:
         say(f"Dialogues left out for having no windows: {result.empty_dialogues:,}.")
     to_split = f"mieds build-splits {result.output}"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rapidfuzz import fuzz
 from rapidfuzz.distance import LCSseq, Levenshtein
 
-from mieds.dataset.identity import HIDDEN, Words, alike
+from mieds.dataset.identity import Words, alike
 
 
 class Origin(NamedTuple):
@@ -67,35 +67,25 @@ def likenesses(
 
 def _anchors(words: Words) -> list[tuple[int, str]]:
     """An edit in one place leaves most of these as they were."""
-    patient, doctor = (side.replace(HIDDEN, "") for side in words)
-    pieces = (
-        patient + "\n" + doctor,
-        patient[:4],
-        patient[:12],
-        patient[:40],
-        patient[-12:],
-        doctor[:12],
-        doctor[12:30],
-    )
+    patient, doctor = words.bare()
+    pieces = [f"{patient}\n{doctor}", patient[:4], patient[:12], patient[:40], patient[-12:]]
+    pieces += [doctor[:12], doctor[12:30]]
     return [(kind, piece) for kind, piece in enumerate(pieces) if piece.strip()]
 
 
 def _likeness(one: Words, other: Words, proof: _Proof) -> float:
     if alike(one, other):
         return _ONLY_MASKED
-    short, long = sorted(
-        ([side.replace(HIDDEN, "") for side in words] for words in (one, other)),
-        key=lambda sides: sum(map(len, sides)),
-    )
-    if short[0] and len("".join(short)) >= proof.continued and all(map(str.startswith, long, short)):
+    short, long = sorted((one.bare(), other.bare()), key=lambda words: len("".join(words)))
+    if short.patient and len("".join(short)) >= proof.continued and all(map(str.startswith, long, short)):
         return _CONTINUED
     # Messages were put in or taken out, or a reader no longer takes times and quotations for speech.
     within = all(
         LCSseq.similarity(ours, theirs) == len(ours) for ours, theirs in zip(short, long, strict=True)
     )
-    if within and proof != _ELSEWHERE and len(short[0]) >= _SAME_FILE.edited:
+    if within and proof != _ELSEWHERE and len(short.patient) >= _SAME_FILE.edited:
         return _CONTAINED
-    if len(short[0]) < proof.edited:
+    if len(short.patient) < proof.edited:
         return 0
     scores, edits = [], 0
     for ours, theirs in zip(short, long, strict=True):

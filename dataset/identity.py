@@ -38,6 +38,9 @@ class Words(NamedTuple):
     patient: str
     doctor: str
 
+    def bare(self) -> "Words":
+        return Words(self.patient.replace(HIDDEN, ""), self.doctor.replace(HIDDEN, ""))
+
 
 def identities(dialogues: Sequence[Dialogue]) -> list[str]:
     """A digest for each dialogue. Pass many at once: each call has a fixed cost.
@@ -48,7 +51,7 @@ def identities(dialogues: Sequence[Dialogue]) -> list[str]:
 
 
 def own_words(dialogues: Sequence[Dialogue]) -> list[Words]:
-    return [Words(*(side.replace(HIDDEN, "") for side in words)) for words in _marked(dialogues)]
+    return [words.bare() for words in _marked(dialogues)]
 
 
 def _marked(dialogues: Sequence[Dialogue]) -> list[Words]:

@@ -29,7 +29,7 @@ def _labelled(table: Table, groups: NDArray[np.int32]) -> NDArray[np.bool_]:
     return held
 
 
-def mentions(table: Table) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
+def named_items(table: Table) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
     """A row per window, true for the items that a listed word names: in it, and in its newest utterance."""
     lists = table.rows["utterances"].combine_chunks()
     texts = pc.dictionary_encode(pc.list_flatten(lists))

@@ -21,9 +21,8 @@ _MANY_WINDOWS = 8_000  # with these, the later stages learn when to trust a doub
 _SHORTLIST = 200
 # The labels that a phrase must explain beyond that: few if it looks like a listed one, else more than chance.
 _COST_OF_PART, _COST_OF_KIN, _COST_OF_STRANGER = 0.5, 0.8, 1.5
-_COST_OF_ANOTHER_THING = (
-    6  # general medicine has its own name for it: 麻木 is not 僵硬, whatever a few labels say
-)
+# General medicine has its own name for it: 麻木 is not 僵硬, whatever a few labels say.
+_COST_OF_ANOTHER_THING = 6
 
 
 class PhraseMiner:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cached_property
 from itertools import pairwise
+from math import ceil
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -134,8 +135,8 @@ class Table:
                 f"{min(strangers)!r} is not a window's speaker. Use {PATIENT!r} or {DOCTOR!r}, "
                 "or give the messages to the model itself: model([(speaker, text), ...])."
             )
-        given["labels"] = struct_lists(given["labels"], LABEL)
-        given["mentions"] = struct_lists(given["mentions"], MENTION)
+        given["labels"] = _struct_lists(given["labels"], LABEL)
+        given["mentions"] = _struct_lists(given["mentions"], MENTION)
         given |= {name: list(values) for name, values in columns.items()}
         schema = SCHEMAS[kind]
         data = {name: given.get(name, [None] * len(windows)) for name in schema.names}
@@ -262,20 +263,17 @@ class Table:
         """
         dialogue = self.dialogue_numbers()
         order = np.lexsort((self.rows["window_index"].to_numpy(), dialogue))
-        marks = np.linspace(
-            0, len(order), -(-len(order) // (windows or PART_WINDOWS)), endpoint=False, dtype=np.intp
-        )
+        count = ceil(len(order) / (windows or PART_WINDOWS))
+        marks = np.linspace(0, len(order), count, endpoint=False, dtype=np.intp)
         starts = np.unique(np.searchsorted(dialogue[order], dialogue[order[marks]]))
         return [order[start:end] for start, end in pairwise([*starts, len(order)])]
 
     def header(self) -> bytes:
         """The JSON that is stored with the rows."""
-        described = {
-            "version": FORMAT_VERSION,
-            "kind": self.kind,
-            "ontology": ontology_to_data(self.ontology),
-        }
-        return to_json(described | {"options": dict(self.options)})
+        ontology, options = ontology_to_data(self.ontology), dict(self.options)
+        return to_json(
+            {"version": FORMAT_VERSION, "kind": self.kind, "ontology": ontology, "options": options}
+        )
 
     def to_pandas(self) -> "DataFrame":
         """A row per window. Its `attrs` keep the ontology, so every function takes it back as this table."""
@@ -329,7 +327,7 @@ def cut_windows(
     return pa.table(columns, schema=SCHEMAS[Kind.WINDOWS])
 
 
-def struct_lists(rows: Sequence[Sequence[Any] | None], struct: pa.StructType) -> pa.Array:
+def _struct_lists(rows: Sequence[Sequence[Any] | None], struct: pa.StructType) -> pa.Array:
     """Lists of labels or mentions as a column. Each is converted once, however many windows show it."""
     numbers: dict[Any, int] = {}
     flat = [numbers.setdefault(tuple(value), len(numbers)) for row in rows for value in row or ()]

@@ -26,7 +26,7 @@ from mieds.dataset.dealing import PAPER_SIZES
 from mieds.dataset.items import items_by_dialogue
 from mieds.dataset.repeats import find_repeats
 from mieds.dataset.split_folder import UNUSED, Corpus, read_corpus
-from mieds.schemas.dialogue import Window, rebuild_dialogue
+from mieds.schemas.dialogue import rebuild_dialogue
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import check_new_file, load_ontology
 from mieds.schemas.parquet import SPLITS, name_of
@@ -37,6 +37,15 @@ from mieds.text.terms import TermFinder, outermost
 # Dialogues, not windows: one mention labels five windows in a row.
 MIN_TO_LEARN = 10
 MIN_TO_TEST = 5
+MOST_SHOWN = 100  # of each sort of finding, on the page
+MODEL_WINDOWS = 60_000
+_TRAIN_WINDOWS = 4000
+_CELLS_AT_ONCE = 30_000_000  # scores have a cell for each window and label
+# By how surely a kind leads to one person.
+_DANGER = ["national id", "phone", "card", "record number", "email", "account", "address", "plate"]
+_DANGER += ["number", "link", "name"]
+
+OutOfFold = Callable[[Table], Scores]
 
 
 @dataclass(frozen=True)
@@ -85,71 +94,6 @@ class Audit:
     def to_pandas(self) -> Any:
         """A row per suspect."""
         return to_frame(self.suspects)
-
-
-MOST_SHOWN = 100  # of each sort of finding
-# By how surely a kind leads to one person. Any other stands before the last three.
-_DANGER = ["national id", "phone", "card", "record number", "email", "account", "address", ""]
-_DANGER += ["number", "link", "name"]
-
-
-def _danger(detail: PersonalDetail) -> tuple[int, bool]:
-    return _DANGER.index(detail.kind if detail.kind in _DANGER else ""), not detail.in_id
-
-
-def suspect_windows(table: Table, suspects: Sequence[Suspect]) -> list[list[Window]]:
-    """The windows that each suspect's correction changes."""
-    windows = {w.key: w for w in table.of_dialogues(s.dialogue_id for s in suspects).windows}
-    return [[windows[suspect.dialogue_id, index] for index in suspect.window_indexes] for suspect in suspects]
-
-
-def write_audit_report(path: Path, name: str, audit: Audit, table: Table) -> None:
-    leaked = {id_: split for group in audit.leaks for id_, split in group.items()}
-    groups = sorted(audit.duplicates, key=lambda ids: leaked.keys().isdisjoint(ids))[:MOST_SHOWN]
-    repeated = table.of_dialogues(ids[0] for ids in groups).dialogues()
-    suspects = audit.likely_errors[:MOST_SHOWN]
-    details: dict[str, list[PersonalDetail]] = {}
-    for detail in audit.personal_details:
-        details.setdefault(detail.kind, []).append(detail)
-    write_page(
-        path,
-        "mieds.dataset",
-        "audit.html",
-        name=name,
-        audit=audit,
-        most=MOST_SHOWN,
-        details=details,
-        groups=groups,
-        leaked=leaked,
-        openings={d.id: " ".join(text for _, text in d.utterances)[:60] for d in repeated},
-        synonyms=by_item([found for found in audit.missed_phrases if found.item]),
-        new_items=by_item([found for found in audit.missed_phrases if not found.item]),
-        suspects=[
-            (suspect, run[0], rebuild_dialogue(run)[0].utterances, _naming_words(suspect, table.ontology))
-            for suspect, run in zip(suspects, suspect_windows(table, suspects), strict=True)
-        ],
-        min_to_learn=MIN_TO_LEARN,
-        min_to_test=MIN_TO_TEST,
-    )
-
-
-def _naming_words(suspect: Suspect, ontology: Ontology) -> Callable[[str], list[str]]:
-    """Cuts a text so that every second piece is a listed word for the suspect's item."""
-    item = ontology.items[suspect.label[:2]]
-    finder = TermFinder([item.name, *item.synonyms])
-
-    def pieces(text: str) -> list[str]:
-        cuts = sorted(at for match in outermost(finder.find_all(text)) for at in match[:2])
-        return [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]
-
-    return pieces
-
-
-MODEL_WINDOWS = 60_000
-_TRAIN_WINDOWS = 4000
-_CELLS_AT_ONCE = 30_000_000  # scores have a cell for each window and label
-
-OutOfFold = Callable[[Table], Scores]
 
 
 def fold_options(table: Table) -> dict[str, int]:
@@ -206,7 +150,7 @@ def audit(
         missed_phrases=phrases,
     )
     if report:
-        write_audit_report(Path(report), Path(name_of(source)).resolve().name, result, table)
+        _write_report(Path(report), Path(name_of(source)).resolve().name, result, table)
     if grow_ontology:
         write_ontology(Path(grow_ontology), table.ontology, result.missed_phrases)
     return result
@@ -214,7 +158,8 @@ def audit(
 
 def _check_text(table: Table) -> tuple[list[list[str]], list[PersonalDetail], list[MissedPhrase]]:
     details = [detail for rows in table.parts() for detail in find_personal_details(table.take(rows))]
-    return find_repeats(table.dialogues()), sorted(details, key=_danger), find_missed_phrases(table)
+    details.sort(key=lambda detail: (_DANGER.index(detail.kind), not detail.in_id))
+    return find_repeats(table.dialogues()), details, find_missed_phrases(table)
 
 
 def _check_labels(
@@ -253,3 +198,47 @@ def _leaks(duplicates: Sequence[Sequence[str]], splits: Mapping[str, Table]) -> 
     split_of = {id_: name for name, split in splits.items() if name != UNUSED for id_ in split.dialogue_ids()}
     groups = ({id_: split_of[id_] for id_ in ids if id_ in split_of} for ids in duplicates)
     return [group for group in groups if len(set(group.values())) > 1]
+
+
+def _write_report(path: Path, name: str, audit: Audit, table: Table) -> None:
+    leaked = {id_: split for group in audit.leaks for id_, split in group.items()}
+    groups = sorted(audit.duplicates, key=lambda ids: leaked.keys().isdisjoint(ids))[:MOST_SHOWN]
+    repeated = table.of_dialogues(ids[0] for ids in groups).dialogues()
+    suspects = audit.likely_errors[:MOST_SHOWN]
+    windows = {w.key: w for w in table.of_dialogues(s.dialogue_id for s in suspects).windows}
+    runs = [[windows[suspect.dialogue_id, index] for index in suspect.window_indexes] for suspect in suspects]
+    details: dict[str, list[PersonalDetail]] = {}
+    for detail in audit.personal_details:
+        details.setdefault(detail.kind, []).append(detail)
+    write_page(
+        path,
+        "mieds.dataset",
+        "audit.html",
+        name=name,
+        audit=audit,
+        most=MOST_SHOWN,
+        details=details,
+        groups=groups,
+        leaked=leaked,
+        openings={d.id: " ".join(text for _, text in d.utterances)[:60] for d in repeated},
+        synonyms=by_item([found for found in audit.missed_phrases if found.item]),
+        new_items=by_item([found for found in audit.missed_phrases if not found.item]),
+        suspects=[
+            (suspect, run[0], rebuild_dialogue(run)[0].utterances, _naming_words(suspect, table.ontology))
+            for suspect, run in zip(suspects, runs, strict=True)
+        ],
+        min_to_learn=MIN_TO_LEARN,
+        min_to_test=MIN_TO_TEST,
+    )
+
+
+def _naming_words(suspect: Suspect, ontology: Ontology) -> Callable[[str], list[str]]:
+    """Cuts a text so that every second piece is a listed word for the suspect's item."""
+    item = ontology.items[suspect.label[:2]]
+    finder = TermFinder([item.name, *item.synonyms])
+
+    def pieces(text: str) -> list[str]:
+        cuts = sorted(at for match in outermost(finder.find_all(text)) for at in match[:2])
+        return [text[start:end] for start, end in pairwise([0, *cuts, len(text)])]
+
+    return pieces

@@ -87,11 +87,11 @@ def print_audit(audit: Audit) -> None:
 
 
 def _print_first(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    if rows:
-        more = [[f"and {len(rows) - _MOST_SHOWN:,} more", *[""] * (len(header) - 1)]] * (
-            len(rows) > _MOST_SHOWN
-        )
-        print_table(header, [*rows[:_MOST_SHOWN], *more], text_columns=len(header))
+    shown = list(rows[:_MOST_SHOWN])
+    if len(rows) > len(shown):
+        shown.append([f"and {len(rows) - len(shown):,} more", *[""] * (len(header) - 1)])
+    if shown:
+        print_table(header, shown, text_columns=len(header))
 
 
 @click.command("audit")
@@ -157,9 +157,8 @@ def audit_command(
             grow_ontology, f"check its lines marked +, then give it to commands as --ontology {grow_ontology}"
         )
     if review:
-        _send_suspects(
-            source, result.suspects[:limit] if limit else result.likely_errors, review, url, token, output
-        )
+        suspects = result.suspects[:limit] if limit else result.likely_errors
+        _send_suspects(source, suspects, review, url, token, output)
         finish(report, "once they are reviewed, mieds pull-labelstudio and mieds adjudicate")
     elif not result.labelled_windows:
         finish(report, f"mieds select {source}")

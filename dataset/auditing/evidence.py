@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from mieds.dataset.items import labelled_items, mentions
+from mieds.dataset.items import labelled_items, named_items
 from mieds.schemas.dialogue import Label
 from mieds.schemas.scores import Scores, logit, to_matrix
 from mieds.schemas.table import Table
@@ -70,7 +70,7 @@ class Evidence:
         self.dialogue = table.dialogue_numbers().astype(np.intp)
         self.given = to_matrix([window.labels for window in table.windows], ontology)
         self.items = labelled_items(table)
-        self.named, self.newly_named = mentions(table)
+        self.named, self.newly_named = named_items(table)
         self.reach = -(-len(table.windows[0].utterances) // table.step)  # the windows that show an utterance
         self.has = {offset: self._has_neighbour(offset) for offset in (-1, 1)}
 
@@ -78,10 +78,8 @@ class Evidence:
         """For each window, whether the one `offset` windows on is there, is labelled and shares its text."""
         table, index = self.table, self.table.rows["window_index"].to_numpy()
         other = np.clip(np.arange(len(table)) + offset, 0, len(table) - 1)
-        there = (
-            self.labelled[other] & (self.dialogue[other] == self.dialogue) & (index[other] == index + offset)
-        )
-        return np.asarray(there & (self.reach > 1))
+        adjoins = (self.dialogue[other] == self.dialogue) & (index[other] == index + offset)
+        return np.asarray(adjoins & self.labelled[other] & (self.reach > 1))
 
     def near(self, matrix: NDArray[Any], rows: Indices, columns: Indices, offset: int) -> Floats:
         """The values `offset` windows on, or NaN where there is no such labelled window."""
@@ -114,9 +112,8 @@ class Evidence:
         cuts, index, windows = np.zeros_like(self.given), self.table.ontology.label_index, self.table.windows
         for row in np.flatnonzero(self.from_mentions & self.has[-1]).tolist():
             for mention in windows[row].mentions or ():
-                if (mention.answer or mention.utterance) > windows[
-                    row - 1
-                ].position and mention.label in index:
+                is_new = (mention.answer or mention.utterance) > windows[row - 1].position
+                if is_new and mention.label in index:
                     cuts[row, index[mention.label]] = True
         return Runs.of(self.given, self.has[-1], cuts)
 
@@ -217,18 +214,14 @@ def window_odds(evidence: Evidence) -> Odds:
     owner, status = np.nonzero(evidence.columns[items] >= 0)
     rows, items, columns = rows[owner], items[owner], evidence.columns[items[owner], status]
     given, of_plausible = evidence.given[rows, columns], plausible[rows, items]
-    expected = (
-        evidence.scores.probabilities[rows, columns] > _PLAUSIBLE
-        if evidence.scores
-        else evidence.named[rows, items]
-    )
+    scores = evidence.scores
+    expected = scores.probabilities[rows, columns] > _PLAUSIBLE if scores else evidence.named[rows, items]
     for offset in -1, 1:
         expected |= evidence.near(evidence.given, rows, columns, offset) == 1
     # A status or an item that nothing points to is as likely as such labels are in this table.
     of_status = (given[of_plausible & ~expected].sum() + 1) / ((of_plausible & ~expected).sum() + 100)
-    of_item = (given[~of_plausible].sum() + 1) / (
-        open_rows.sum() * len(evidence.item_of) - of_plausible.sum() + 1
-    )
+    implausible = open_rows.sum() * len(evidence.item_of) - of_plausible.sum()
+    of_item = (given[~of_plausible].sum() + 1) / (implausible + 1)
     log_odds = np.log(np.where(of_plausible, of_status, of_item))
     if expected.any():
         log_odds[expected] = _log_odds(evidence, rows[expected], columns[expected])
@@ -243,12 +236,10 @@ def _log_odds(evidence: Evidence, rows: Indices, columns: Indices) -> Floats:
 
     before, after = (near(evidence.given, columns, offset) for offset in (-1, 1))
     named, newly = evidence.named[rows, items], evidence.newly_named[rows, items]
-    trust = 3.0 if evidence.scores else 5.0
+    # The weights in a table too small to learn from: of a neighbour, of no evidence and of a listed word.
+    trust, base, word = (3.0, 0.0, 0.0) if evidence.scores else (5.0, -1.0, 1.0)
     opinions: list[tuple[NDArray[Any], float]] = [(before, trust), (after, trust), (4 * before * after, 0.0)]
-    opinions += [
-        (np.ones(len(rows)), 0.0 if evidence.scores else -1.0),
-        (named, 0.0 if evidence.scores else 1.0),
-    ]
+    opinions += [(np.ones(len(rows)), base), (named, word)]
     if evidence.scores:
         model = logit(evidence.scores.probabilities[rows, columns], _SUREST)
         opinions += [(model, 0.5), (model * np.abs(before + after), 0.0)]
@@ -282,10 +273,8 @@ def _choices(
     some = slice(None, None, -(-len(taken) // _ENOUGH_CASES))
     # Choices come first, since sums over a short last axis are slow.
     features = np.stack([values[some].T for values, _ in opinions], dtype=np.float32).reshape(len(prior), -1)
-    unit, truth = (
-        (0.05 * (features**2).sum(axis=1) + _FIRMNESS) ** -0.5,
-        taken[some].T.astype(np.float32, "C"),
-    )
+    truth = taken[some].T.astype(np.float32, "C")
+    unit = (0.05 * (features**2).sum(axis=1) + _FIRMNESS) ** -0.5  # a step of it bends the loss alike for all
 
     def loss(steps: Floats) -> tuple[float, Floats]:
         moved = (steps * unit).astype(np.float32)

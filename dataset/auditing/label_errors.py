@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -92,37 +93,46 @@ def find_suspects(table: Table, scores: Scores | None = None, most: int = MOST_L
     # A reviewer's decision is final.
     decisions = table.column("decision") if table.kind == Kind.LABELLED else []
     reviewed = {row for row, decision in enumerate(decisions) if decision == "review"}
-    labels, windows, taken = table.ontology.labels, table.windows, set[tuple[int, int]]()
-    suspects: list[Suspect] = []
+    taken, suspects = set[tuple[int, int]](), []
     for first, last, old, new, odds in zip(*(part[order].tolist() for part in found), strict=True):
-        score = round(odds / (1 + odds), 6)
         rows, changed = range(first, last + 1), [column for column in (old, new) if column != _NONE]
         # One mistake, one suspect: other corrections of the same label in the same windows say nothing new.
-        cells = {(row, changed[0]) for row in rows}
-        if not (taken.isdisjoint(cells) and reviewed.isdisjoint(rows)):
-            continue
-        remove, add = (None if column == _NONE else labels[column] for column in (old, new))
-        behind = _mentions_behind(evidence, first, remove)
-        if add and not remove and evidence.from_mentions[first]:
-            behind = _mention_to_add(evidence, readings, first, add)
-        if evidence.from_mentions[first] and not behind:
-            continue  # a question that awaits its answer, or a label with no words to mark
-        reasons = list(_reasons(evidence, readings, rows, changed))
-        if remove and add and not reasons:
-            reasons = [
-                Reason(
-                    "the dialogue's other labels point to %(label)s", {"label": f"{add.item}/{add.status}"}
-                )
-            ]
-        if reasons:
-            taken |= {(row, column) for row in rows for column in changed}
-            said = [text % values for text, values in reasons]
-            (name, start), end = windows[first].key, windows[last].window_index
-            suspects.append(Suspect(name, start, score, remove, add, said, end, behind, reasons))
+        is_open = reviewed.isdisjoint(rows) and taken.isdisjoint(product(rows, changed[:1]))
+        if is_open and (suspect := _suspect(evidence, readings, rows, old, new, odds)):
+            taken.update(product(rows, changed))
+            suspects.append(suspect)
     return suspects
 
 
-def _mentions_behind(evidence: Evidence, row: int, label: Label | None) -> tuple[Mention, ...]:
+def _suspect(
+    evidence: Evidence, readings: Readings, rows: range, old: int, new: int, odds: float
+) -> Suspect | None:
+    """None for a correction that has no reason to give, or no words to mark where mentions are known."""
+    labels, windows, first = evidence.table.ontology.labels, evidence.table.windows, rows[0]
+    remove, add = (None if column == _NONE else labels[column] for column in (old, new))
+    mentions: tuple[Mention, ...] = ()
+    if evidence.from_mentions[first]:
+        if remove:
+            mentions = _mentions_behind(evidence, first, remove)
+        else:
+            mentions = _mention_to_add(evidence, readings, first, labels[new])
+        if not mentions:
+            return None
+    reasons = list(_reasons(evidence, readings, rows, [column for column in (old, new) if column != _NONE]))
+    if remove and add and not reasons:
+        reasons = [Reason("the dialogue's other labels point to %(label)s", _named(add))]
+    if not reasons:
+        return None
+    (name, start), end = windows[first].key, windows[rows[-1]].window_index
+    said = [text % values for text, values in reasons]
+    return Suspect(name, start, round(odds / (1 + odds), 6), remove, add, said, end, mentions, reasons)
+
+
+def _named(label: Label) -> dict[str, object]:
+    return {"label": f"{label.item}/{label.status}"}
+
+
+def _mentions_behind(evidence: Evidence, row: int, label: Label) -> tuple[Mention, ...]:
     """The newest of the window's mentions that give the label."""
     window = evidence.table.windows[row]
     own = [m for m in window.mentions or () if m.label == label and (m.answer or 0) <= (window.position or 0)]
@@ -204,19 +214,13 @@ def _reasons(evidence: Evidence, readings: Readings, rows: range, changed: Seque
     read = readings.of_run(first, last, item)
     for column in changed:
         given, label = evidence.given[first, column], labels[column]
-        named: dict[str, object] = {"label": f"{label.item}/{label.status}"}
+        named = _named(label)
         if not given and (said := next((said for said, status in read if status == label.status), None)):
             yield Reason("“%(words)s” reads as %(label)s", named | {"words": _quotation(readings, said)})
         if evidence.scores:
             chance = float(evidence.scores.probabilities[span, column].sum()) / len(rows)
-            if given and chance < 0.5:
-                yield Reason(
-                    "the model doubts %(label)s (probability %(chance).2f)", named | {"chance": chance}
-                )
-            if not given and chance >= 0.5:
-                yield Reason(
-                    "the model expects %(label)s (probability %(chance).2f)", named | {"chance": chance}
-                )
+            if given != (chance >= 0.5):
+                yield Reason(_DOUBTED if given else _EXPECTED, named | {"chance": chance})
         sides = ((first, -1), (last, 1)) if first == last or not given else ()
         known = [evidence.given[row + offset, column] for row, offset in sides if evidence.has[offset][row]]
         if known and all(side != given for side in known):
@@ -227,6 +231,8 @@ def _reasons(evidence: Evidence, readings: Readings, rows: range, changed: Seque
         yield Reason("the text names %(item)s, but no label does", values)
 
 
+_DOUBTED = "the model doubts %(label)s (probability %(chance).2f)"
+_EXPECTED = "the model expects %(label)s (probability %(chance).2f)"
 _FLICKERS = {
     (True, 1): "%(label)s flickers: it is absent from the neighbouring window",
     (True, 2): "%(label)s flickers: it is absent from the windows on both sides",

@@ -11,7 +11,7 @@ import yaml
 
 from mieds.core.language import gettext
 from mieds.core.writing import write_bytes
-from mieds.dataset.items import labelled_items, mentions
+from mieds.dataset.items import labelled_items, named_items
 from mieds.dataset.split_folder import Corpus, read_corpus
 from mieds.dataset.synonyms import PhraseMiner
 from mieds.schemas.ontology import Category, Item, Ontology
@@ -96,7 +96,7 @@ def _by_labels(table: Table, transcript: Transcript) -> Iterator[MissedPhrase]:
             if len(phrase.text) > 1 and len(rows_with[phrase]) <= 50:
                 start, end = match[:2] if phrase.marked else whole_words(text, *match[:2])
                 widened[phrase][lower(transcript.turns[turn].text[start:end])] += 1
-    held, named = labelled_items(table), mentions(table)[0]
+    held, named = labelled_items(table), named_items(table)[0]
     known, dialogue = table.rows["labels"].is_valid().to_numpy(), table.dialogue_numbers()
     items, listed = list(table.ontology.items), PhraseBook(listed_phrases(table.ontology))
     for phrase, spellings in widened.items():
@@ -114,10 +114,8 @@ def _by_wording(ontology: Ontology, transcript: Transcript) -> Iterator[MissedPh
     """The terms of general medicine that the ontology lacks, and other words that end as clinical ones do."""
     own, common = PhraseBook(listed_phrases(ontology)), PhraseBook(listed_phrases(general()))
     heard = defaultdict[tuple[str, int | None], set[int]](set)
-    for (_, typed), text, dialogue in zip(
-        transcript.turns, transcript.texts, transcript.opening, strict=True
-    ):
-        rest = list(lower(typed))
+    for turn, text, dialogue in zip(transcript.turns, transcript.texts, transcript.opening, strict=True):
+        rest = list(lower(turn.text))
         for start, end, *_ in own.find_whole(text):
             rest[start:end] = " " * (end - start)
         for start, end, phrase, *_ in listed_matches(common, text):
@@ -209,11 +207,8 @@ def write_ontology(path: Path, ontology: Ontology, phrases: Sequence[MissedPhras
     heading = gettext("Check the lines marked +, and delete what you do not want. Numbers count dialogues.")
     lines = [f"# {heading}", line(0, "name", data["name"]), line(0, "roles", data["roles"]), "categories:"]
     for name, category in data["categories"].items():
-        lines += [
-            line(1, name),
-            *(line(2, key, category[key]) for key in ("gloss", "statuses")),
-            "    items:",
-        ]
+        about = [line(2, key, category[key]) for key in ("gloss", "statuses")]
+        lines += [line(1, name), *about, line(2, "items")]
         for item, fields in category["items"].items():
             words = ", ".join(f"{found.phrase} {found.dialogues}" for found in added.get((name, item), ()))
             new = "" if (name, item) in ontology.items else gettext("new item") + ": "

@@ -44,11 +44,17 @@ rules:
     when: '\A\s*(?:[\w@-]+:\s*)?<(?:\?xml|[a-z_]*msg|_wc_)'
     remove: ['(?s).+']
 
+  # A language model's working is not said to the patient.
+  reasoning:
+    when: '</think>'
+    remove: ['(?s)\A\s*<think>.*?</think>\s*']
+
   image or voice:
     words: '无法显示|[\[【<]|[(（][空图语视]|\.[A-Za-z]|本人可见|通过语音'
     remove:
       - '(?:图片|语音|视频)因隐私问题无法显示'
       - '[\[【<](?i:图片|图像|照片|语音|语音消息|音频|视频|文件|表情|动画表情|image|img|photo|picture|voice|audio|video)(?:消息)?(?:[ :：]?\d+[秒s"″”]?)?[\]】>]'
+      - '(?m)^\[(?:位置|[语视][音频]通话|通话|(?:微信)?(?:转账|红包)|(?:个人)?名片|小程序|视频号)\].{0,40}$'
       - '^\s*[(（](?:空|图片|语音|视频)[)）]\s*$'
       - '^\s*[!-~]+\.(?i:jpe?g|png|gif|amr|mp3|m4a|wav|silk)\s*$'
       - '(?:资料照片(?:（\d+）)?：\s*)?(?:病历|图片)资料[，,]?仅(?:主诊)?医生[及和]患者本人可见'

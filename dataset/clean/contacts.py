@@ -86,9 +86,10 @@ ADDRESSES = [
     detector(
         "address",
         rf"{_HINT_NUMBER} ?(?:[栋幢座]|号楼|单元)"
-        rf"|(?:{_COMPOUND}|[园城府湾庭居里区期村路街]) ?{DIGIT}{{1,3}}[-－—#]",
+        rf"|(?:{_COMPOUND}|[园城府湾庭居里区期村路街]) ?{DIGIT}{{1,3}}[-－—#楼]",
         rf"{_PLACE}{{1,30}}{_ESTATE}{_PART}{{0,2}}? ?{_NUMBER} ?(?:[栋幢座]|号楼|单元){_TAIL}"
         rf"|{_PLACE}{{0,30}}{_NUMBER}(?:[栋幢]|号?楼)(?= ?{_NUMBER}(?:单元|室)|(?<=[栋幢])\d{{3}}){_TAIL}"
+        rf"|{_PLACE}{{1,30}}(?:{_COMPOUND}|{_ESTATE}{_PHASE}) ?\d{{1,3}}楼\d{{3,4}}(?!\d)室?"
         rf"|{_PLACE}{{1,30}}(?:{_COMPOUND}){_PHASE}? ?\d{{1,3}}[-#](?:\d{{1,2}}-)?\d{{3,4}}(?!\d)室?"
         rf"|{_PLACE}{{1,30}}(?:{_ESTATE}|村|{_ROAD}|\d{{0,4}}{_PHASE}){_PHASE}? ?"
         r"\d{1,3}[-#]\d{1,2}-(?!20[12]\d)\d{3,4}(?!\d)室?",

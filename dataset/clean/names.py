@@ -210,14 +210,14 @@ _VISITED = (
     "|[0-9]床|那[个位]叫"
 )
 _BELONGING = (
-    "[,，]?[你您]好|本人|的(?:家属|家长|[妈爸父母儿女爱老妻丈][妈爸亲子儿人公婆夫]|病[历例情]|报告|化验|检查"
+    "[,，]?[你您]好|在吗|本人|妈妈|爸爸|家[长属]|的(?:家属|家长|[妈爸父母儿女爱老妻丈][妈爸亲子儿人公婆夫]|病[历例情]|报告|化验|检查"
     "|片子|结果|住院|[电手][话机])"
 )
 _FIELD = "姓 ?名|[全大小]名|联系人|收[件货]人|就诊人|户[名主]|签名|署名"
 _STAFF = "(?:预约|主治|主管|接诊|主诊|报告|审核)(?:医[生师]|大夫)"
 # After these, a name is the likely thing; after the weak ones, only a possible one.
 _STRONG = (
-    f"(?:{_PERSON})(?:[就是]?叫做?|的?名字?[就是]?[是为叫]|的名字)|(?:{_FIELD})[是为叫]?"
+    f"(?:{_PERSON})(?:[就是]?叫做?|的?名字?[就是]?(?:[是为]|叫做?)|的名字)|(?:{_FIELD})[是为叫]?"
     f"|(?:名字|{_STAFF}) ?[:：]"
 )
 _WEAK = (
@@ -236,8 +236,9 @@ _NAME_HINT = f"{SURNAME}{_GIVEN_HINT}"
 # Every text in which a name can be found holds one of these.
 NAME_CUE = (
     f"(?:[^\\n，。？！的了谢你您我他她问看找去到请那]|(?:^|[^谢感多])谢)(?:{_TITLE})"
-    f"|{_FIELD}|(?:{_WEAK})[是叫:： 　]*(?:{SURNAME}|{FOREIGN})|[叫姓·•]|名字|的名"
-    f"|[,，(（ 　、](?:[男女]|性别)|{_ENGLISH_TITLE}|[Nn]ame|{_GIVEN_HINT}(?:{_BELONGING})|[帮替]{SURNAME}"
+    f"|{_FIELD}|(?:{_WEAK})[是叫:：(（ 　]*(?:{SURNAME}|{FOREIGN})|[叫姓·•]|名字|的名"
+    f"|[,，(（ 　、](?:[男女]|性别)|{_GIVEN_HINT}[,，(（ 　、]+[0-9]+岁"
+    f"|{_ENGLISH_TITLE}|[Nn]ame|{_GIVEN_HINT}(?:{_BELONGING})|[帮替]{SURNAME}"
 )
 
 
@@ -306,20 +307,20 @@ NAMES = [
     ),
     _name(_STRONG, f'(?:{_STRONG})[ :"“「【]*', _after_cue(True)),
     _name(
-        f"(?:{_WEAK})[是叫:： 　]*(?:{_NAME_HINT}|{FOREIGN}{{3}})",
-        f"(?:{_WEAK})[是叫: ]*(?={SURNAME}|{FOREIGN})",
+        f"(?:{_WEAK})[是叫:：(（ 　]*(?:{_NAME_HINT}|{FOREIGN}{{3}})",
+        f"(?:{_WEAK})[是叫:( ]*(?={SURNAME}|{FOREIGN})",
         _after_cue(False),
     ),
     _name(f"{_NAME_HINT}.?(?:{_BELONGING})", _BELONGING, _before_belonging),
     _name(f"[帮替]{_NAME_HINT}", "[帮替](?=...?.?(?:问|咨询|挂|预?约|开|看|买|取))", _after_cue(False)),
     _name(
-        r"\p{Han}[,，(（ 　、]+(?:[男女]|性别)",
-        rf"(?<![{HAN}])(?=[{HAN}]{{2,4}}[,( 、]+(?:[男女](?![{HAN}])|[男女]性|性别))",
+        r"\p{Han}[,，(（ 　、]+(?:[男女]|性别|[0-9]+岁)",
+        rf"(?<![{HAN}])(?=[{HAN}]{{2,4}}[,( 、]+(?:[男女](?![{HAN}])|[男女]性|性别|\d+岁))",
         _after_cue(False),
     ),
     _name(
         "姓 ?名|[·•]",
-        rf"(?:姓 ?名 ?: ?|我叫(?=[{HAN}]+[·•]))"
+        rf"(?:姓 ?名 ?: ?|(?:我叫|名字[是叫]做?)(?=[{HAN}]+[·•]))"
         rf"(?P<it>[{HAN}]{{1,6}}(?:[·•][{HAN}]{{1,6}})+|[{HAN}]{{2,4}}?(?![{HAN}:])|[{HAN}]{{2,4}}(?=性别|年龄))",
     ),
     _name("姓", rf"(?:{_PERSON}|免贵|鄙人|的)姓(?P<it>{SURNAME})"),

@@ -61,7 +61,7 @@ def _is_results(match: re.Match[str]) -> bool:
 
 
 def _is_mobile(match: re.Match[str]) -> bool:
-    if _is_results(match):
+    if _is_results(match) or (match["it"].endswith("00000") and _follows_lab_test(match)):
         return False
     lengths = list(map(len, _groups(match)))
     if set(match["it"]) & set("./,") and max(lengths) > 1 and lengths[-3:] != [3, 4, 4]:

@@ -15,17 +15,11 @@ from mieds.dataset.readers.json_files import (
     read_json_file,
     read_values,
 )
+from mieds.dataset.readers.meddialog import is_meddialog, read_meddialog
 from mieds.dataset.readers.records import Batch, Run, batch_records
+from mieds.dataset.readers.subtitles import is_subtitles, read_subtitles
 from mieds.dataset.readers.table import has_header, read_table_file
-from mieds.dataset.readers.transcript import (
-    has_speakers,
-    is_chat,
-    is_meddialog,
-    is_subtitles,
-    read_meddialog,
-    read_subtitles,
-    read_transcript,
-)
+from mieds.dataset.readers.transcript import has_speakers, is_chat, read_transcript
 from mieds.schemas.parquet import is_table
 
 SKIPPED_SUFFIX = ".skipped.jsonl"

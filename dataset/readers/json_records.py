@@ -69,7 +69,7 @@ class JsonShapes:
         if not isinstance(value, dict):
             return False
         keys = self.keys(value)
-        if "speaker" in keys and keys.get("messages") == keys.get("text"):
+        if "speaker" in keys and keys.get("messages") in (None, keys.get("text")):
             content = value.get(keys.get("text", ""))
             if isinstance(content, list) and any(self._has_own_speaker(part) for part in content[:1]):
                 return False
@@ -198,6 +198,8 @@ class JsonShapes:
     def carried(self, value: dict[str, Any]) -> dict[str, str]:
         """The values that the user asked for, from the object or from one such as `patient` inside it."""
         person, carry = value.get(self.keys(value).get("person", "")), self.run.options.carry
+        if isinstance(patient := value.get("patient") or value.get("患者"), dict):
+            person = patient.get("name") or patient.get("姓名") or person
         plain = {plain_name(key): cell for key, cell in _plain_values(value)} if carry else {}
         found = {CARRIED + header: _scalar(plain.get(plain_name(header)), header) for header in carry}
         return found | {PERSON: person} if isinstance(person, str) else found

@@ -17,7 +17,8 @@ _WAY_OUT = "Write times like 2024-03-01 09:30:00, or keep the file's order with 
 _NO_DATE = datetime(1904, 1, 1, tzinfo=UTC)
 _HALF_A_DAY, _LEAP_YEAR = 12 * 3600, 366 * 86_400
 _YEAR_FIRST = re.compile(r"\d{4}")
-_HALF_OF_DAY = re.compile(r"(上午|凌晨|早上|下午|晚上)\s*([\d:]+)")
+_HALF_OF_DAY = re.compile(r"(?:(?P<morning>上午|凌晨|早上|中午(?= ?1[01]))|[中下]午|晚上)\s*(?P<time>[\d:]+)")
+_WEEKDAY = re.compile(r"\(?(?:星期|周)[一二三四五六日天]\)?")
 
 
 def message_order(dialogue: NDArray[np.int64], values: pa.Array) -> tuple[NDArray[np.int64], dict[int, str]]:
@@ -98,8 +99,9 @@ def _readings(value: str) -> tuple[float, float]:
     text = unicodedata.normalize("NFKC", value).strip()
     if number := re.fullmatch(r"[^\d:/]{0,8}?(\d+(?:,\d{3})*(?:\.\d+)?)[轮句条.]?", text):
         return (float(number[1].replace(",", "")),) * 2
-    text = re.sub(r"[时点分]", ":", re.sub(r"[年月]", "-", text)).replace("日", " ").rstrip(":秒")
-    text = _HALF_OF_DAY.sub(lambda m: f" {m[2]} {'PM' if m[1] in '下午晚上' else 'AM'}", text)
+    text = re.sub("[时点分]", ":", re.sub("[年月]", "-", _WEEKDAY.sub(" ", text)))
+    text = text.replace("日", " ").rstrip(":秒")
+    text = _HALF_OF_DAY.sub(lambda m: f" {m['time']} {'AM' if m['morning'] else 'PM'}", text)
     try:
         month_first = parser.parse(text, default=_NO_DATE)
         day_first = (

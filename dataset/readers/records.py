@@ -20,7 +20,7 @@ _MOST_NAMED = 20
 _DIALOGUE = "dialogue dialog conversation conv session consultation consult chat problem case visit encounter"
 _DIALOGUE_ZH = "对话 会话 问诊 咨询 问题 病例 就诊 订单 问诊单"
 _TEXT = """text content utterance sentence message msg message_text message_content msg_content body value
-    StrContent
+    StrContent parts
     内容 消息内容 文本 消息 发言内容 聊天内容 文本内容 说话内容 发言 句子 语句 话语 正文"""
 _TRANSCRIPT = (
     "dialogue dialog conversation transcript 对话内容 对话 对话文本 对话记录 聊天记录 问诊记录 问诊内容"
@@ -45,6 +45,7 @@ _NAMES = {
         "timestamp created_time_ms created_at created_time create_time sent_at send_time datetime time",
         "发送时间 消息时间 创建时间 发言时间 时间戳 时间 日期时间",
     ],
+    "date": ["date 日期 发送日期 消息日期"],  # where the order is only a time of day
     "messages": [
         "messages dialog_info dialogues dialogue dialog dialogs conversation conversations utterances turns",
         "chat history information sentences segments msgs transcript src content text",

@@ -21,8 +21,8 @@ _KNOWN = {
     PATIENT: """患者 病人 患 病患 患方 家属 患者家属 病人家属 家长 患儿 患儿家长 患儿家属 用户 咨询者
         提问者 就诊人 p pt pat patient patients user family guestfamily relative caregiver human""",
     DOCTOR: """医生 大夫 医 医师 医方 主任 主治医生 主治医师 主任医师 副主任医师 接诊医生
-        d dr doc doctor physician clinician guestclinician assistant gpt""",
-    SYSTEM: "system developer",
+        d dr doc doctor physician clinician guestclinician assistant gpt model""",
+    SYSTEM: "system developer tool function functioncall observation",
 }
 _ROLES = {name: role for role, names in _KNOWN.items() for name in names.split()}
 _NUMBERING = re.compile(r"(?<=\D)\d{1,2}$|(?<=[^a-z])[a-c甲乙]$")

@@ -27,7 +27,7 @@ from mieds.dataset.readers.speakers import SYSTEM
 from mieds.dataset.readers.transcript import break_lines
 
 _FIELDS = ("id", "speaker", "text", "order")
-_MESSAGES = (*_FIELDS, "nickname", "remark", "kind")
+_MESSAGES = (*_FIELDS, "nickname", "remark", "kind", "date")
 _EXCHANGES = ("id", "question", "answer", "instruction", "history", "system", "title")
 # WeChat's codes, and other programs' words. A row of such a kind with no text is no turn.
 _NOTICES = "^(?:1000[02]|system|revoke|系统(?:消息|通知)?|撤回(?:消息)?|拍一拍)$"
@@ -35,6 +35,7 @@ _MEDIA = (
     r"(?i)^(?:3|34|4[23789]|50|image|img|voice|audio|video|file|emoji|sticker"
     "|图片|语音|视频|文件|(?:动画)?表情包?)$"
 )
+_CLOCK = r"^\D{0,3}\d\d?[:：时点]"
 _LABELS = {"label", "labels", "ner", "mentions", "entities", "spans", "biolabel", "标签", "标注"}
 
 
@@ -98,7 +99,7 @@ def read_table_file(path: Path, run: Run) -> Iterator[Batch]:
 
 def _note_columns(rows: pa.Table, run: Run) -> list[str]:
     """Tally the headers that give no message, and give them."""
-    unused = {None, "title"}
+    unused = {None, "title", "date"}
     if "speaker" in rows.column_names and all(map(run.speakers.role, pc.unique(rows["speaker"]).to_pylist())):
         unused |= {"nickname", "remark"}
     others = [header for header, column in orjson.loads(rows.schema.metadata[HEADERS]) if column in unused]
@@ -122,6 +123,12 @@ def _messages(rows: pa.Table, run: Run) -> pa.Table:
         known = pa.array(filter(run.speakers.role, pc.unique(cells["speaker"]).to_pylist()), pa.string())
         stays = pc.or_(pc.is_in(cells["speaker"], known), pc.equal(called, ""))
         cells["speaker"] = pc.if_else(stays, cells["speaker"], called)
+    if "date" in given:
+        # Excel gives a date its midnight, and merged cells give it only to the day's first row.
+        days = pc.replace_substring_regex(given["date"], "[ T]00:00:00$", "")
+        days = pc.fill_null_forward(pc.if_else(pc.equal(days, ""), None, days)).fill_null("")
+        dated = pc.utf8_ltrim(pc.binary_join_element_wise(days, cells["order"], " "), " ")
+        cells["order"] = pc.if_else(pc.match_substring_regex(cells["order"], _CLOCK), dated, cells["order"])
     if "kind" in given:
         kind = pc.replace_substring_regex(given["kind"], r"\.0+$", "")
         media = pc.and_(pc.match_substring_regex(kind, _MEDIA), pc.equal(cells["text"], ""))

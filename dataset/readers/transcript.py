@@ -1,6 +1,5 @@
 """Transcripts, whose lines start with a speaker or go on with the message above, in several layouts."""
 
-import html
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
@@ -12,21 +11,28 @@ from mieds.dataset.readers.records import Record, Run
 from mieds.dataset.readers.speakers import TEXT
 from mieds.schemas.dialogue import PATIENT
 
-_TIME = r"(?:\d{4}[-/.年]\d\d?[-/.月]\d\d?日?[ T]?)?\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?"
+_DAY = r"(?:\d{1,4}[-/.年])?\d\d?[-/.月]\d{1,4}日?"
+_TIME = rf"(?:{_DAY},?[ T]?)?(?:[上下]午 ?)?\d\d?:\d\d(?::\d\d)?(?:[.,]\d+)?(?: [AP]M)?"
 _STAMP = rf"(?:[\[(（【]?{_TIME}(?: ?(?:-->|[-~]) ?{_TIME})?[\])）】]?)"
 _NAME = r"[^\W\d][\w. ]{0,23}?(?:[(（][^)）]{1,20}[)）])?|[?？]"
 _PREFIX = re.compile(
-    rf"\s*(?:{_STAMP}\s*|\d{{1,3}}[.、)）]\s*|[-*>]+ *)?"
-    rf"(?:[\[【<](?P<bracketed>{_NAME})[\]】>] *[:：]?"
+    rf"\s*(?:{_STAMP}\s*(?:- )?|\d{{1,3}}[.、)）]\s*|[-*>]+ *)?"
+    rf"(?:[\[【<](?P<bracketed>{_NAME})[\]】>] *[:：]?|[(（](?P<aside>[^\W\d]{{2,8}})[)）] *[:：]?"
     rf"|(?P<name>{_NAME})\** *"
     rf"(?:(?:\[\w{{2,6}}\] *)?{_STAMP} *(?:[:：]|$)|[:：]\**(?<!\d:(?=\d\d))|(?P<tab>\t)))\s*"
 )
 # A chat program's export gives each message a line of its own for the time and the sender, whoever that is.
-_MOMENT = r"\d{4}[-/.年]\d\d?[-/.月]\d\d?日? +(?:[上下]午 ?)?\d\d?:\d\d(?::\d\d)?(?: [AP]M)?"
+# Without a year it must have seconds, or a patient's diary of readings would pass for one.
+_MOMENT = rf"(?=\d{{4}}|\S+ \d+:\d\d:){_DAY} +(?:[上下]午 ?)?\d\d?:\d\d(?::\d\d)?(?: [AP]M)?"
 _SENDER = r"[^\s:：，。,][^:：，。,]{0,39}?"
 _CHAT_HEADER = re.compile(
     rf"\s*(?:\[?{_MOMENT}\]? +(?P<after>{_SENDER})"
     rf"|(?P<before>{_SENDER}) +(?:\[\w{{2,6}}\] +)?[(（]?{_MOMENT}[)）]?)[:：]?\s*"
+)
+# What a chat program shows between messages.
+_BETWEEN = re.compile(
+    rf"(?:[昨前]天 ?|(?:星期|周). ?)?{_STAMP}|—+ *{_DAY} *—+"
+    r"|.{1,30}(?:撤回了一条消息(?: ?重新编辑)?|[\"”你我] ?拍了拍 ?[\"“自].{1,30})"
 )
 _QUOTATION = re.compile(r'「[^「」:：]{1,40}[:：]|"[^":：]{1,40}[:：]\s*$')
 _QUOTATION_RULE = re.compile(r"\s*(?:- ?){3,}\s*")
@@ -66,6 +72,13 @@ class Draft:
         self.parts.append([text])
         self.lines.append(line)
 
+    def chat_record(self, run: Run) -> Record:
+        """Without the times and notices that stand under messages. After a colon, a time is speech."""
+        for parts in self.parts:
+            while len(parts) > 1 and parts[-2][-1:] not in ":：" and _BETWEEN.fullmatch(parts[-1]):
+                run.leave_out("times and notices between messages", parts.pop())
+        return self.record()
+
     def record(self) -> Record:
         texts = ["\n".join(filter(None, parts)).strip() for parts in self.parts]
         return Record(self.id, self.line, self.speakers, texts, (), self.lines)
@@ -80,11 +93,13 @@ def filled_lines(blocks: Iterable[tuple[int, str]]) -> Iterator[tuple[int, str]]
                 yield line, text.lstrip("\ufeff")
 
 
-def _prefixed(text: str, run: Run, chat: bool = False) -> tuple[str, str] | None:
+def prefixed(text: str, run: Run, chat: bool = False) -> tuple[str, str] | None:
     """The speaker and what follows, if the line starts a message. In a `chat`, only a header does."""
     if not chat and (match := _PREFIX.match(text)):
-        name = match["name"] or match["bracketed"]
-        if run.speakers.starts_message(name) and not _PULSE.match(text):
+        name = match["name"] or match["bracketed"] or match["aside"]
+        # Round brackets also hold remarks, so only a known speaker counts there.
+        speaks = run.speakers.role(name) if match["aside"] else True
+        if speaks and run.speakers.starts_message(name) and not _PULSE.match(text):
             rest = text[match.end() :]
             return name, _TAG.sub("", text[match.end("tab") :].rstrip()) if match["tab"] else rest
     if header := _CHAT_HEADER.fullmatch(text):
@@ -98,12 +113,12 @@ def is_chat(start: str, run: Run) -> bool:
     """Whether most messages stand under a header with the time and the sender."""
     lines = [text for _, text in islice(filled_lines([(1, start)]), 400)]
     headers = sum(bool(_CHAT_HEADER.fullmatch(text)) for text in lines)
-    return headers > max(1, sum(bool(_prefixed(text, run)) for text in lines) - headers)
+    return headers > max(1, sum(bool(prefixed(text, run)) for text in lines) - headers)
 
 
 def has_speakers(text: str, run: Run, known: bool = False) -> bool:
     """Whether a line starts with somebody or, if `known`, with somebody whose role is known."""
-    messages = filter(None, (_prefixed(line, run) for _, line in filled_lines([(1, text)])))
+    messages = filter(None, (prefixed(line, run) for _, line in filled_lines([(1, text)])))
     return any(not known or run.speakers.role(name) for name, _ in messages)
 
 
@@ -139,7 +154,7 @@ def split_transcript(transcript: str, run: Run) -> tuple[list[str], list[str]]:
     """The speakers and texts of one dialogue. Raises ValueError if it does not start with a speaker."""
     draft = Draft(None, 1)
     for line, text in _without_quotations(enumerate(filter(str.strip, transcript.splitlines()))):
-        if message := _prefixed(text, run):
+        if message := prefixed(text, run):
             draft.start(*message, line)
         elif draft.parts:
             draft.parts[-1].append(text.strip())
@@ -150,12 +165,16 @@ def split_transcript(transcript: str, run: Run) -> tuple[list[str], list[str]]:
                 "the text starts with no known speaker. Start it like 患者：, name the speakers' column "
                 "or key with --speaker-column, or explain the prefix with --speaker"
             )
-    record = draft.record()
+    record = draft.chat_record(run)
     return list(record.speakers), list(record.texts)
 
 
 def read_transcript(path: Path, start: str, run: Run) -> Iterator[Record]:
     """`start` is the file's beginning, which shows how its dialogues are set apart."""
+    return (draft.chat_record(run) for draft in _drafts(path, start, run))
+
+
+def _drafts(path: Path, start: str, run: Run) -> Iterator[Draft]:
     chat = is_chat(start, run)
     gap = _gap_between_dialogues(start, run, chat)
     # Where other lines start with a speaker too, one that starts with > quotes.
@@ -163,22 +182,22 @@ def read_transcript(path: Path, start: str, run: Run) -> Iterator[Record]:
     draft, previous, tagged = Draft(None, 1), 0, False
     for line, text in _without_quotations(filled_lines(read_blocks(path))):
         after_gap, previous = line - previous > gap, line
-        if not (quotes and text.startswith(">")) and (message := _prefixed(text, run, chat)):
+        if not (quotes and text.startswith(">")) and (message := prefixed(text, run, chat)):
             if after_gap and draft.parts:
-                yield draft.record()
+                yield draft
                 draft = Draft(None, line)
             draft.start(*message, line)
         elif heading := _HEADING.fullmatch(text):
             name, tagged = heading["id"] or heading["number"], bool(heading["fields"])
             if draft.parts or (draft.id and name):
-                yield draft.record()
+                yield draft
                 draft = Draft(None, line)
             draft.id = name or draft.id
         elif _SUMMARY.match(text):
             run.leave_out("summaries", text)
         elif (opening := _OPENING.match(text)) and (after_gap or not draft.parts):
             if draft.parts:
-                yield draft.record()
+                yield draft
                 draft = Draft(None, line)
             draft.start(PATIENT, text[opening.end() :], line)
             previous += gap
@@ -189,109 +208,16 @@ def read_transcript(path: Path, start: str, run: Run) -> Iterator[Record]:
         else:
             run.leave_out("lines above a dialogue", text)
     if draft.parts or draft.id:
-        yield draft.record()
+        yield draft
 
 
 def _gap_between_dialogues(start: str, run: Run, chat: bool) -> int:
     """The most that line numbers may advance within a dialogue: blank lines part them if no heading does."""
     lines = list(_without_quotations(filled_lines([(1, start)])))
-    starts = [at for at, (_, text) in enumerate(lines) if _prefixed(text, run, chat)] or [0]
+    starts = [at for at, (_, text) in enumerate(lines) if prefixed(text, run, chat)] or [0]
     headings = [(at, match) for at, (_, text) in enumerate(lines) if (match := _HEADING.fullmatch(text))]
     if any(match["id"] or match["number"] or starts[0] < at < starts[-1] for at, match in headings):
         return 1 << 40
     # In a double-spaced file, only a wider gap starts a dialogue.
     gaps = sorted(lines[at][0] - lines[at - 1][0] for _, at in pairwise(starts))
     return gaps[len(gaps) // 4] if gaps else 1
-
-
-_CUE_TIMES = re.compile(
-    r"^[ \t]*(?:\d+:)?\d\d?:\d\d(?:[.,]\d+)?\s*--> *[\d:.,]+(?: +[a-zXY\d]+:\S+)*[ \t]*$", re.MULTILINE
-)
-_VOICE = re.compile(r"<v(?:\.[\w.]+)? ([^>]+)>")
-_MARKUP = re.compile(r"</?(?:[vcibu]|font|lang|ruby|rt)(?:[. ][^>]*)?>|<\d[\d:.]+>|\{\\[^}]*\}")
-_ANY_SPEAKER = re.compile(
-    r"\s*(?:- *)?(?:\[(?P<bracketed>[^\]]{1,40})\] *[:：]|(?P<name>[^:：，。,？?]{1,40})[:：])\s*"
-)
-
-
-def is_subtitles(start: str) -> bool:
-    return bool(_CUE_TIMES.search(start[:20_000]))
-
-
-def read_subtitles(path: Path, run: Run) -> Iterator[Record]:
-    """SRT or WebVTT: one recording, and so one dialogue. A cue with no speaker is the last speaker's."""
-    said: list[tuple[int, str]] = []
-    in_cue = False
-    lines = [text for _, block in read_blocks(path) for text in block.removesuffix("\n").split("\n")]
-    for line, (text, following) in enumerate(pairwise([*lines, ""]), 1):
-        if _CUE_TIMES.match(text) or not text.strip():
-            in_cue = bool(text.strip())
-        elif in_cue and not (text.strip().isdecimal() and _CUE_TIMES.match(following)):
-            said.append((line, text.strip()))
-    # Meeting programs put each participant's own name before nearly every cue.
-    named = sum(bool(_ANY_SPEAKER.match(text)) for _, text in said) >= 0.8 * len(said)
-    draft = Draft(None, 1)
-    for line, marked in said:
-        voice, text = _VOICE.search(marked), html.unescape(_MARKUP.sub("", marked)).strip()
-        anybody = _ANY_SPEAKER.match(text) if named else None
-        if message := (html.unescape(voice[1]), text) if voice else _prefixed(text, run):
-            draft.start(*message, line)
-        elif anybody and run.speakers.role(name := anybody["name"] or anybody["bracketed"]) != TEXT:
-            draft.start(name, text[anybody.end() :], line)
-        else:
-            draft.start(draft.speakers[-1] if draft.speakers else "", text, line)
-    yield draft.record()
-
-
-_ID = re.compile(r"id\s*=\s*(\S+)", re.IGNORECASE)
-_LAYOUT = re.compile(
-    r"^\s*id\s*=.*\n(?:.*\n){0,12}?\s*(?:description|dialogue)\s*$", re.IGNORECASE | re.MULTILINE
-)
-_DESCRIPTION, _DIALOGUE = "description", "dialogue"
-# What the doctor wrote up afterwards was not said in the dialogue.
-_LEFT_OUT = {"diagnosis and suggestions": "summaries", "doctor faculty": "doctors' affiliations"}
-_SPEAKER = re.compile(r"(\w{1,20})\s*[:：]\s*(.*)")
-
-
-def is_meddialog(start: str) -> bool:
-    return bool(_LAYOUT.search(re.sub(r"\n\s+", "\n", start[:20_000])))
-
-
-def _prefix(text: str, speakers_alone: bool | None, run: Run) -> re.Match[str] | None:
-    """Where speakers stand alone on their lines, 医生：你好 is not one of them but a patient's greeting."""
-    found = _SPEAKER.fullmatch(text)
-    if found and not (found[2] and speakers_alone) and run.speakers.starts_message(found[1]):
-        return found
-    return None
-
-
-def read_meddialog(path: Path, run: Run) -> Iterator[Record]:
-    """A record is one dialogue. Where it has several descriptions, the patient came back with more."""
-    draft: Draft | None = None
-    section, in_message, speakers_alone = "", False, None
-    for line, typed in filled_lines(read_blocks(path)):
-        text = typed.strip()
-        heading = " ".join(text.lower().split()) if len(text) < 30 else ""
-        if found := _ID.fullmatch(text):
-            if draft:
-                yield draft.record()
-            draft, section = Draft(found[1], line), ""
-        elif heading in (_DESCRIPTION, _DIALOGUE, *_LEFT_OUT):
-            section, in_message = heading, False
-        elif draft is None or section not in (_DESCRIPTION, _DIALOGUE):
-            if not in_message and section in _LEFT_OUT:
-                run.leave_out(_LEFT_OUT[section], text)
-            in_message = True
-        elif section == _DIALOGUE and (prefix := _prefix(text, speakers_alone, run)):
-            draft.start(prefix[1], prefix[2], line)
-            in_message = True
-            speakers_alone = not prefix[2] if speakers_alone is None else speakers_alone
-        elif in_message:
-            draft.parts[-1].append(text)
-        elif section == _DESCRIPTION:
-            draft.start(PATIENT, text, line)
-            in_message = True
-        else:
-            run.leave_out("lines above a dialogue", text)
-    if draft:
-        yield draft.record()

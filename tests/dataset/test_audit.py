@@ -14,7 +14,7 @@ from mieds.core.language import in_language
 from mieds.core.writing import write_json
 from mieds.dataset.auditing.audit import audit
 from mieds.dataset.auditing.phrases import grow_ontology
-from mieds.dataset.items import mentions
+from mieds.dataset.items import named_items
 from mieds.schemas import table as tables
 from mieds.schemas.dialogue import Dialogue, Label, Mention, Utterance, Window, group_dialogues
 from mieds.schemas.ontology_file import cardiology, load_ontology, ontology_from_data
@@ -121,7 +121,7 @@ def test_names_are_looked_up_as_text_in_any_letter_case():
     data = {"categories": {"检查": {"statuses": ["有"], "items": ["pet-ct", "a+b (c)", "."]}}}
     ontology = ontology_from_data(data, Path("mine"))
     table = Table.from_windows(Kind.WINDOWS, [saying("a", "PET-CT"), saying("b", "a+b (c)")], ontology)
-    assert mentions(table)[0].tolist() == [[True, False, False], [False, True, False]]
+    assert named_items(table)[0].tolist() == [[True, False, False], [False, True, False]]
 
 
 def test_the_repeats_of_cmdd_are_found_within_and_across_its_files(cli, shared):

@@ -157,3 +157,12 @@ def test_the_real_corpus_loses_no_mention(shared):
     dialogues = import_spans(path, None).table.dialogues()
     kept = Counter((d.id, m.status, d.quote(m)) for d in dialogues for m in d.mentions)
     assert kept == Counter((name, *rest[-2:]) for name, *rest in given)
+
+
+def test_a_second_import_keeps_the_first_ones_options(cli, tmp_path):
+    path = save(tmp_path / "chip.jsonl", CHIP)
+    cli("import-spans", path, "--size", 2, "--no-join", "--ontology", "cardiology")
+    first = read_table("labelled.parquet")
+    cli("import-spans", path)
+    again = read_table("labelled.parquet")
+    assert (again.windows, again.ontology) == (first.windows, first.ontology)

@@ -62,6 +62,7 @@ FORMS = {
     "run together": lines({"id": k, "text": " ".join(map("：".join, v))} for k, v in TALK.items()),
     "keyed by speaker": lines({"id": k, "turns": [{s: t} for s, t in v]} for k, v in TALK.items()),
     "a message a line": lines({"dialogue_id": k, "role": s, "content": t} for k, s, t in ROWS),
+    "a message a line, other keys": lines({"会话ID": k, "说话人": s, "消息内容": t} for k, s, t in ROWS),
     "csv": table(["dialogue_id", "speaker", "text"]),
     "tsv": table(["对话ID", "角色", "内容"], separator="\t"),
     "title and gaps": "问诊记录\n\n"
@@ -190,6 +191,7 @@ def test_a_folder_is_read_in_natural_order_with_unique_ids(save, read, record, t
         ("2024年3月1日 上午11:30", "2024年3月1日 下午1:05"),
         ("28/02/2024 10:00", "13/03/2024 09:00"),
         ("9:59", "10:00"),
+        ("2026年3月1日 星期日 中午11:58", "2026年3月1日 星期日 中午12:01"),
     ],
 )
 def test_a_time_or_sequence_gives_the_order(earlier, later, save, read):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from mieds.dataset.segmenting import segment
+from mieds.dataset.segmenting import read_dialogues, segment, stream_windows
 from mieds.schemas.dialogue import Dialogue, Utterance
 from mieds.schemas.ontology_file import cardiology
 from mieds.schemas.parquet import read_table, write_table
@@ -165,3 +165,27 @@ def test_random_rounds_never_move_an_id(cli, save, record):
             assert owners.setdefault(dialogue.id, key) == key
             assert names.setdefault((key, len(patients[key])), dialogue.id) == dialogue.id
         assert not {owners[d.id] for d in table.dialogues()} & set(gone)
+
+
+def test_other_commands_read_raw_files_as_the_folder_last_did(cli, save, tmp_path):
+    header = "批次,谁,说,性别\n"
+    save("rules: {advert: {remove: [广告]}}", "rules.yaml")
+    flags = "--id-column 批次 --speaker-column 谁 --text-column 说 --speaker 甲=patient --rules rules.yaml"
+    cli("segment", save(header + "1,甲,胸闷,女\n"), *flags.split(), "--carry", "性别", "--no-mask")
+    later = save(header + "2,甲,广告电话13800138000,男\n", "later.csv")
+    (table,) = stream_windows(later, cardiology(), offered=True, folder=tmp_path)
+    assert (table.windows[0].utterances[-1], table.options["carried"]) == (
+        "电话[电话]",
+        {"2": {"性别": "男"}},
+    )
+    assert list(read_dialogues(later, folder=tmp_path)) == table.dialogues()
+    # A file that lacks the remembered columns is read as it would be anywhere.
+    assert len(list(stream_windows(save("患者：头晕"), cardiology(), offered=True, folder=tmp_path))) == 1
+
+
+def test_a_projects_own_records_are_not_read_as_consultations(cli, save, record):
+    save([record(1, *CHEST)], "raw.jsonl")
+    for name in "splits.key.json", "selections.json":
+        save([{"dialogues": [record(2, *FEVER)]}], name)
+    cli("segment", ".")
+    assert list(openings()) == ["1"]

@@ -65,6 +65,21 @@ OTHERS = {
     "srt with no blank lines": each("{n}\n00:00:0{n},000 --> 00:00:0{n},900\n- {who}: {text}"),
     "times beside the text": each("[00:0{n}.000 --> 00:0{n}.900] {who}：{text}"),
     "bare times beside the text": each("00:0{n},000 --> 00:0{n},900 {who}：{text}"),
+    "sbv": each("0:00:0{n}.000,0:00:0{n}.900\n{who}：{text}\n"),
+    "two voices in a cue": "WEBVTT\n\n00:01.000 --> 00:09.000\n" + each("<v {who}>{text}</v>", " "),
+    "round brackets": each("（{who}）{text}"),
+    "chat with no year": each("{who} 3/2 09:1{n}:00\n{text}\n"),
+    "chat, time first": each("3/2/26, 9:1{n} AM - {who}: {text}"),
+    "times and notices between messages": each("{who}：{text}")
+    .replace(A1, f"{A1}\n昨天 09:15\n“患者”撤回了一条消息")
+    .replace(Q2, f'{Q2}\n"患者" 拍了拍 "医生"\n—————  2026-03-03  —————'),
+    "calls and transfers": each("{who}：{text}") + "\n患者：[视频通话] 通话时长 01:20\n患者：[转账]",
+    "reasoning and tools": dump(
+        {"messages": [["tool", "{}"], *([who, f"<think>心绞痛？</think>\n{text}"] for who, text in SAID)]}
+    ),
+    "parts": dump({"contents": [{"role": who, "parts": [{"text": text}]} for who, text in SAID]}),
+    "date and time apart": "id,日期,时间,role,text\n"
+    f"1,2026-03-02,09:01,P,{Q2}\n1,,09:02,D,{A2}\n1,2026-03-01,15:58,P,{Q1}\n1,2026-03-01,23:59,D,{A1}",
     "segments": dump({"segments": [{"start": 0.5, "speaker": who, "text": text} for who, text in SAID]}),
     "full-width ids": "id,role,text\n" + each("1,{who},{text}").replace("1", "１", 1),
     "chat, sender first": each("{who} 2026/3/2 9:1{n}:00\n{text}\n"),
@@ -165,3 +180,16 @@ def test_carried_columns_go_beside_the_table_and_not_in_it(content, save, cli, t
     assert carried_beside(tmp_path / "windows.parquet", ["v1", "v2"]) == wanted
     table = read_table("windows.parquet")
     assert not re.search("性别|女士", f"{table.options}{table.windows}")
+
+
+def test_a_time_that_is_said_stays(save, read):
+    diary = "血压\n3/2 08:00 120/80\n3/3 08:00 130/85\n（妈妈）量的"
+    path = save(f"患者：发作时间：\n09:15\n医生 09:16\n10:30\n患者：{diary}")
+    assert list(read(path).values()) == [["p:发作时间：\n09:15", "d:10:30", f"p:{diary}"]]
+
+
+def test_a_column_is_carried_though_a_long_stretch_lacks_it(save, cli, tmp_path, monkeypatch):
+    monkeypatch.setattr("mieds.dataset.readers.records.BATCH_MESSAGES", 1)
+    lacking, having = ({"id": n, "messages": [["患者", text]]} for n, text in enumerate((Q1, Q2)))
+    cli("segment", save([lacking, having | {"性别": "女"}]), "--carry", "性别")
+    assert carried_beside(tmp_path / "windows.parquet", "01") == {"0": {"性别": ""}, "1": {"性别": "女"}}

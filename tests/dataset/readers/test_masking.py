@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mieds.dataset.clean import mask as masking
@@ -35,6 +35,11 @@ MASKED = {
     "帮李秀英问的": "帮[姓名]问的",
     "周雨桐的报告": "[姓名]的报告",
     "翠苑一区15-2-301": "[地址]",
+    "望京西园四区410楼1203": "[地址]",
+    "我儿子，李浩然，5岁": "我儿子，[姓名]，5岁",
+    "我妈（刘桂芳）": "我妈（[姓名]）",
+    "赵梓涵妈妈你好": "[姓名]妈妈你好",
+    "我的名字叫做买买提·艾力": "我的名字叫做[姓名]",
     "浙A8K52D": "[车牌]",
     "血压高，打135 1280 1420": "血压高，打[电话]",
     "My name is John Smith, call 415-555-0134.": "My name is [NAME], call [PHONE].",
@@ -53,6 +58,8 @@ CLINICAL = [
     "血小板三次分别是135 1280 1420",
     "尿量 400 350 4200",
     "最新HCG12000",
+    "乙肝DNA 13500000000",
+    "高血压，30岁",
     "我妈妈高血压",
     "宝宝安静时肚子软吗",
     "孩子麦迪霉素吃得下",
@@ -120,6 +127,19 @@ def test_names_of_files_and_speakers_are_masked_in_the_text(save, read):
     assert [*named.values()] == [["d:那[姓名]要复查", "p:好"]]
 
 
+@pytest.mark.parametrize(
+    "content",
+    [
+        "就诊号,患者姓名,角色,内容\n1,周雨桐,医生,雨桐别急",
+        [{"id": 1, "patient_name": "周雨桐", "messages": [{"speaker": "医生", "text": "雨桐别急"}]}],
+        [{"id": 1, "patient": {"name": "周雨桐"}, "messages": [["医生", "雨桐别急"]]}],
+        [{"id": 1, "姓名": "周雨桐", "speaker": "医生", "text": "雨桐别急"}],
+    ],
+)
+def test_the_name_in_a_patients_column_is_masked_in_the_text(content, save, read):
+    assert read(save(content)) == {"1": ["d:[姓名]别急"]}
+
+
 def test_a_table_is_masked_with_its_labels_and_spans_kept():
     texts = ["那周雨桐有胸闷吗", "嗯", "好", "我叫周雨桐，电话13912345670，头晕。别的没有"]
     turns = tuple(Utterance(("doctor", "patient")[n % 2], text) for n, text in enumerate(texts))
@@ -171,3 +191,53 @@ def test_masking_only_swaps_words_for_placeholders(texts):
     placeholder = "|".join(map(re.escape, PLACEHOLDERS.values()))
     for text, masked in zip(texts, mask_texts(texts), strict=True):
         assert re.fullmatch(".+".join(map(re.escape, re.split(placeholder, masked))), text, re.DOTALL)
+
+
+@given(st.lists(st.lists(st.sampled_from(PIECES), max_size=7).map("".join), min_size=50, max_size=50))
+def test_masking_twice_is_masking_once(texts):
+    masked = mask_texts(texts)
+    assert mask_texts(masked) == masked
+
+
+def digits(count):
+    return st.text("0123456789", min_size=count, max_size=count)
+
+
+def joined(*parts):
+    return st.tuples(*(st.sampled_from(p.split("|")) if isinstance(p, str) else p for p in parts)).map(
+        "".join
+    )
+
+
+MOBILE = joined("138|159|177|186|199", "|-", digits(4), "|-", st.integers(1001, 9899).map(str))
+NAME = joined("周|陈|吴|赵|欧阳|林", "雨桐|海波|桂芳|梓涵|佳琪|志强")
+# Each kind's cues, and its values.
+DETAILS = st.one_of(
+    st.tuples(st.just(kind), st.sampled_from(cues.split("|")), values)
+    for kind, cues, values in [
+        ("phone", "|电话|打|手機號碼：", MOBILE),
+        ("phone", "电话|座机是|電話：", joined("|010-|0571", "2|6|8", digits(7))),
+        ("national id", "|身份证", joined("330106|110105", "1958|1990|2012", "0302|1130", digits(3), "1|X")),
+        ("record number", "住院号|门诊号是|病歷號：", joined("|ZY", digits(7))),
+        ("email", "|邮箱|发到", joined("zhou|li.na|wu_88", "@", "qq.com|163.com|mail.example.cn")),
+        ("account", "微信|我的微信是|vx：", joined("abc_|Happy|wxid_", digits(4))),
+        ("plate", "|车牌", joined("浙|京|粤", "A|B", "|·", digits(2), "K|5", digits(2))),
+        ("address", "住在|地址：", joined("中山路12号|翠苑一区15-2-301|阳光花园3栋")),
+        ("name", "我叫|姓名：|我妈妈|上周住院的|我老公的名字", NAME),
+    ]
+)
+SPEECH = st.sampled_from(
+    ["胸闷三天了", "血压140/90", "吃了2片阿司匹林", "请问要紧吗", "體溫38.5度", "OK", "😀"]
+)
+PAUSE = st.sampled_from(["，", "。", "！", "\n", "；"])
+WIDE = {code: code + 0xFEE0 for code in range(ord("0"), ord("9") + 1)}
+
+
+@settings(max_examples=150)
+@given(st.lists(st.tuples(SPEECH, PAUSE, DETAILS, PAUSE, st.booleans()), min_size=1, max_size=4), SPEECH)
+def test_planted_details_leave_nothing_behind_and_take_nothing_else(planted, ending):
+    text = expected = "你好，"
+    for speech, pause, (kind, cue, value), stop, full_width in planted:
+        text += speech + pause + cue + (value.translate(WIDE) if full_width else value) + stop
+        expected += speech + pause + cue + PLACEHOLDERS[kind] + stop
+    assert mask_texts([text + ending, expected + ending]) == [expected + ending] * 2
