@@ -135,8 +135,8 @@ class Table:
                 f"{min(strangers)!r} is not a window's speaker. Use {PATIENT!r} or {DOCTOR!r}, "
                 "or give the messages to the model itself: model([(speaker, text), ...])."
             )
-        given["labels"] = _struct_lists(given["labels"], LABEL)
-        given["mentions"] = _struct_lists(given["mentions"], MENTION)
+        given["labels"] = struct_lists(given["labels"], LABEL)
+        given["mentions"] = struct_lists(given["mentions"], MENTION)
         given |= {name: list(values) for name, values in columns.items()}
         schema = SCHEMAS[kind]
         data = {name: given.get(name, [None] * len(windows)) for name in schema.names}
@@ -327,7 +327,7 @@ def cut_windows(
     return pa.table(columns, schema=SCHEMAS[Kind.WINDOWS])
 
 
-def _struct_lists(rows: Sequence[Sequence[Any] | None], struct: pa.StructType) -> pa.Array:
+def struct_lists(rows: Sequence[Sequence[Any] | None], struct: pa.StructType) -> pa.Array:
     """Lists of labels or mentions as a column. Each is converted once, however many windows show it."""
     numbers: dict[Any, int] = {}
     flat = [numbers.setdefault(tuple(value), len(numbers)) for row in rows for value in row or ()]
