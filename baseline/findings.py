@@ -18,6 +18,7 @@ from mieds.text.cues import Flag
 from mieds.text.mentions import Said, Statuses, Transcript, category_kind, marked_matches, read_matches
 from mieds.text.stance import Reading
 from mieds.text.terms import fold
+from mieds.text.words import grammar
 
 PRESENT, PAST, OVER = "present", "past", "over"
 GENERAL_TALK, SUPPOSED, IN_PASSING = "general talk", "only supposed or asked about", "named in passing"
@@ -25,7 +26,7 @@ ALSO_DENIED, TENTATIVE = "also denied", "tentative"
 
 _POSITIVE = (Role.PATIENT_POSITIVE, Role.DOCTOR_POSITIVE)
 _PATIENTS = (Role.PATIENT_POSITIVE, Role.PATIENT_NEGATIVE)
-_NOW = re.compile("现在|目前|今[天早晚日]|这[两几]天|已经|[不没]再|后来|了$|^[没不].{0,2}了")
+_NOW = grammar("<no-longer>|了$|^[没不].{0,2}了")
 _CORRECTION = re.compile("[说打写记]错")
 _DRUG = re.compile("药|drug|medic", re.IGNORECASE)
 _TEST = re.compile("检查|检验|化验|体征|test", re.IGNORECASE)
@@ -94,13 +95,11 @@ class Chart:
             transcript, marked_matches(transcript, marks, self.ontology)[0], self._statuses.groups
         )
         illnesses = [m for m in mentions if self._kinds[m.category] == "illness"]
-        listed, first = _in_lists(illnesses), dict[str, Said]()
+        listed = _in_lists(illnesses)
         groups: dict[tuple[str, str, str], list[_Statement]] = {}
         for mention, said in zip(mentions, terms, strict=True):
             statement = self._statement(mention, said, transcript)
-            if _asks_back(said, first.setdefault(mention.item, said), transcript):
-                self.left_out[SUPPOSED] += 1
-            elif reason := self._why_not(statement, transcript, mention in listed):
+            if reason := self._why_not(statement, transcript, mention in listed):
                 self.left_out[reason] += 1
             else:
                 groups.setdefault((mention.category, mention.item, statement.whose), []).append(statement)
@@ -151,7 +150,8 @@ class Chart:
             own = said._replace(reading=_as_own(said.reading), answer=said.answer and _as_own(said.answer))
             status = self._statuses.answered(own, transcript)
         role, illness = self.ontology.roles.get(status), self._kinds[mention.category] == "illness"
-        time = PAST if Flag.PAST in flags else PRESENT if illness else ""
+        past = Flag.PAST in flags and Flag.PAST not in said.reading.doubts
+        time = PAST if past else PRESENT if illness else ""
         ended = (said.answer or said.reading).flags & (Flag.RESOLVED | Flag.DENIED) == Flag.RESOLVED
         had = self._by_role[mention.category].get(Role.PATIENT_POSITIVE)
         if ended and had and illness and role in _PATIENTS:
@@ -289,20 +289,6 @@ def _in_lists(mentions: Sequence[Mention]) -> set[Mention]:
         else:
             runs.append([mention])
     return {mention for run in runs if len({m.item for m in run}) >= _LIST for mention in run}
-
-
-def _asks_back(said: Said, first: Said, transcript: Transcript) -> bool:
-    """Whether the patient only asks about what the doctor brought up: 脑炎严重吗."""
-    speakers = [transcript.turns[each.turn].speaker for each in (first, said)]
-    if (
-        speakers != [DOCTOR, PATIENT]
-        or first.reading.is_open
-        or said.reading.flags & (Flag.DONE | Flag.DENIED)
-    ):
-        return False
-    found, own = transcript.scan(said.turn), _sentence(transcript, said.turn, said.match.start)
-    later = found.within(said.match.end, found.ends[bisect_right(found.sentence, own) - 1] + 1)
-    return any(cue.rule.sets & (Flag.ASKED | Flag.QUERIED) for cue in later)
 
 
 def _unclarity(statement: _Statement) -> tuple[bool, ...]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from mieds.baseline.extractor import Highlight, TrainingJob, highlight_cues, highlight_spans
 from mieds.schemas.dialogue import Dialogue, Label, Mention, Window, window_labels
-from mieds.schemas.ontology import Ontology
+from mieds.schemas.ontology import Ontology, Role
 from mieds.schemas.scores import Scores
 from mieds.text.cues import Flag
 from mieds.text.mentions import (
@@ -16,6 +16,7 @@ from mieds.text.mentions import (
     Statuses,
     Transcript,
     as_mentions,
+    category_kind,
     find_matches,
     marked_matches,
     read_matches,
@@ -32,6 +33,7 @@ class Lexicon:
     def __init__(self, ontology: Ontology) -> None:
         self.ontology = ontology
         self._book, self._statuses = PhraseBook(listed_phrases(ontology)), Statuses(ontology)
+        self._functions = {c.name for c in ontology.categories if category_kind(c, ontology) == "function"}
         self._columns: dict[tuple[str, str], list[int]] = {}
         for label, column in ontology.label_index.items():
             self._columns.setdefault(label[:2], []).append(column)
@@ -78,10 +80,15 @@ class Lexicon:
         """The ontology is the whole model."""
 
     def _read(self, transcript: Transcript) -> list[tuple[Said, str, float]]:
-        matches = find_matches(transcript, range(len(transcript.turns)), self._book)
-        matches = {turn: [match for match in found if match.certain] for turn, found in matches.items()}
+        matches = find_matches(transcript, range(len(transcript.turns)), self._book, doubtful=False)
         read = _judged(transcript, matches, self._statuses)
-        return [each for each in read if Flag.NAMING not in each[0].reading.flags]
+        return [each for each in read if not self._is_in_passing(*each[:2])]
+
+    def _is_in_passing(self, said: Said, status: str) -> bool:
+        """Part of another thing's name, or sleep or diet that nobody judges or asks about: 清淡饮食."""
+        flags = said.reading.flags
+        unjudged = self.ontology.roles.get(status) == Role.UNKNOWN and Flag.ASKED not in flags
+        return Flag.NAMING in flags or (unjudged and self._statuses.groups[said.item] in self._functions)
 
 
 def _judged(

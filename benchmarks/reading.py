@@ -5,6 +5,7 @@
 A line of exchanges/*.txt holds messages parted by |, the doctor's starting with 医：, then = and the whole
 record. + and - are the patient's statuses and D+ and D- the doctor's; one that ends in ? may be left out.
 Any other finding is false, unless its status is unknown. All were written by a language model.
+The sets named general-* are for `lexicon` with that ontology, and the others for cardiology.
 """
 
 import argparse
@@ -16,6 +17,7 @@ from typing import NamedTuple
 from mieds.baseline.model import load_model, predict_table
 from mieds.core.console import percent, print_table
 from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Utterance
+from mieds.schemas.ontology_file import load_ontology
 from mieds.schemas.table import Table
 
 FOLDER = Path(__file__).with_name("exchanges")
@@ -84,7 +86,8 @@ def main():
     parser.add_argument("--set", default="blind", choices=[path.stem for path in FOLDER.glob("*.txt")])
     parser.add_argument("--errors", action="store_true")
     options = parser.parse_args()
-    model = load_model(options.model)
+    ontology = load_ontology("general") if options.set.startswith("general") else None
+    model = load_model(options.model, ontology)
     for case, missing, false in mistakes(model, list(exchanges(options.set))) if options.errors else ():
         if missing or false:
             print(case.dialogue.id, "MISSING", *sorted(missing), "FALSE", *sorted(false))

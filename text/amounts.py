@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from mieds.schemas.dialogue import DOCTOR
 from mieds.text.mentions import Said, Transcript
-from mieds.text.quantities import DURATION, HOW_LONG, bare_duration, times_of
+from mieds.text.quantities import DURATION, HOW_LONG, bare_duration, temperatures, times_of
 
 _DECIMAL = r"\d+(?:[.。]\d+)?"
 _COUNT = rf"(?:{_DECIMAL}(?:[-~到至/]{_DECIMAL})?|[一二两三四五六七八九十半]{{1,3}}(?:分之[一二三])?)"
@@ -19,19 +19,14 @@ _DOSE = re.compile(rf"{_DOSE_PART}(?:[,、\s]{{0,2}}{_DOSE_PART})*")
 _DOSE_MARK = re.compile(rf"{_PORTION}|[一每][天日晚周]|早中?晚|[a-z]")
 # The rest of a drug's name, and the verbs between it and its dose.
 _TO_DOSE = re.compile(r"[^\W\d]{0,7}?(?:[,:(\s]{1,2}(?:口服|外用|[是吃用喝了的,])*)?")
-_TEMPERATURE = re.compile(
-    r"(?<![\d.])(?:(?:3[5-9]|4[0-2])(?:[.。点]\d多?[度°℃]?|多?[度°℃][\d一二三四五六七八九多]?)"
-    r"|(?:三十[七八九]|四十)多?[度点][一二三四五六七八九多]?)(?![\d周岁斤天])"
-)
 _FEVER = re.compile("[发低高][热烧]|^烧|体温")
-_NOT_MEASURED = re.compile("超过|大于|高于|低于|以[上下]|不到|如果|要是|水温|室温|气温")
 _UNIT = r"mmhg|[mμun]?mol/l|[mμunp]?(?:g|iu|u)/[dm]?l|mm|cm|毫米|厘米|公分|公?斤|kg|次/分|%"
 _VALUE = re.compile(
     r"(?:测量?|[查量]|结果|数值|指数|最高|空腹|餐后|大小|大概|[值是为有在到了的约达才都就:=,(\s]){0,5}"
     rf"(?P<value>(?>\d+(?:\.\d+)?(?:\s?[-~/*x×]\s?\d+(?:\.\d+)?){{0,2}}多?(?:\s?(?:{_UNIT}))?))"
     r"(?![、:]|\.\d|[多来几余]?[个天日周月年岁次号点分小块元片粒颗袋项度遍期型级])"
 )
-_DIGITS, _FEVERISH = str.maketrans("一二三四五六七八九", "123456789"), "370"  # in tenths of a degree
+_FEVERISH = 37.0
 _ONSET_MARK = re.compile("开始|突然|出现|发现|起|[天周月年]前|[昨前][天晚]")  # 今天咳嗽 gives no onset
 _BRIEF_QUESTION = 12
 _ABOUT_ANOTHER_THING = re.compile("[吃用喝服做]|多大|一次|怀孕|月经|出生")
@@ -99,18 +94,13 @@ class Amounts:
     @cached_property
     def _highest_temperature(self) -> Amount | None:
         readings = [
-            (
-                re.sub(r"\D", "", found[0].replace("四十", "40").translate(_DIGITS)).ljust(3, "0"),
-                turn,
-                found.span(),
-            )
+            (degrees, Amount(turn, start, end))
             for turn, text in enumerate(self.transcript.texts)
             if self.transcript.turns[turn].speaker != DOCTOR
-            for found in _TEMPERATURE.finditer(text)
-            if not _NOT_MEASURED.search(text, max(found.start() - 4, 0), found.end() + 2)
+            for degrees, start, end in temperatures(text)
         ]
         highest = max(readings, key=lambda reading: reading[0], default=None)
-        return Amount(highest[1], *highest[2]) if highest and highest[0] >= _FEVERISH else None
+        return highest[1] if highest and highest[0] >= _FEVERISH else None
 
     def _reply_to_how_long(self, turn: int) -> Amount | None:
         reply = int(self.transcript.reply[turn])

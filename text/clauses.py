@@ -6,7 +6,10 @@ from collections.abc import Iterator, Sequence
 from functools import cache, lru_cache
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pyarrow as pa
 
 _RARE, _LONGEST_WORD, _UNKNOWN = 10, 4, -17.0
 
@@ -28,27 +31,28 @@ def cut_words(text: str, guess_new_words: bool = True) -> list[str]:
     return list(_tokenizer().cut(text, HMM=guess_new_words))
 
 
-@cache
-def _common_words() -> dict[str, float]:
-    """The log frequencies of jieba's commoner words, read far faster than jieba starts."""
-    import pyarrow.compute as pc
+def jieba_dictionary() -> "pa.Table":
+    """Each word with its count and tag, read far faster than jieba starts."""
     from pyarrow import csv
 
     package = find_spec("jieba")
     assert package and package.origin
-    words = csv.read_csv(
+    return csv.read_csv(
         Path(package.origin).with_name("dict.txt"),
         csv.ReadOptions(column_names=["word", "count", "tag"], use_threads=False),
         csv.ParseOptions(delimiter=" ", quote_char=False),
     )
+
+
+@cache
+def _common_words() -> dict[str, float]:
+    """The log frequencies of the commoner words."""
+    import pyarrow.compute as pc
+
+    words = jieba_dictionary()
     total, common = pc.sum(words["count"]).as_py(), words.filter(pc.greater(words["count"], _RARE))
-    return dict(
-        zip(
-            common["word"].to_pylist(),
-            pc.ln(pc.divide(common["count"], float(total))).to_pylist(),
-            strict=True,
-        )
-    )
+    logs = pc.ln(pc.divide(common["count"], float(total)))
+    return dict(zip(common["word"].to_numpy().tolist(), logs.to_numpy().tolist(), strict=True))
 
 
 def word_bounds(text: str, start: int, end: int) -> list[int]:
@@ -91,10 +95,10 @@ HAN = "\u3400-\u9fff"
 _CHINESE = re.compile(f"[{HAN}]")
 _TOKEN = re.compile(rf"([{HAN}]+)|\d+(?:\.\d+)?|[^\W\d{HAN}]+(?:['’][a-z]+)?|\S")
 _TITLES = r"(?<!\bDr)(?<!\bMr)(?<!\bMs)(?<!\bMrs)"
-# In Chinese chat, a space does the work of a full stop. A point between digits is a decimal point.
+# In Chinese chat, a space does the work of a full stop, but not after a colon. 3.5 holds no full stop.
 _SENTENCE_END = (
     rf"(?:[！？!?…\n]|(?<!\d)。|。(?!\d))+|{_TITLES}\.++(?!\d)|(?<![\d.])\.++(?=\d+[{HAN}])"
-    rf"|(?<=[{HAN}℃）\]])\s+|(?<!\s)\s++(?=[{HAN}])"
+    rf"|(?<=[{HAN}℃）\]])\s++(?![:：])|(?<![\s:：])\s++(?=[{HAN}])"
 )
 _SENTENCE_BREAK = re.compile(_SENTENCE_END)
 _CLAUSE_BREAK = re.compile(rf"{_SENTENCE_END}|[，；;]+|,(?!\d{{3}}\b)")

@@ -2,10 +2,10 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntFlag, auto
-from functools import cache, lru_cache, reduce
-from itertools import product
+from functools import cache, lru_cache, partial, reduce
 from operator import itemgetter, or_
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -14,25 +14,15 @@ from mieds.core.errors import MiedsError
 from mieds.core.reading import parse_yaml, read_text
 from mieds.text.clauses import clauses, is_chinese, sentences
 from mieds.text.terms import Matcher, fold
+from mieds.text.words import grammar, spelt
 
 CUES_FILE = Path(__file__).with_suffix(".yaml")
 FORWARD, BACKWARD, BOTH, SEQUEL, REPLY, SUBJECT = "forward", "backward", "both", "sequel", "reply", "subject"
-_PART = re.compile(r"\((?P<words>(?:[^()]|\([^()]*\))*)\)\??|\[(?P<characters>[^]]*)\]\??|.\??")
-_ALTERNATIVE = re.compile(r"\|(?![^(]*\))")
-_REPEATED = re.compile(r"(?=([^\W不没])([不没])\1)")
-# People who do not punctuate go straight on with 就是 or 但是; on a form, the next entry's number follows.
-_CLOSING = re.compile(
-    r"[了的啊呀哦啦哈呢哟过诶哎嘞滴噢喔~]{0,3}(?:$|就是|但|只是|不过|可是|医生$|大夫$|谢谢|\d[.、])"
-)
-# The characters of pronouns, adverbs and particles. Strung together in any way, they name nothing.
-EMPTY_WORDS = (
-    "我他她这那个些样种项两俩几都也还倒是并真确实的当然肯定绝对完全部基本上根压儿"
-    "一直点目现在暂时至今从来应该好像似乎感觉嗯恩哦啊额呃噢症状况"
-)
-_LEAD_IN = re.compile(
-    rf"(?:[{EMPTY_WORDS}]|医生|大夫|[你您]好|放心|其[他它实]|别的|目前|今天|最近|[早晚]上|白天|夜[里间]|平时|多少|[前后]者|第[一二]|看来?|[爸妈]|[父母]亲|宝宝|孩子|老人家?"
-    r"|自己|本人|情况|但|不过|可是|答:){0,9}"
-)
+ILLNESS, MEASURE, PROCEDURE, DRUG, OTHER = SORTS = "illness", "measure", "procedure", "drug", "other"
+_NOT = re.compile("[不没]")
+# On a form, the next entry's number may follow.
+_CLOSING = grammar(r"<particle>{0,3}(?:$|<going-on>|\d[.、])")
+_LEAD_IN = grammar("(?:<lead-in>|<empty>){0,9}")
 
 
 class Flag(IntFlag):
@@ -94,10 +84,13 @@ class Rule:
     stops: frozenset[str]
     barriers: frozenset[str]
     about: frozenset[str]
-    spares: frozenset[str]
+    sorts: frozenset[str]  # of the terms that it reaches, from `only` and `spares`
+    after: frozenset[str]
     speaker: str
     who: str
     weak: bool
+    hides: bool  # the cues inside it, as it does unless it applies only now and then
+    waits: bool  # until the other cues have been read, since it depends on their flags
 
 
 class Cue(NamedTuple):
@@ -111,6 +104,16 @@ class _Phrase(NamedTuple):
     opens: str  # ^ or ~ if it must start a clause
     closes: bool
     look_alike: bool
+
+
+class _Spelling(NamedTuple):
+    """What some words are a phrase of: rules that always hold, or else phrases that have to be checked."""
+
+    rules: list[Rule]
+    phrases: tuple[_Phrase, ...]
+
+
+_Hit = tuple[int, int, list[Rule]]  # the end is negated, so that the longest sorts first
 
 
 @dataclass(slots=True)
@@ -153,23 +156,37 @@ def scan(text: str, speaker: str = "") -> Scan:
         ends.append(end)
         sentence.append(number)
         number += bool(mark.strip(", "))
-    hits, look_alikes = list[tuple[int, int, Rule]](), list[tuple[int, int, Rule]]()
-    for start, end, phrases in _hits(text, speaker):
-        for rule, opens, closes, look_alike in phrases:
-            if opens:
-                first = starts[max(bisect_right(starts, start) - 1, 0)]
-                if first != start and (opens == "^" or not _LEAD_IN.fullmatch(text, first, start)):
+    hits, look_alikes = list[_Hit](), list[tuple[int, int, Rule]]()
+    for start, end, (rules, phrases) in _spellings_in(text, speaker):
+        if phrases:
+            rules = []
+            first, last = (
+                starts[max(bisect_right(starts, start) - 1, 0)],
+                ends[bisect_right(starts, end - 1) - 1],
+            )
+            for rule, opens, closes, look_alike in phrases:
+                if closes and end < last and not _CLOSING.match(text, end, last):
                     continue
-            if closes and not _CLOSING.match(text, end, max(ends[bisect_right(starts, end - 1) - 1], end)):
-                continue
-            (look_alikes if look_alike else hits).append((start, -end, rule))
+                if opens and first != start and (opens == "^" or not _LEAD_IN.fullmatch(text, first, start)):
+                    continue
+                if look_alike:
+                    look_alikes.append((start, end, rule))
+                elif rule not in rules:
+                    rules.append(rule)
+        if rules:
+            hits.append((start, -end, rules))
+    hits.sort(key=_SPAN)
     if look_alikes:
-        reached: dict[tuple[Rule, int], int] = {}
-        for start, end, rule in sorted(look_alikes, key=_SPAN, reverse=True):
-            for at in range(start, -end):
-                reached[rule, at] = min(end, reached.get((rule, at), 0))
-        hits = [hit for hit in hits if reached.get((hit[2], hit[0]), 0) > hit[1]]
+        _drop_look_alikes(hits, look_alikes)
     return Scan(text, starts, ends, sentence, _longest(hits))
+
+
+def _drop_look_alikes(hits: list[_Hit], look_alikes: Iterable[tuple[int, int, Rule]]) -> None:
+    for first, last, rule in look_alikes:
+        for at in range(bisect_left(hits, (first,)), bisect_left(hits, (last,))):
+            start, end, rules = hits[at]
+            if -end <= last and rule in rules:
+                hits[at] = start, end, [other for other in rules if other is not rule]
 
 
 def may_name_people(text: str) -> bool:
@@ -183,60 +200,70 @@ def _people() -> Matcher[None]:
         {
             words: None
             for phrase, spellings in _written()
-            if (phrase.rule.who not in ("", "self") or phrase.rule.kind == "proxy") and not phrase.look_alike
+            if (phrase.rule.who not in ("", "self") or phrase.rule.kind in ("proxy", "myself"))
+            and not phrase.look_alike
             for words in spellings
         }
     )
 
 
-def _hits(text: str, speaker: str) -> list[tuple[int, int, list[_Phrase]]]:
-    matcher, repeated = _phrases(speaker)
+def _spellings_in(text: str, speaker: str) -> list[tuple[int, int, _Spelling]]:
+    matcher, repeated = _spellings(speaker)
     hits = matcher.find(text)
-    if "不" in text or "没" in text:
-        hits += ((m.start(), m.start() + 3, repeated.get(m[2], [])) for m in _REPEATED.finditer(text))
+    for no in _NOT.finditer(text):
+        at = no.start()
+        # 晕不晕 and 恶心不恶心 ask, but 不慌不慌 does not.
+        for length in 1, 2:
+            word = text[max(at - length, 0) : at]
+            if len(word) == length and word.isalnum() and text.startswith(word, at + 1):
+                if word[-1] not in "不没" and not text.endswith(no[0], 0, at - length):
+                    hits.append((at - 1, at + 2, repeated[no[0]]))
+                break
     return hits
 
 
 _SPAN = itemgetter(0, 1)
 
 
-def _longest(hits: list[tuple[int, int, Rule]]) -> list[Cue]:
-    """Without the cues that lie inside a longer one. Only those that reach a term hide others.
-
-    Ends come negated, so that the longest sort first.
-    """
-    outer_start = outer_end = -1
-    found, last = [], None
-    for hit in sorted(hits, key=_SPAN):
-        start, end, rule = hit[0], -hit[1], hit[2]
-        if hit != last and (
-            end > outer_end
-            or (start == outer_start and end == outer_end)
-            or rule.kind in _NEVER_HIDDEN
-            or rule.reads in (REPLY, SEQUEL)
-        ):
-            last = hit
-            found.append(Cue(start, end, rule))
-            if end > outer_end and rule.reads not in ("", REPLY, SEQUEL) and not (rule.about or rule.needs):
-                outer_start, outer_end = start, end
+def _longest(hits: Iterable[_Hit]) -> list[Cue]:
+    """Without the cues that lie inside a longer one. Only those that reach a term hide others."""
+    outer_start = outer_end = asking_end = -1
+    found = []
+    for start, end, rules in hits:
+        end = -end
+        shown = end > outer_end or (start == outer_start and end == outer_end)
+        for rule in rules:
+            if rule.kind == "whether" and rule.reads == FORWARD:
+                asking_end = end
+            elif start < asking_end and Flag.DENIED in rule.sets:
+                continue  # the 没有查 of 有没有查
+            if shown or rule.kind in _NEVER_HIDDEN or rule.reads in (REPLY, SEQUEL):
+                found.append(_cue((start, end, rule)))
+                if rule.hides and end > outer_end:
+                    outer_start, outer_end = start, end
     return found
 
 
-_NEVER_HIDDEN = {"bridge", "complaint", "likewise", "heredity", "proxy"}
+_cue = partial(tuple.__new__, Cue)  # thrice as fast as Cue(...)
+_NEVER_HIDDEN = {"bridge", "complaint", "likewise", "heredity", "proxy", "myself", "choice"}
 
 
 @cache
-def _phrases(speaker: str) -> tuple[Matcher[list[_Phrase]], dict[str, list[_Phrase]]]:
-    plain: dict[str, list[_Phrase]] = {}
+def _spellings(speaker: str) -> tuple[Matcher[_Spelling], dict[str, _Spelling]]:
+    """A speaker's phrases, and apart from them A不A and A没A."""
+    by_words: dict[str, tuple[_Phrase, ...]] = {}
     for phrase, spellings in _written():
         if not speaker or phrase.rule.speaker in ("", speaker):
             for words in spellings:
-                plain.setdefault(words, []).append(phrase)
-    repeated = {no: plain.pop(f"A{no}A", []) for no in "不没"}
-    return Matcher(plain), repeated
+                by_words[words] = (*by_words.get(words, ()), phrase)
 
+    @cache
+    def spelling(phrases: tuple[_Phrase, ...]) -> _Spelling:
+        plain = not any(phrase.opens or phrase.closes or phrase.look_alike for phrase in phrases)
+        return _Spelling([phrase.rule for phrase in phrases], ()) if plain else _Spelling([], phrases)
 
-_AS_FOLDED = str.maketrans("_？（）：", " ?():")
+    repeated = {no: spelling(by_words.pop(f"A{no}A", ())) for no in "不没"}
+    return Matcher({words: spelling(phrases) for words, phrases in by_words.items()}), repeated
 
 
 @cache
@@ -247,13 +274,11 @@ def _written() -> list[tuple[_Phrase, list[str]]]:
         for key in "phrases", "unless":
             by_anchors: dict[tuple[str, bool], list[str]] = {}
             for pattern in entry.get(key, "").split():
-                opens, spelt = pattern[0] if pattern[0] in "^~" else "", _spelt(pattern.lstrip("^~"))
-                if "$" in pattern:
-                    by_anchors.setdefault((opens, True), []).extend(w[:-1] for w in spelt if w[-1] == "$")
-                    spelt = [words for words in spelt if words[-1] != "$"]
-                by_anchors.setdefault((opens, False), []).extend(spelt)
-            for anchors, spelt in by_anchors.items():
-                lines = fold("\n".join(spelt).translate(_AS_FOLDED))
+                opens = pattern[0] if pattern[0] in "^~" else ""
+                for words in spelt(pattern.removeprefix(opens)):
+                    by_anchors.setdefault((opens, words.endswith("$")), []).append(words.removesuffix("$"))
+            for anchors, spellings in by_anchors.items():
+                lines = fold("\n".join(spellings))
                 lines = lines.replace("a不a", "A不A").replace("a没a", "A没A")
                 if "】" in lines:
                     lines += "\n" + lines.replace("【", "[").replace("】", "]")
@@ -265,7 +290,8 @@ def _written() -> list[tuple[_Phrase, list[str]]]:
 
 def _rule(entry: dict[str, Any]) -> Rule:
     flags = {key: entry.get(key, ()) for key in ("sets", "clears", "needs", "yields")}
-    unknown = entry.keys() - {*Rule.__annotations__, "phrases", "unless"}
+    unknown = entry.keys() - {*Rule.__annotations__, "phrases", "unless", "only", "spares"}
+    unknown |= {*entry.get("only", ()), *entry.get("spares", ())} - {*SORTS}
     unknown |= {name for names in flags.values() for name in names if name.upper() not in Flag.__members__}
     if unknown:
         raise MiedsError(
@@ -274,18 +300,10 @@ def _rule(entry: dict[str, Any]) -> Rule:
     reach = int(entry.get("reach", 30))
     fields: dict[str, Any] = {key: Flag(sum(Flag[n.upper()] for n in names)) for key, names in flags.items()}
     fields |= {key: entry.get(key, "") for key in ("kind", "reads", "speaker", "who")}
-    fields |= {key: frozenset(entry.get(key, ())) for key in ("stops", "barriers", "about", "spares")}
+    fields |= {key: frozenset(entry.get(key, ())) for key in ("stops", "barriers", "about", "after")}
+    fields["sorts"] = frozenset(entry.get("only", SORTS)).difference(entry.get("spares", ()))
+    conditional = entry.keys() & {"about", "needs", "after", "only"}
+    fields["hides"] = fields["reads"] not in ("", REPLY, SEQUEL) and not conditional
+    fields["waits"] = fields["reads"] != SEQUEL and ("needs" in entry or "yields" in entry)
     fields |= {key: entry.get(key) == "yes" for key in ("commas", "weak")}
     return Rule(covers=entry.get("covers", "list"), reach=reach, sure=int(entry.get("sure", reach)), **fields)
-
-
-def _spelt(pattern: str) -> list[str]:
-    """Every phrase that a pattern stands for."""
-    parts = []
-    for part in _PART.finditer(pattern):
-        if part["words"] is not None:
-            choices = [text for words in _ALTERNATIVE.split(part["words"]) for text in _spelt(words)]
-        else:
-            choices = list(part["characters"] or part[0][0])
-        parts.append(choices + [""] * (len(part[0]) > 1 and part[0].endswith("?")))
-    return list(map("".join, product(*parts)))

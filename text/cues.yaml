@@ -10,7 +10,8 @@
 #             too), reply (it answers the other speaker's question), subject (the terms after it are this
 #             person's) or none (it only hides the cues inside it).
 #             Without it, the rule only ends other rules' scopes or informs trained models.
-#   covers:   list (the nearest term and those listed with it; the default), clause or sentence.
+#   covers:   list (the nearest term and those listed with it; the default), clause or sentence. A reply that
+#             covers all answers for every illness that the doctor named.
 #   reach:    how many characters or English words may stand between it and a term, bridges apart (30).
 #   sure:     beyond this many, the flag is only likely: notes leave the term out, and trained models decide.
 #   commas:   yes if it goes on through a list that is typed with commas.
@@ -19,14 +20,16 @@
 #   needs:    it reaches only a term that has one of these flags already.
 #   yields:   it leaves alone a term that has one of these flags already.
 #   about:    it reaches only a term that holds one of these characters, or whose category's name does.
-#   spares:   it leaves alone the categories whose name holds one of these characters.
+#   only:     it reaches only these sorts of term: illness, measure (血压), procedure, drug or other (睡眠).
+#   spares:   it reaches all sorts but these. A term's sort follows from its category's name.
+#   after:    it counts only after a cue of one of these kinds, in its own clause or the one before.
 #   weak:     yes if it ends no other rule's scope.
 #   speaker:  patient or doctor; without it, both.
 #   who:      the person whom it names.
 #   phrases:  separated by spaces. [没无] is one of these characters, (以前|之前) one of these words, and ? makes
 #             the part before it optional. ^ and $ tie a phrase to the start and end of a clause; ~ is like ^, but
-#             lets such words as 嗯, 这个 and 目前 come first. A is any character that repeats. Type _ for a space,
-#             ？（） in full width to mean those marks, and 痛 for 疼.
+#             lets such words as 嗯, 这个 and 目前 come first. A is any character that repeats, and <echo> any
+#             word of that list in words.yaml. Type _ for a space, ？（） in full width for those marks, and 痛 for 疼.
 #   unless:   look-alikes, inside which a phrase is no cue.
 #
 # A cue that lies inside a longer cue does not count, so 没有 is no denial in 有没有. Nor does one inside a term.
@@ -42,13 +45,13 @@
   stops: [turnabout, affirmation, experience, denial, question, advice]
   barriers: "就也还才都会又了史只光老总:"
   phrases: >
-    没有 木有 么有 没得 莫得 冇 无 未见 未有 否认有? 未诉 不[见带]有 从[不没未]有? 不伴有? 不存在 不曾 未曾 不会有 [看听摸]不[到见出]有?
+    没有 木有 么有 没得 莫得 冇 唔系好? 无 未见 未有 否认有? 未诉 不[见带]有 从[不没未]有? 不伴有? 不存在 不曾 未曾 不会有 [看听摸]不[到见出]有?
     [没未]有?(检?查出|查到|测出|看出|看到|发现|显示|提示|抓到|捉到|捕捉到|记录到|达到|到|发展[到成])
     no denies denied without negative_for negative never_had (do|did|does)(n't|_not)_have
   unless: >
-    没有(力|劲|效|用$|用处|好|事|办法|法|能|想到|睡|休息|变|改善|缓解|减轻|停|断|间断|退|止|消|完|多久|一会|几|走|注意|在意|管|活动|运动|干|动|控制|治|按时|规律|精神|胃口|食欲|药|钱|时间)
-    [没无]有?明显(好转|改善|缓解|变化|减轻|效果) [没无]有?(明显|任何|什么)?的?(诱因|原因|征兆|缘故|先兆|理由)
-    无(力|法|论|效|意|缘无故|奈|好转|改善|缓解|故|端|名|规律|聊|数|比|痛|创|症状|所谓|非) 未见(明显)?(好转|改善|缓解)
+    没有(力|劲|效|用$|用处|好|事|办法|法|能|想到|睡|休息|变|改善|缓解|减轻|停过?|断过?|间断过?|见[好轻效]|退|止|消|完|多久|一会|几|走|注意|在意|管|活动|运动|干|动|控制|治|按时|规律|精神|胃口|食欲|药|钱|时间)
+    [怎什那这多]么有 [没无]有?明显(好转|改善|缓解|变化|减轻|效果) [没无]有?(明显|任何|什么)?的?(诱因|原因|征兆|缘故|先兆|理由)
+    无(力|法|论|效|意|缘无故|奈|好转|改善|缓解|故|端[端的地]|名|规律|聊|数|比|痛(人流|胃|肠|性|分娩|的)|创|症状|所谓|非) 未见(明显)?(好转|改善|缓解)
     [没无]有?(以前|之前|那么|这么|这样|如此|像(今天|现在|这|以前|之前)) 从没有?(这么|这样|如此|像|停|断) 没得(到|治|办法|力|劲|精神|胃口|好转|效)
 
 - kind: denial
@@ -56,10 +59,10 @@
   reads: forward
   reach: 0
   stops: [turnabout]
-  phrases: 不 不再 不怎么 不咋 不太 不是很 不会 没 未 唔 不过敏 没有?(听说|诊断|确诊|说)过?有? 不(太|怎么)?[吃喝用] 从[不没][吃喝用] [没未]有?[吃喝用打输服涂擦抹贴]过?
+  phrases: 不 不再 不(容易|太会|怎么会|常|经常) 不憋 不怎么 不咋 不太 不是很 不会 没 未 唔 不过敏 没有?(听说|诊断|确诊|说)过?有? 不(太|怎么)?[吃喝用] 从[不没][吃喝用] [没未]有?[吃喝用打输服涂擦抹贴]过?
   unless: >
     [动时要得]不[动时然不] [舒睡吃受忍止控怪]不 不(仅|但|光|止|只|停|断|时|住|了|然|管|论|知|适|舒服|好|少|觉间|典型|规则|稳定|明原因)
-    好不容易 不会(是|吧|真) 不过 不[吃喝用](药|饭|东西|就|的话) 不用 没有?用$ 没有?用[还就的啊,] 没有?[吃喝](饭|东西|早|午|晚|药|完|多|饱|好|几|水)
+    好不容易 不会(是|吧|真) 不过 不[吃喝用](药|饭|东西|就|的话) 不用 没有?用$ 没有?用[还就的啊,] 没有?(间?断|停)过 没有?[吃喝](饭|东西|早|午|晚|药|完|多|饱|好|几|水)
 
 - kind: denial  # for a complaint, this says only that nobody looked
   sets: [denied, undone]
@@ -69,8 +72,8 @@
   commas: yes
   stops: [turnabout, affirmation, experience, denial, question]
   barriers: 就也还才都会又了
-  phrases: "(没有?|未)([做查拍测验量放照行装]|检查|化验|复查|进行)过? 没有?(去|敢|给|来得及|顾上|顾得上|时间|空|钱)去?[做查拍测验放]"
-  unless: 没有?(放射|放松|做完|查完)
+  phrases: "(没有?|未)([做查拍测验量放照行装]|检查|化验|复查|进行)过? 没有?(去|敢|给|来得及|顾上|顾得上|时间|空|钱|开始)去?[做查拍测验放吃用] 没有?(给[我他她]?)?[开配] 不给[我他她]?[吃用做开]"
+  unless: 没有?(开始|配合|放射|放松|做完|查完)
 
 - kind: denial  # a diagnosis that is ruled out
   sets: [denied, diagnosed]
@@ -81,9 +84,9 @@
   stops: [turnabout, verdict, affirmation, denial, experience]
   barriers: 是就也还才会又
   phrases: >
-    排除了 (可以|能|可|已经?|基本|能够)排除 不(是|叫|像|像是|会是|考虑|算|算是|支持|属于|太像|至于|能诊断|符合|可能是?|太可能是?|认为|能算) 算不上 谈不上
-    达不到 够不上 不够诊断 误诊[为成] 还不[到是] 没有?(证据|依据)(支持|表明|显示|说明|诊断) 并非 ruled_out
-  unless: 不是(很|太|特别|说|一直|每|经常|总|因为|这|那) [莫要岂该]不是 [该莫]不会是
+    排除了 (可以|能|可|已经?|基本|能够)排除 不(是|叫|像|像是|会是|考虑|算|算是|支持|属于|太像是?|至于|能诊断为?|符合|可能是?|太可能是?|认为是?|能算是?|是(很|太|特别)像|大像|怎么像) 算不上 谈不上
+    诊断不了 达不到 够不上 不够诊断 误诊[为成] 还不[到是] 没有?(证据|依据)(支持|表明|显示|说明|诊断) 并非 ruled_out
+  unless: 不是(很|太|特别|说|一直|每|经常|总|因为|这|那|完全|要) [莫要岂该]不是 [该莫]不会是
 
 - kind: denial  # English lets a negation stand far from its term
   sets: [denied]
@@ -100,14 +103,21 @@
   clears: [denied, supposed]
   phrases: (没有?|无)[一哪]个?(天|刻|晚|夜|晚上|次|回|日) 不是说 难说 没说 不能说 谁说 不(代表|等于|说明|表示|证明|意味着|见得) 哪有? 很少有?(一天|时候) 从来?没有不 没有不
 
+- kind: idiom  # 说不胸闷是假的
+  reads: backward
+  reach: 1
+  needs: [denied]
+  clears: [denied, supposed]
+  phrases: 那?是(假的|骗人的|不可能的) 才怪
+
 - kind: idiom  # two negations, or one that denies nothing
   reads: none
   phrases: >
-    (不是|并非|不是说|不能说|谁说|哪能|怎么会|哪会|不可能)(我|完全|一点都?)?(没有?|不|无|没有?[做查]过?)
-    没有?[一哪]个?(天|刻|晚|夜|晚上|次|回|日|分钟)是?(不|没有?) [哪那]一?[天次晚]不 无时无刻不? 无一天不 不得不 不得已 不能不 不可不 不[做查放]不行 少不了 免不了 难免
+    (不是|并非|不是说|不能说|谁说|哪能|咋能|咋会|怎么能|怎能|怎么可能|怎么会|哪会|不可能)(我|完全|一点都?)?(没有?|不|无|没有?[做查]过?)
+    没有?[一哪]个?(天|刻|晚|夜|晚上|次|回|日|分钟)是?(不|没有?) [哪那]一?[天次晚]不 无时无刻不? 无一天不 不得不 不得已 不能不 不可不 不[做查放]是?不行 少不了 免不了 难免
     没完没了 没日没夜 不由自主 不知不觉 动不动 时不时 说不[出上]来? 不一会 不明原因 [止忍禁按挡憋]不住 控制不[住了] 不小心 没想到 无意[中间] 得?不得了 得不行
     (没说|不见得|不能算|不敢说)(不是?|没有?) 不是不(考虑|像|支持|算|能|可以|需要|用|该|要)[做查放]? 不用力 好不了 不管是? 无论是?
-    不知道?(为什么|为啥|为何|怎么|咋|什么原因)(回事|搞的|了|的)? 莫名其妙 不是[很太]?(严重|厉害)
+    不知道?(为什么|为啥|为何|怎么|咋|什么原因)(回事|搞的|了|的)? 莫名其妙 不是[很太]?(严重|厉害) 别提
 
 - kind: absent
   sets: [denied]
@@ -118,7 +128,7 @@
   barriers: 别其前
   speaker: patient
   phrases: >
-    (就|还是)?(没有?|不会|木有|没得|不存在)$
+    (就|还是|的话(目前|现在)?是?)?(没有?|不会|木有|没得|不存在|不沾边)$ _没有?$
     (从来?|一直|还|也)?[没未]有?(出现|发生|发作|[有得犯])过?$ 从不$
 
 - kind: absent
@@ -129,7 +139,7 @@
   stops: [turnabout]
   barriers: 别其
   phrases: >
-    都?(没有?|未)([做查拍测验量放照抽]|检查|化验|复查)过?$ 没有?(去|敢|给|来得及|顾上|时间)[做查拍测验放]$ [做查]不[了成]$
+    都?(没有?|未)([做查拍测验量放照抽]|检查|化验|复查)过?$ 没有?(去|敢|给|来得及|顾上|时间)去?[做查拍测验放]$ 没有?(来得及|顾上|时间|空|敢)去?$ [做查]不[了成]$
     [还也]?[没未]有?(去|约[上到]?|排[上到]|给?开|给?安排|同意|弄|搞)成?过?$ (拒绝|取消)了$
   unless: 没有?[做查]过?[吗吧]
 
@@ -138,8 +148,9 @@
   reads: backward
   reach: 1
   stops: [turnabout]
+  yields: [done]
   speaker: patient
-  phrases: "[还也]?[没未]有?[吃用喝]过?$"
+  phrases: "[还也]?[没未]有?(敢|给|开始|来得及)?[吃用喝]过?$"
 
 - kind: absent
   sets: [denied]
@@ -149,7 +160,7 @@
   stops: [turnabout, affirmation]
   barriers: 别其
   phrases: >
-    (都|均|全|全都|全部|统统|一概|一[个样项][都也]|皆)是?(未见|不存在|不曾有|没有?|无|不会|否认|木有|没得)$
+    (都|均|全|全都|全部|统统|通通|一概|一[个样项点][都也]|皆)是?(未见|不沾边|不存在|不曾有|没有?|无|不会|否认|木有|没得)$
     (都|均|全都)还?[没未]有?([做查]|出现|发生|得)过?$
 
 - kind: absent  # as on a form
@@ -158,8 +169,8 @@
   reach: 0
   phrases: >
     (=|-|——?|→|/)_?(无|否|否认|没有?)$
-    ：_?(均无|暂无|尚无|从不|从未|没有?|不|不会|木有|未见|未发现|未出现|未曾有?|no?|0次?|不[痛晕闷烧咳吐慌肿喘])$ ：_?[无否] ：_?[-—]$
-    ：?_?[（【]_?(无|否|没有)_?[）】] _?([无否]|否认)$ _?[×✗✘❌]$ 】(无|否|没有)
+    ：_?(不<echo>|均无|暂无|尚无|从不|从未|没有?|不|不会|木有|未见|未发现|未出现|未曾有?|no?|0次?|不<echo>)$ ：_?[无否] ：_?[-—]$
+    ：?_?[（【]_?(无|否|没有)_?[）】] _?([无否]|否认)$ _?[×✗✘❌-]$ 】(无|否|没有)
   unless: ：_?无(力|法|明显诱因|诱因)
 
 - kind: absent  # of a test, this is its result
@@ -205,7 +216,7 @@
   yields: [done]
   phrases: >
     的?(可能性?|几率|概率)(不大|不高|不太大|比?较[小低]|很[小低]|非常小|极[小低]|小|低) (可以|已经?|基本|能|是可以)排除$ 排除[了掉]$
-    不(像|太像|考虑|支持|可能|太可能|至于|成立|符合)$ 谈不上$ 算不上$ [证依]据不(足|充分) (is|was|were)_(negative|ruled_out)
+    (应该|肯定)?不(像|太像|考虑|支持|可能|太可能|至于|成立|符合)$ 谈不上$ 算不上$ [证依]据不(足|充分) (is|was|were)_(negative|ruled_out)
 
 - kind: absent  # this says only what it is not the cause of
   sets: [denied, diagnosed]
@@ -230,11 +241,11 @@
   sure: 2
   stops: [turnabout, condition]
   phrases: >
-    [前早周月天年]就(好了|消了|退了|没有?了) 就消失了 消失 完全缓解 [消降]下[来去]了 消肿 根治 康复 好利索 好了 退了 消了 消退 退下[来去]了 止住 停了 没有?了$ 痊愈 治愈 治好 [没未不]有?再(犯|发作?|出现|复发|有)过? 再也?没有?(犯|发作|出现|复发)?过?$
+    [前早周月天年]就(好了|消了|退了|没有?了) 就消失了 消失 完全缓解 [消降]下[来去]了 消肿了 根治了 康复了 好利索 好了 退了 消了 消退 退下[来去]了 止住 停了 没有?了$ 痊愈 治愈 治好 [没未不]有?再(犯|发作?|出现|复发|有)过? 再也?没有?(犯|发作|出现|复发)?过?$
     没有?(复发|犯过) (is|are|was|has|have)_(gone|resolved)
   unless: >
-    [儿会钟下息觉完]就(好了|消失|没有?了|退了|消了|停了) (会|后|能|才|快|想|要|可|可以|自行|自己)(好了|消失|消退|退了|治好|治愈|痊愈) [没未不]有?(完全)?(消失|消退|止住|痊愈|治愈|治好)
-    没能止住 都?好不了 [做查吃弄约太]好了 好了[又再一点些很不许大多几两] [退消]了[又再一点些] 药停了 (怎么|如何|怎样)(治好|治愈)
+    [儿会钟下息觉完]就(好了|消失|没有?了|退了|消了|停了) (会|后|能|才|快|想|要|可|可以|自行|自己|难|易|法|好不好|彻底)(好了|消失|消退|退了|治好|治愈|痊愈|止住) [没未不]有?(完全)?(消失|消退|止住|痊愈|治愈|治好)
+    没能止住 都?好不了 [做查吃弄约太]好了 好了[又再一点些很不许大多几两] [退消]了[又再一点些] 药停了 (怎么|如何|怎样)(治好|治愈) 治好了一般 (消失|消退|治好|治愈|痊愈)(吗|么|率|的可能|不了)
 
 - kind: absent
   sets: [resolved]
@@ -242,7 +253,7 @@
   speaker: patient
   phrases: >
     (现在|目前|如今|后来|今天|已经|这两天|最近|早就)(已经?|就|也|基本|完全|倒是|都|全)?(正常|好了|没有?了|消失|没事了|不会了|痊愈|治好|恢复正常)$
-    (现在|目前|如今|后来|今天|已经)(已经?|也|完全|基本|一点[都也])?(不[痛晕闷烧咳吐慌肿喘痒胀麻拉]|不了|没有|无)$ ~不[痛晕闷烧咳吐慌肿喘痒胀麻拉]了$ 没有?再(犯|发作|出现|复发|[痛晕闷烧咳吐慌肿喘])过?$ 再也?[没不]有?(犯|发作|出现|复发|[痛晕闷烧咳吐慌肿喘])过?$
+    (现在|目前|如今|后来|今天|已经)(已经?|也|完全|基本|一点[都也])?(不<echo>|不了|没有|无)$ ~不<echo>了$ 没有?再(犯|发作|出现|复发|<echo>)过?$ 再也?[没不]有?(犯|发作|出现|复发|<echo>)过?$
 
 - kind: absent
   sets: [resolved]
@@ -255,14 +266,28 @@
   reads: sequel
   needs: [resolved]
   clears: [resolved, past]
-  phrases: 又(开始|犯|复发|来|出现|发作|有|反复|[痛晕闷烧咳吐慌肿喘])(起来)?了?$ 复发了
+  phrases: 又(开始|犯|复发|来|出现|发作|有|反复|<echo>)(起来)?了?$ 复发了
 
 - kind: relapse
   reads: sequel
   needs: [denied]
   clears: [denied, past]
   speaker: patient
-  phrases: (现在|最近|今年|这次|今天|这两天|后来)(却|才|又|也)?(查出来?)?(有了|会了|开始了)$
+  phrases: (现在|最近|今年|这次|今天|这两天|后来)(却|才|又|也)?(查出来?)?(有了|会了|开始了)$ (今年|这次|最近|后来)[才又却]?查出来?了$
+
+- kind: relapse  # what began in the past is not over: 去年查出高血压
+  reads: forward
+  reach: 2
+  needs: [past]
+  clears: [past]
+  phrases: 查出来?有? 确诊为? 开始 就有 至今 到现在
+
+- kind: relapse
+  reads: backward
+  reach: 2
+  needs: [past]
+  clears: [past]
+  phrases: 至今 到现在 [多几0123456789十]年了?$
 
 - kind: occasion  # a denial for some of the time takes back no complaint
   reads: forward
@@ -279,7 +304,7 @@
 
 - kind: affirmation
   phrases: 有 伴有? 出现 有时 have has
-  unless: 没有?(再|明显)?出现 [未无不](再|明显)?出现 [还所]有 有(过|关|效|用) 没有?再有 (觉得?|发现|说)有
+  unless: 没有?(再|明显)?出现 [未无不](再|明显|曾)?出现 [还所]有 有(过|关|效|用) 没有?再有 (觉得?|发现|说)有
 
 - kind: affirmation  # as on a form
   sets: [answered]
@@ -304,7 +329,7 @@
 - kind: bridge  # words that do not lengthen the way from a cue to its term
   phrases: >
     有 过 的 再 伴 出现 发现 发生 明显 什么 啥 咋 怎么 任何 其[他它] 感觉到? 觉得? 感到 [做查得患]过? 查出 检查 见 去 一?[个下] 症状 已经? 完全 基本
-    觉着 诉 犯 闹 患 被 在 遇到 碰到 注意到 情况 感觉 现象 问题 毛病 [流打拉]
+    窦性 [房室]性 慢性 的话 觉着 诉 犯 闹 患 被 在 遇到 碰到 注意到 情况 感觉 现象 问题 毛病 [流打拉]
     什么的 啥的 之类 剧烈 严重 持续 典型 特别 [双左右]?下肢 夜间 阵发性 急性 心脏 冠脉 冠状动脉 动态 24小时 [头胸腹颈]部 头颅 [做查]了 任何 所谓 [你您]说 这种 那种
     any a an known the history_of
 
@@ -316,7 +341,7 @@
   covers: clause
   commas: yes
   speaker: doctor
-  phrases: 吗 嘛 么$ 呢$ 没有?$ 不$ 否$ [了是对]吧$ ？
+  phrases: 吗 嘛 么$ 没有?$ 不$ 否$ [了是对]吧$ ？ [较很会]多么$ ma$
   unless: "[什怎这那多]么 [好行]吗$"
 
 - kind: question  # 没有高血压吧, but not 吃点布洛芬吧
@@ -326,6 +351,15 @@
   yields: [advised]
   speaker: doctor
   phrases: 吧$ [好行]吗$
+
+- kind: question
+  sets: [asked]
+  reads: backward
+  covers: clause
+  commas: yes
+  yields: [advised, diagnosed]
+  speaker: doctor
+  phrases: 呢$
 
 - kind: question  # a patient's question often follows a complaint without a pause
   sets: [asked]
@@ -353,7 +387,7 @@
   speaker: patient
   phrases: 还是
   yields: [denied]
-  unless: ^还是 [用效也后了药]还是 还是(有|会|很|不|没|一|在|挺|比较|老|总|这|那|要|得|正常|好)
+  unless: ^还是 [用效也后了药]还是 还是(有|会|很|不|没|一|在|挺|比较|老|总|这|那|要|得|正常|好|<level>|<echo>)
 
 - kind: question  # whatever else the clause names is what the question is about
   sets: [queried]
@@ -372,7 +406,114 @@
   unless: 还是(要|需|可以|有|建议|得|应|比较|很|不|正常) (考虑|应该|可能|说明|主要|孩子|宝宝)还是 ^还是
 
 - kind: request
-  phrases: 请问 能 该 正常吗 严重吗 要紧 有事 有关 会好 危险 影响
+  phrases: 请问 能 该 要紧 有事 有关 会好 危险 影响 (正常|严重|没问题|没事)[吗么吧] 怎么(回事|办)
+
+- kind: request  # 胸闷正常吗 and 如何缓解头痛？ ask about a complaint, not whether it is there
+  reads: backward
+  reach: 3
+  only: [illness]
+  needs: [asked]
+  clears: [asked]
+  speaker: patient
+  phrases: (正常|严重|没问题|没事|算?[高重多])[吗么吧]
+
+- kind: request
+  reads: forward
+  reach: 3
+  only: [illness]
+  needs: [asked]
+  clears: [asked]
+  speaker: patient
+  phrases: 缓解 止住? 改善 减轻 消除 调理 (怎么|如何|怎样)(治疗?|控制|处理) 为什么 为啥 怎么会 原因(导致|引起|造成)的?
+
+- kind: question  # 吃头孢，行吗
+  sets: [asked]
+  reads: backward
+  reach: 4
+  sure: -1
+  commas: yes
+  only: [procedure, drug]
+  yields: [done]
+  speaker: patient
+  phrases: ^(可以|行|好|对)[吗么不]$ ^(可不可以|行不行|好不好|对不对)$ [也就都](行|可以)了?吧 对症[吧吗] 好(还是|_还是) 好$ 多少?钱 (手术,?)?成功率 费用 贵[不吗] 均可 怎么[做吃用查]
+
+- kind: question  # 还能消融不
+  sets: [asked]
+  reads: backward
+  covers: clause
+  reach: 6
+  only: [procedure, drug]
+  yields: [done]
+  speaker: patient
+  phrases: 不$ 要不要 用不用 需不需要 有没有 是[治查看干做](什么|啥)
+  unless: 不[了的过] [也并从都]不
+
+- kind: whether  # 血压正常吗
+  sets: [asked]
+  reads: backward
+  reach: 6
+  only: [measure]
+  phrases: 正常[吗么不] 算高
+
+- kind: topic  # a question about an illness as such. 我的 before the term says that it is had
+  sets: [supposed, general]
+  reads: backward
+  reach: 1
+  only: [illness]
+  speaker: patient
+  phrases: >
+    发作(时|的时候)?都?有(什么|啥|哪些)(症状|表现) 是(什么|啥)(病|东西|意思)?$ 是(怎么?样|什么样)的?$ 是指 什么意思 是(什么|啥)感觉 早期有(什么|啥|哪些) 的(区别|不同|定义) 有(什么|啥)(区别|不同) (都|一般|主要)?(有|会有|会出现)(什么|啥|哪些)(症状|表现|前兆)
+    (要|需要)?做(什么|啥|哪些)检查才?能(知道|确诊|查出|确定) 的(早期|典型|主要|常见)(症状|表现) 会不会(发生|出现)$ 的?(病人|患者|人)是不是
+
+- kind: topic  # 盆腔炎会导致腹痛吗
+  sets: [supposed, general]
+  reads: backward
+  reach: 1
+  only: [illness]
+  needs: [queried]
+  speaker: patient
+  phrases: (会|会不会|能|能不能|可以|可能)(导致|引起|引发|造成) (一定|都|也|就)会 是不是(都|就|一定)会
+  unless: "[也就都]会是"
+
+- kind: topic
+  sets: [supposed, general]
+  reads: forward
+  reach: 3
+  only: [illness]
+  speaker: patient
+  phrases: (什么样的?|怎么?样|怎么)才?(算|叫) (怎么|如何|怎样|什么检查)才?(能|可以)?(确诊|诊断|判断|预防|排除|区分) 才能(确诊|诊断|判断|排除) 我是说
+
+- kind: topic
+  sets: [supposed, general]
+  reads: forward
+  reach: 1
+  only: [illness]
+  needs: [queried]
+  speaker: patient
+  phrases: ~以后 [说那]以后 将来 今后
+
+- kind: choice  # the first half of 是 … 还是
+  weak: yes
+  phrases: ^是 [看底竟定道清]是 是不是
+
+- kind: whether
+  sets: [asked]
+  reads: both
+  reach: 4
+  sure: -1
+  commas: yes
+  after: [choice]
+  phrases: 还是
+  unless: 还是(有|会|很|不|没|在|挺|比较|老|总|这|那|要|得|正常|需|可以|建议|应)
+
+- kind: whether  # 还有别的不舒服吗？比如胸闷
+  sets: [asked]
+  reads: forward
+  covers: clause
+  commas: yes
+  after: [question, whether]
+  speaker: doctor
+  phrases: 比如 例如 像 包括
 
 - kind: whether
   sets: [asked]
@@ -380,10 +521,11 @@
   covers: clause
   commas: yes
   stops: [general]
+  barriers: 啊呀
   phrases: >
     A不A 有没有? 有木有 有无 是否 能否 可否 可不可以 需不需要 会否 什么[是叫] 啥[是叫] 何为 (想|帮我)?了解一?下 是不是因为 难道 [别莫]不?会?是 该不会?是
     (do|did|are|were|have)_you (does|did|is|was|has)_(he|she) (is|are)_there
-  unless: "[特区]别是 应该不?会?是 动不动 时不时 [不了]得不得 得不得了 不得不"
+  unless: "[特区]别是 [但可]是不是 应该不?会?是 动不动 时不时 [不了]得不得 得不得了 不得不"
 
 - kind: whether
   sets: [asked]
@@ -391,7 +533,7 @@
   reach: 0
   phrases: >
     A不A$ A没A$ 有没有$ 做没做 查没查 是否$ (都|还|一般)?(有|是|会有)(什么|啥|哪些)(症状|表现|意思|病$|危害|前兆|区别) 哪[个种]
-    的(症状|表现|前兆|征兆)(是|有)(什么|啥|哪些) 怎么(区分|预防|判断|诊断|确诊)
+    的(症状|表现|前兆|征兆)(是|有)(什么|啥|哪些) 怎么(区分|分$|预防|判断|诊断|确诊) 有没有(空腹|按时|在)?[吃用喝做查]
   unless: 动不动 时不时
 
 - kind: inquiry  # what a test is to show is not put to the patient
@@ -400,14 +542,15 @@
   covers: clause
   reach: 6
   speaker: doctor
-  phrases: 看看?一?下?(是否|是不是|有没有|有无) (分析|了解|明确|判断|确定|确认)一?下?(是|是否|是不是|有没有|有无)
+  phrases: 看看?一?下?(是|是否|是不是|有没有|有无) (分析|了解|明确|判断|确定|确认|确诊|观察)一?下?(是|是否|是不是|有没有|有无) 了解一?下
+  unless: (可以|基本|已经?|能够?|初步)(判断|确定|确认|确诊|明确)是 [来我]看是 [你您]确诊是
 
 - kind: inquiry  # an open question takes its subject as given
   sets: [queried]
   reads: both
   covers: clause
   phrases: 怎么 怎么样 咋样 怎样 如何 多少 多久 多长 多高 干嘛 几[天次年] 什么 啥 哪 咋 为何 how what when which
-  unless: "[没无]有?(什么|啥|怎么|咋) 不(怎么|咋) (什么|啥)的 [这好前十过那近了等]几[天次年] 没多久 哪怕 没有?([看查][出到]|发现|做|干)(什么|啥)"
+  unless: "[没无]有?(什么|啥|怎么|咋) 不(怎么|咋) (什么|啥)[的都也] [这好前十过那近了等多上]几[天次年] 多[查做测量]几次 没多久 哪怕 没有?([看查][出到]|发现|做|干)(什么|啥)"
 
 - kind: degree  # so does a question of degree
   sets: [queried]
@@ -415,6 +558,15 @@
   reach: 4
   speaker: doctor
   phrases: 严重 厉害 频繁 好[转些点] 缓解 减轻 改善 加重 效果 多[吗么不] 时[有会是] 的时候 期间 [之以][前后] 时候 [之以]外 worse better
+
+- kind: degree  # 除了发烧还有什么
+  sets: [queried]
+  reads: forward
+  reach: 1
+  needs: [asked]
+  clears: [asked]
+  speaker: doctor
+  phrases: 除了
 
 - kind: manner  # a question that 正常 or 不好 answers
   reads: backward
@@ -432,10 +584,16 @@
   commas: yes
   stops: [general, experience]
   phrases: >
-    可能 怀疑 也许 或许 (不能?|无法|难以|很难|没法|没有?|未能?|不敢|不好)(完全|彻底)?(排除|除外) 排除不了 不一定(不?是|没有?)? 未必(不?是|没有?)? 估计 好像 疑似 似乎 以为
-    不确定 说不定 认为 不(代表|等于|意味着|能说明|能说|敢说|能保证|敢保证|能肯定|能确定)就?(一定|肯定)?就?(不?是|没有?)?
+    可能有一?[点些] 可能 怀疑 也许 或许 (不能?|无法|难以|很难|没法|没有?|未能?|不敢|不好)(完全|彻底)?(排除|除外) 排除不了 不一定(不?是|没有?)? 未必(不?是|没有?)? 估计 好像 疑似 似乎
+    (不知道?|不清楚|不晓得|[看搞分说]不清|拿不准)(到底)?是 不确定 说不定 认为 不(代表|等于|意味着|能说明|能说|敢说|能保证|敢保证|能肯定|能确定)就?(一定|肯定)?就?(不?是|没有?)?
     may maybe might could possibl[ey] probabl[ey] likely suspect(ed)? think looks_like seems?
-  unless: 好像(有[点些]|还?是?没|不)
+  unless: 好像(有[点些]|还?是?没|不|也|还|又) 不知道?是(什么|啥|怎么|咋|为|不是)
+
+- kind: hedge
+  sets: [hedged]
+  reads: forward
+  reach: 5
+  phrases: 以为
 
 - kind: hedge
   sets: [hedged]
@@ -443,7 +601,7 @@
   reach: 4
   stops: [turnabout]
   phrases: >
-    的可能性? 可能性 可能$ (不能?|无法|难以|很难|没法|未能?)(完全)?(排除|除外) 排除不[了掉] 待排 待查 不一定 不是(不|没有?)可能
+    的可能性? 可能性 可能$ (不能?|无法|难以|很难|没法|未能?)(完全)?(排除|除外) 排除不[了掉] 待排 待查 不一定 说不好$ 不好说$ 不知道$ 不是(不|没有?)可能
     ：_?(不详|不清楚|不知道|不确定|未知)
 
 - kind: hedge  # a fear
@@ -460,7 +618,7 @@
   reads: forward
   reach: 1
   speaker: patient
-  phrases: 差一?点儿? 险些 几乎要 快要 感觉[快要]要? 像要 就像 以后会 将来 迟早 早晚会? 可能[会要得]
+  phrases: 差一?点儿? 险些 几乎要 快要 感觉[快要]要? 像要 就像 以后会 将来 迟早 早晚[会得要] 可能[会要得] [说想]要
 
 - kind: hedge
   sets: [supposed]
@@ -474,6 +632,7 @@
   covers: clause
   speaker: patient
   phrases: 说不(注意|控制|治疗?|吃药|管|及时) 说再(严重|不|这样|发展|拖) 再(这样|拖)下去 不然 否则 搞不好 弄不好
+  unless: (不然|否则)就 ^不然<echo>
 
 - kind: hedge  # hearsay
   sets: [supposed, general]
@@ -481,16 +640,16 @@
   covers: sentence
   stops: [person, experience]
   speaker: patient
-  phrases: 听说 据说 网上 上网 百度 说明书 [书视频闻]上?(看到)?[说写讲] 新闻 别人说 有人说
-  unless: 网上(买|问诊|咨询|挂) 没有?听说
+  phrases: 听说 据说 网上 上网 百度 说明书 [书视频闻]上?(看到)?[说写讲] 新闻 别人说 有人说 网查 [刷看]到一?[个篇条] 科普 软件上 有?(朋友|网友|病友)(说|推荐) 不是说
+  unless: 网上(买|问诊|咨询|挂) 没有?听说 听了?一?听说 [也并倒]不是说
 
 - kind: condition
   sets: [supposed]
   reads: forward
   covers: sentence
   speaker: doctor
-  phrases: 只要 将来 以后 迟早 如果 假如 假设 要是 若 倘若 一旦 万一 必要时 除非 否则 不然 实在不行 不行[就再] 如[有出还仍不无没再] if unless in_case
-  unless: "[主需]要是 [比例不]如[有出还仍不无没再] 若隐若现 [了好完药生冒烧凉]以后"
+  phrases: 只要 将来 以后 迟早 如果 假如 假设 要是 若 倘若 一旦 万一 必要时 除非 否则 不然 实在不行 不行[就再] 如[有出还仍不无没再] ^如 当(出现|你|您) if unless in_case
+  unless: "[主需]要是 [比例不]如[有出还仍不无没再] 如(何|此|图|上|下|你|您|今) 若隐若现 [了好完药生冒烧凉]以后"
 
 - kind: condition  # 没感冒之前
   sets: [supposed]
@@ -518,6 +677,58 @@
   phrases: 才能(确定|确诊|诊断|算) 的话 的时候再 时?[就要请需应]?(及时|随时|立即|马上|赶紧)(就医|就诊|复诊|去医院|来医院|去急诊)
   unless: (治疗|药|药物|目前|现在|情况|这样|这个|那个|体温|症状|宝贝|宝宝|孩子|考虑|平时|饮食)的话
 
+- kind: condition  # 不痛就不用吃, 胸痛时含服
+  sets: [supposed]
+  reads: backward
+  reach: 0
+  only: [illness, measure]
+  speaker: doctor
+  phrases: 了?就(不|别|停|可以|要|得|去|吃|用|先|赶紧|没事|行|好) 了?再[吃用去来] (时|的时候|发作时)(可以?)?(口服|含服|含|服|吃|用|再|才)
+
+- kind: lesson  # with an illness for its subject, a denial is of that illness and not of the patient: 咽炎不会有痰
+  sets: [supposed, general]
+  reads: forward
+  reach: 5
+  only: [illness]
+  yields: [asked, diagnosed]
+  speaker: doctor
+  phrases: 不会有? 没有 不
+
+- kind: general  # 叶酸一般不会推迟月经
+  sets: [supposed, general]
+  reads: forward
+  reach: 5
+  only: [illness]
+  needs: [denied]
+  yields: [diagnosed]
+  speaker: doctor
+  phrases: 一般 通常 往往 多数 很少
+
+- kind: general  # what it takes to make a diagnosis
+  sets: [supposed, general]
+  reads: forward
+  reach: 2
+  only: [illness]
+  speaker: doctor
+  phrases: "[才再]能?(考虑|诊断|确诊|算|叫|是) (即?可以?|来|用于|就)(诊断|确诊) (常见|典型|多见)的?就?是 即使是? 就算是?"
+
+- kind: general
+  sets: [supposed, general]
+  reads: backward
+  reach: 0
+  only: [illness]
+  speaker: doctor
+  phrases: 必须[有要] (的?(病人|患者|人|宝宝|孩子))(会|一般|都|容易|常) 的(诊断标准|特点|定义)
+
+- kind: general  # a doctor speaks of what a drug does, and does not prescribe it
+  sets: [supposed, general]
+  reads: backward
+  reach: 4
+  only: [drug]
+  yields: [advised]
+  speaker: doctor
+  phrases: 主要是 是[治止抗复感退消化针管]  是用[来于] 属于 含有 副作用 耐药 治标 伤[胃肝肾] 不行$ 不能(同时|一起|喂) 没有(消炎|作用|用) 的作用 对[于这]
+
 - kind: proviso  # a threshold or a moment on which a doctor's advice depends
   speaker: doctor
   weak: yes
@@ -541,7 +752,7 @@
   covers: clause
   commas: yes
   speaker: doctor
-  phrases: (会|可|可以|能|容易|易|可能会?)出现 可能会 小心 当心 谨防 副作用 不良反应 并发症 (有的|有些|少数|个别|部分)(人|病人|患者) 观察 留意 (典型|常见|主要)(表现|症状)
+  phrases: (会|可|可以|能|容易|易|可能会?)出现 可能会 小心 当心 谨防 副作用 不良反应 并发症 (有的|有些|少数|个别|部分)(人|病人|患者) 观察 留意 (典型|常见|主要)(表现|症状) 下行
 
 - kind: general
   sets: [general]
@@ -549,6 +760,7 @@
   covers: clause
   commas: yes
   phrases: 引起 导致 造成 诱发 容易 一般 比如 例如 常见 等 风险 危险 注意 治疗 患者 药 包括 分为 的(孩子|宝宝|小孩|人) 年龄段
+  unless: 药物?过敏
 
 - kind: verdict
   sets: [diagnosed]
@@ -557,6 +769,7 @@
   sure: 4
   commas: yes
   stops: [denial]
+  barriers: 看查诱
   phrases: 诊断 确诊 就是 初步判断是 (判断|认为|诊断)[是为] 属于 说是 [这你您而]是 这个是 得的是 得了 存在 说明 算是 确实 提示 显示 符合 ^是 ^还是 ^[你您]有点? 肯定是 初步
   unless: (症状|表现|也)就是 就是(因为|说|要|看|查)
 
@@ -567,7 +780,29 @@
   sure: 4
   commas: yes
   stops: [denial]
-  phrases: 考虑 考虑还是 应该[就还]?[是有] 像是 [更很较着]像 倾向 多半是 大概率是 八成是
+  phrases: 考虑 考虑还是 应该[就还]?[是有] 像是 [更很较着还]像 倾向 多半是 大概率是 八成是 象是
+
+- kind: verdict
+  sets: [diagnosed]
+  reads: forward
+  reach: 2
+  sure: 0
+  barriers: 看查
+  only: [illness]
+  speaker: doctor
+  phrases: >
+    (你|您|孩子|宝宝|宝贝|患儿)(现在|目前|这个?|还是|确实|是)?(有|患有|轻[微度]|有一?[点些]) (这种?个?|您?你?的?)情况(主要)?是 主要是 那就?是 已经[有是]? 现在出现 (典型|生理性)的 ~[轻中重]度 至少是有 (提示|合并|[来超图告子]看)是?有(轻[度微]|一?[点些])? ^有一?[点些]
+  unless: (有些|有的|很多|多数)小?(宝宝|孩子|宝贝)有 有些(人|小?宝宝|孩子|病人|患者)
+
+- kind: verdict
+  sets: [diagnosed, hedged]
+  reads: forward
+  reach: 4
+  sure: -1
+  only: [illness]
+  speaker: doctor
+  phrases: (很|极|非常)有?可能就?[是有]? 可能就?是 可能有一?[点些] 多是 估计就?是? (感觉|觉得|我看|听着|看着)是 (高度|我)怀疑 ^怀疑 ~像 (这个|那)像
+  unless: "[也还]有?可能就?是 像([你您他她]|这|那) 一般多是 多是[由因]"
 
 - kind: verdict
   sets: [diagnosed, hedged]
@@ -596,25 +831,96 @@
   commas: yes
   speaker: doctor
   phrases: >
-    建议 最好 需要 应该 应当 可以 必须 [做查拍测验量]一?[个下] 要 可行 复查 完善 进一步 定期 监测 [再先][做查] 去 进行 (可以|需要|要|必须|得)[做查吃用放] 推荐 不能不 尽快 尽早
-    换成? 改[用成为] 加[上用] 配合 服用 [就再先][吃用喝加] [吃用喝加]一?[点些] 继续 口服 必要时
+    建议 最好 需要 应该 应当 可以 必须 要 可行 完善 定期 监测 (可以|需要|要|必须|得)[做查吃用放] 推荐 不能不 尽快 尽早
+    换成? 改[用成为] [就先][做查吃用喝] 必要时
     should need recommend will going_to let's order want like_to
   unless: "[主重只]要 要[紧么] 过去 去年 应该(还|不|没)"
+
+- kind: advice  # these may follow 不用, and so do not end its scope
+  sets: [advised]
+  reads: forward
+  covers: clause
+  commas: yes
+  weak: yes
+  speaker: doctor
+  phrases: "[做查拍测验量]一?[个下] 复查 进一步 再[做查吃用喝] 去 进行 加[上用做查] 配合 服用 [就再先]加 [吃用喝加]一?[点些] 继续 口服"
+  unless: 过去 去年 复查[了过] 有没有?[做查拍测验量]一?[个下]
+
+- kind: advice  # an order with nothing but its verb
+  sets: [advised]
+  reads: forward
+  reach: 2
+  sure: -1
+  commas: yes
+  weak: yes
+  only: [procedure]
+  yields: [asked, done, queried]
+  speaker: doctor
+  phrases: (查|做|拍|验|检查|化验)(一次)?：? [加背跑]个 直接 首选 改做 每[年月] 半年一次 [应可需][查做行] 给予 予以? 倾向 支持
+  unless: (查|做|拍|验|检查|化验)[了过的完] [没未不]有?(查|做|拍|验|检查|化验) 为(什么|啥)[做查] 经验 能做 当做 叫做
+
+- kind: advice
+  sets: [advised]
+  reads: backward
+  reach: 3
+  sure: -1
+  commas: yes
+  only: [procedure]
+  yields: [asked, done, denied]
+  speaker: doctor
+  phrases: (也|都|还是|都还)?[要得](补|重|再)?[做查]?$ 补[上查] 一[起块][查做抽]?$ 就够了?$ (都|这[两三几][个项])[做查]一下
+  unless: "[重主必觉记]要 [觉记懂值晓]得"
+
+- kind: done  # the doctor reads a report: 彩超上是…
+  sets: [done]
+  reads: backward
+  reach: 0
+  sure: -1
+  only: [procedure]
+  yields: [advised]
+  speaker: doctor
+  phrases: 上 里 看到了 ： 结论 [0123456789]
+  unless: 上[午面海网传] 24小时
+
+- kind: advice  # 抽空把彩超做了
+  sets: [advised]
+  reads: forward
+  reach: 2
+  spares: [illness, measure]
+  speaker: doctor
+  phrases: (抽空|尽快|赶紧|有空|先|去|明天)把
+
+- kind: explanation  # 把报告发来看看 advises no test
+  reads: backward
+  reach: 4
+  needs: [advised]
+  clears: [advised, done]
+  speaker: doctor
+  phrases: "[发传](过来|上来|给我|来|一下|我) 给我看"
+
+- kind: needless  # 把这个改为那个
+  sets: [advised, denied]
+  reads: backward
+  reach: 0
+  only: [drug]
+  speaker: doctor
+  phrases: 改[成为] 换[成为掉]
 
 - kind: advice
   sets: [advised]
   reads: backward
   reach: 2
   speaker: doctor
-  phrases: 看看 试试 [做查拍测验量]一?[个下] 复查 (可以|需要|要|必须|得)[做查吃用放] 即可 就行 外[用涂敷] 不[做查放]不行 非[做查放]不可
+  phrases: 看看 试试 [做查拍测验量]一?[个下] 复查 (可以|需要|要|必须|得)[做查吃用放] 需?要多?[做查]几次 (需要|要|必须要?)[做查吃用]的 即可 就行 外[用涂敷] 不[做查放]是?不行 非[做查放]不可
 
 - kind: advice  # the patient reports it, or asks for it
   sets: [advised]
   reads: forward
   covers: clause
   commas: yes
+  spares: [illness, measure]
   speaker: patient
-  phrases: 建议 需要 应该 可以 [让叫](我|他|她|我们)?(先|再|下周|明天|下个月)?[去做查拍住吃输放] 说要 要求?[去做查拍放] 要不 开了单
+  phrases: 建议 需要 应该 可以 [让叫](我|他|她|我们)?(先|再|下周|明天|下个月)?[去做查拍住吃输放] [思生夫边就]让 让加[做查] 提过 推荐我? [天月周]后复查 说要 要求?[去做查拍放] 要不 开了单
 
 - kind: needless
   sets: [advised, denied]
@@ -636,7 +942,7 @@
   commas: yes
   stops: [turnabout]
   phrases: >
-    [就都]?(不用|不需要|不必|没有?必要|不建议|不要|不能|不宜|可以不|先不|暂不|用不着)(再?[做查吃用喝放拍]|再?复查|重复[做查]|急着做|检查|考虑)?$ 别再?[做查吃用喝放]$ 停[掉用药]$ 少[吃用喝]点?$
+    [就都]?(不用|不需要|不必|没有?必要|不建议|不要|不能|不宜|可以不|先不|暂不|用不着)((再|随便|乱|长期)?[做查吃用喝放拍]|再?复查|重复[做查]|急着做|检查|考虑)?$ 别再?[做查吃用喝放]$ 停[掉用药]$ (可以|先)停[掉用药]?$ 不用再?(抽|重复)$ 不[着用]?急着?[做查]$ 不是必须$ 不值得$ 算了$ 也?省了$ 少[吃用喝]点?$
     没有?(效果|用)就(别|不要|不)[吃用喝]?$ 意义不大 没有?(什么|啥|多大)?意义 可[做查]可不[做查] 就?免了$
 
 - kind: needless  # 没有做造影的必要
@@ -652,9 +958,10 @@
   reads: forward
   covers: clause
   commas: yes
+  spares: [illness, measure]
   speaker: patient
   phrases: >
-    打算 准备 计划 预约 约[了好] 安排 想去?[做查拍测放] (明天|明早|后天)再?去? 下[周午]再?去 下周 下个?(月|星期|礼拜) 过[两几]天 改天 排队 等着 等床位 下一步 接下来 考虑[做放] 不想[做查放] 不愿意? 拒绝 犹豫
+    想(再|干脆|直接|先|加)[做查拍]? 早知道 想[后过][面几]天?[做查] 打算 准备 计划 预约 约[了好] 安排 想去?[做查拍测放] (明天|明早|后天)再?去? 下[周午]再?去 下周 下个?(月|星期|礼拜) 过[两几]天 改天 排队 等着 等床位 下一步 接下来 考虑[做放] 不想[做查放] 不愿意? 拒绝 犹豫
     [一等待]会儿?[去就再] 我[就先再]去 马上[就去要] will going_to plan
 
 - kind: plan
@@ -662,15 +969,43 @@
   reads: backward
   reach: 1
   speaker: patient
-  phrases: (安排|约|定|排)[在到] (明天|后天|下周)才?[做去查] 还在等 已经?预?约
+  phrases: (安排|约|定|排)[在到] 预?约[的了好] (明天|后天|下周)才?[做去查] 还在等 已经?预?约
+
+- kind: plan  # a drug that is at hand has not yet been taken
+  sets: [planned]
+  reads: forward
+  reach: 3
+  commas: yes
+  only: [drug]
+  yields: [done]
+  speaker: patient
+  phrases: (家[里中]|手[上里头边])(还|就|只|现在)?有 (只|我|备|买的)有 ^还?就?有 买了?点?些? 备[了着]
+  unless: ^还有 有[吃用喝在给服打输涂擦] 买的
+
+- kind: plan
+  sets: [planned]
+  reads: backward
+  reach: 2
+  only: [drug]
+  yields: [done]
+  speaker: patient
+  phrases: 家[里中]还?有$ 买[了好]$ 买回来了$ 还没给?[他她]?[吃用喝]$
+
+- kind: condition  # 家里有退热贴吗
+  sets: [supposed]
+  reads: forward
+  reach: 4
+  only: [drug]
+  speaker: doctor
+  phrases: 家[里中](还?有|有没有|备)
 
 - kind: done
   sets: [done]
   reads: both
   covers: clause
   commas: yes
-  phrases: "[做查拍测验量放吃用][了过的完] 显示 提示 结果 报告 查出 发现 术后 已经 提供 [发传]的 来看 看了"
-  unless: 已经(预?约|安排|打算|准备) 发的[烧热]
+  phrases: "[做查拍测验量放吃用][了过的完] 都是好的 显示 提示 结果 报告 查出 发现 术后 已经 提供 [发传]的 来看 看了"
+  unless: 已经(预?约|安排|打算|准备) 发的[烧热] [要须以能有该会常公专管使][做查吃用]的 做的出 根据查?结果 看结果
 
 - kind: done
   sets: [done]
@@ -680,13 +1015,31 @@
   speaker: patient
   phrases: ~就?(已经)?去?[做查拍放][了过完]$ ^结果(是|显示|都|正常|没)
 
+- kind: done  # 从彩超看
+  sets: [done]
+  reads: forward
+  reach: 3
+  only: [procedure]
+  speaker: doctor
+  phrases: ^从 ^(根据|结合)[你您]
+
 - kind: past
   sets: [past]
   reads: forward
   reach: 8
   commas: yes
   stops: [turnabout]
-  phrases: 以前 曾经? 去年 前年 [得有患]过 上次 上个月 小时候 既往 used_to in_the_past history_of as_a_(child|kid)
+  phrases: >
+    以前 曾经? 去年 前年 [得有患]过 上次 上回 上个月 小时候 年轻(时|的时候) 既往 前(些日子|段时间|一段时间|一?阵子) 上周刚?得 (个月|年)前 月子里 出生(时|的时候)
+    used_to in_the_past history_of as_a_(child|kid)
+
+- kind: past  # an illness in the history may well go on
+  sets: [past]
+  reads: backward
+  reach: 0
+  sure: -1
+  only: [illness]
+  phrases: 病?史
 
 - kind: experience
   phrases: 有点 有些 有时 偶尔 经常 总是 老是 一直 最近 昨 今天 [天年月周]了 开始 突然 这[两几]天
@@ -718,6 +1071,16 @@
   speaker: patient
   phrases: 想给 不想给 ^要[住输打吃用做] ^是要
 
+- kind: wish  # 牙科要心电图
+  sets: [planned]
+  reads: forward
+  reach: 1
+  only: [procedure]
+  yields: [done]
+  speaker: patient
+  phrases: 要打? 得[做放下] 跑个 明天[做查]
+  unless: "[主重只]要"
+
 - kind: proviso  # the second half of a condition that has no "if"
   speaker: doctor
   weak: yes
@@ -747,6 +1110,7 @@
   commas: yes
   stops: [turnabout, abnormal, normal]
   barriers: 其别
+  spares: [illness, drug]
   phrases: >
     正常 (没有?|无)(什么|啥)?(太?大的?|明显的?)?(问题|事|异常|毛病) 没有?(发现|查出|看出|拍出)(什么|啥|明显)?(问题|异常|毛病) 未(见|发现)(明显)?异常 还算?[好行可] 还可以 [挺很良都蛮]好 好着 不错
     不(算|怎么)?[高低差] 阴性 规律 尚可 [挺很]香 [没无]有?(明显)?(变差|下降|减退|变化|改变|影响|减少|障碍|困难|不好) 没(啥|什么)影响 (什么|啥)[也都]没有?[查看]出来? 没有?(看见|看出|看到|查出|查到|发现)(什么|啥)$ 凑合 没有?[减变少差]$ 一切正常 (ok|好好的)
@@ -758,8 +1122,19 @@
   reach: 0
   commas: yes
   yields: [advised]
+  spares: [illness, drug]
   phrases: 着$ 都?还?好 好吗 好不好 可$ 佳 香 可以$ 通畅 得下
-  unless: 好[像几多久长痛难累转些点了的一差少] 都?好不了 好好 也好
+  unless: 好[像几多久长痛难累转些点了的一差少快慢高低] 都?好不了 好好 也好
+
+- kind: normal  # 甲亢查了正常, but not 尿频是正常的
+  sets: [normal]
+  reads: backward
+  reach: 1
+  stops: [turnabout]
+  barriers: 是属算很其别
+  only: [illness]
+  speaker: patient
+  phrases: 正常$ 阴性 未(见|发现)(明显)?异常 (查了|查过),?(没事|没问题|正常|是正常的)
 
 - kind: normal
   sets: [normal]
@@ -773,6 +1148,7 @@
   reach: 4
   commas: yes
   stops: [normal]
+  spares: [illness]
   phrases: >
     都?不(太|是很|是太|怎么|大|够)?(好|正常|规律|佳|行|踏实|香|安稳|沉|振|畅|通畅|成形|足) 差 异常 欠佳 质量不高 不咋[样地] 不怎么样 不如(以前|从前|之前) 没有?(以前|之前|从前|原来)(那么)?好 [谈算]不上好 下降 减退 有点?(问题|毛病) 困难 糟糕 不下 障碍 紊乱
 
@@ -781,7 +1157,7 @@
   reads: backward
   reach: 2
   about: 便睡眠食口量神
-  phrases: 干 稀 黄 黑 少 浅 频繁 带血 次数多 费[力劲] 失禁 恍惚 紧张 萎靡 晚$
+  phrases: 干 稀 [发很]黄 黑 少 浅 频繁 带血 次数多 费[力劲] 失禁 恍惚 紧张 萎靡 晚$
 
 - kind: abnormal
   sets: [abnormal]
@@ -791,7 +1167,7 @@
   phrases: 影响 难以 无法 很难 不想 不爱
 
 - kind: complaint  # inside a term, this makes it the name of a trouble: 失眠 as against 睡眠
-  phrases: 失 不 厌 秘 虑 郁 躁 多 嗜 早醒 频 少 烟 酒 紧张 压力 烦 情绪 醒 熬夜 寐 没
+  phrases: 失 不 厌 秘 虑 郁 躁 多 嗜 早醒 频 少 烟 酒 紧张 压力 烦 情绪 醒 熬夜 寐 没 激动
 
 # Terms inside other terms
 
@@ -802,20 +1178,36 @@
   about: 药素林孢星唑芬胺霉
   phrases: 过敏
 
+- kind: allergy
+  sets: [naming]
+  reads: forward
+  commas: yes
+  reach: 1
+  only: [drug]
+  phrases: 敏史：_? 敏药物：_?
+
+- kind: name  # what a drug is for
+  sets: [naming]
+  reads: forward
+  reach: 0
+  only: [illness]
+  phrases: 止 抗 针对 退
+  unless: "[不停终为禁防制]止 [对抵]抗 [消减衰后不没未]退"
+
 - kind: name  # the term only starts the name of another thing
   sets: [naming]
   reads: backward
   reach: 0
-  spares: 药
-  phrases: 药 颗粒 糖浆 口服液 合剂 胶囊 冲剂 奶粉 灵 清热 室 门诊 疫苗 科 中心 专科 专家 协会
-  unless: 药物?(治疗|控制|过敏|也|都没|没) 科学
+  spares: [drug]
+  phrases: 药 的(中|西|口服|中成|消炎|抗病毒)药 颗粒 糖浆 口服液 合剂 胶囊 冲剂 奶粉 灵 清热 室 门诊 疫苗 科 中心 专科 专家 协会 情况： 七项 源 的?(病人|患者)$ 的(孩子|小孩|小朋友|同事|同学|人)
+  unless: 药物?(治疗|控制|过敏|也|都没|没) 科学 室[间性早缺上速壁] 的人[流工] 情况：_?(无|有|否|是|没有?|正常)$
 
 - kind: look-alike  # a term that lies in or across one of these is not there, unless it is the whole
   phrases: >
     (脑部?|大脑|脑子|头部|脑血管|动脉|下肢|腿部?|后循环|眼底)有?点?供血不足 [舌骨指趾乳龟喉肩拳眉奶鼻]头[痛晕] [手脚足]背部?[痛酸胀] 腿肚子[痛胀]
     [手脚足掌眉背]心发?[痛慌热闷] 心痛(孩子|钱|他|她|你|宝宝|死) [天空]气闷 [脾语]气[急短] 运气 ([手脚]心|手机|局部|皮肤|耳朵|脸上?|关节|头脑)发[热烧]
     (手机|电脑|电视|金属|塑料)支架 平板(电脑|支撑|鞋|车) [玩看]平板 [视眼]力?疲劳 审美疲劳 疲劳驾驶 肌无力 无力(承担|支付|回天) 血压高压 血压高低 心[跳率]快慢
-    [查验测]血[压糖脂型氧管] 吐了?一?[口点][痰气] 吐了(口|舌|个泡) [止镇]咳 咳[血必特] 精神(病|分裂|卫生|类) [小大]便(宜|利) (肺|脑|喉头|声带|黄斑)水肿
+    [查验测]血[压糖脂型氧管流生尿沉清] 心[脏影]大[夫概血约小] 点滴[耳眼鼻] 注射液 [一二两三几2345这那]中药 清水[怎洗] 吐了?一?[口点][痰气] 吐了(口|舌|个泡) [止镇]咳 咳[血必特] 精神(病|分裂|卫生|类) [小大]便(宜|利) (肺|脑|喉头|声带|黄斑)水肿
     (门静?脉|颅内|肺动脉)高血压 (头|脸|皮|屏幕)发青筋 射频(美容|紧肤) 超声(雾化|刀|波洗) 胃口[痛胀] 介入(科|调查) 心电图机 休克疗法 高热量 检查血糖 [检查]查贫血 呛咳 疲劳(战|试验) 烧香 [内外]痣
 
 # Whose it is
@@ -826,13 +1218,13 @@
   speaker: patient
   phrases: 我 本人 我自己 i
   unless: >
-    我(家|们|给|看|想|就|带|的|怕|觉得|感觉|以为|担心|很担心|问|去|该|要|用|买|喂|把|怀疑|发现|听|说|能|可|需|应|这[里边是]|在|先|再|都|还|刚|已|陪|送|摸|量|帮|替)
+    我(家|们|给|看|想|就|带|的|怕|觉得|感觉|以为|担心|很担心|问|去|该|要|用|买|喂|把|怀疑|发现|听|说|能|可|需|应|这[里边是]|在|先|再|都|还|刚|已|陪|送|摸|量|帮|替|贴|又[加喂给]|加)
     我(昨天|今天|刚才|之前|已经)?[就也又]?给 [给跟让叫和问帮]我 我也?(不[知敢懂太清会想放]|没有?[给带喂让敢用买注发看听]) 我是(不是|想|给|说|用|先|直|他|她|患者|病人)
 
 - kind: narrator  # what follows is no longer about a relative
   reads: subject
   speaker: patient
-  phrases: 我 ^自己 医生(说|诊断) 主诉 现病史 既往病?史 个人史 症状：
+  phrases: 我 ^自己 自身 (医生|大夫)(说|诊断) 主诉 现病史 既往病?史 个人史 症状：
 
 - kind: narrator
   reads: subject
@@ -854,7 +1246,7 @@
   reads: subject
   phrases: >
     我?们?家?的?(宝宝|宝贝|孩子|小孩|儿子|女儿|闺女|娃) 患儿 小儿 婴儿 幼儿 新生儿 男宝 女宝 小朋友 小家伙 我?的?(外?孙[子女]) my_(son|daughter|baby|child)
-  unless: "[生带要怀哄抱顾]了?完?过?个?(宝宝|孩子|小孩|娃)"
+  unless: "[生带要怀哄抱顾]了?完?过?个?(宝宝|孩子|小孩|娃) [烧冒病]的(孩子|小孩)"
 
 - kind: person
   who: mother
@@ -895,7 +1287,7 @@
   reads: subject
   phrases: >
     我?们?家[里中]?(好几个|很多|几个|其他|没有?|有没有|还?有)?人 (好多|很多|不少|有个|一个)人 有家族病?史[吗么] 家[里中]有(类似|遗传|谁) 我们?家有 ^家里[都全] 全家 家族[里中有都] 家族病?史： 亲属 亲人 长辈 兄弟姐妹 我?的?(父母|爸妈) 大人
-    我?的?(同事|同学|邻居|室友|舍友|领导|老板|病友|网友|闺蜜) 别人 有人 隔壁 同(床|病房|村) 一个(亲戚|朋友|熟人)[有得是] (别的|其他)(孩子|小孩|人|宝宝|小朋友|病人)
+    我?的?(同事|同学|邻居|室友|舍友|领导|老板|病友|网友|闺蜜) (邻居|隔壁|同事|朋友|亲戚|别人)家?的?(孩子|小孩|宝宝) 我们(村|单位|小区) (的|有)一个(婴儿|孩子|小孩|宝宝|病人) 别人 有人 明星 班[里上级] 幼儿园(里|好多|很多) (周围|身边)的?人 隔壁 同(床|病房|村) 一个(亲戚|朋友|熟人)[有得是] (别的|其他)(孩子|小孩|人|宝宝|小朋友|病人)
     (宝宝|孩子|小孩|他|她|朋友|同事|同学|老公|老婆)的?(哥哥?|姐姐?|弟弟?|妹妹?|爸爸?|妈妈?|爷爷|奶奶|父亲|母亲|外[公婆]|姥[姥爷])
     family friends? parents? mother mom father dad wife husband brother sister sibling grand(mother|father|ma|pa) aunt uncle cousin
 
@@ -909,16 +1301,20 @@
 - kind: proxy  # somebody writes for the patient
   speaker: patient
   phrases: >
-    ^是我[爸妈] [替帮代给]我?(妈妈?|爸爸?|母亲|父亲|老公|老婆|爱人|家人|家里人|朋友|爷爷|奶奶|老人|孩子|[他她])(问|咨询|看看) (患者|病人)是我? 代问 代诉
+    ^是我[爸妈] ^是我(父亲|母亲|婆婆|公公|爷爷|奶奶|老公|老婆)$ [替帮代给]我?(妈妈?|爸爸?|母亲|父亲|老公|老婆|爱人|家人|家里人|朋友|爷爷|奶奶|老人|孩子|[他她])(问|咨询|看看) (患者|病人)是我? 代问 代诉
     [妈爸亲公婆爷奶]的(情况|病情|报告|检查|片子) [带陪送]我?(妈妈?|爸爸?|母亲|父亲|[他她]) 我是[他她患病][者人]?的?(女儿|儿子|家属)
 
 - kind: nursing
   speaker: patient
-  phrases: 哺乳期 产后 月子
+  phrases: 哺乳期 产后 月子 怀孕 孕[早中晚]期 孕[0123456789]
+
+- kind: myself  # 是宝宝吗？不是，是我
+  speaker: patient
+  phrases: ^是?我?(自己|本人)$ ^是我$
 
 - kind: age
   speaker: patient
-  phrases: 今年[0123456789一二三四五六七八九] [0123456789十]多?岁了?$ 高龄
+  phrases: ^[23456789][0123456789]$ 今年[0123456789一二三四五六七八九] [0123456789十]多?岁了?$ 高龄
 
 - kind: heredity  # a relative is brought up as history, and so is not the patient
   phrases: >
@@ -937,19 +1333,42 @@
 
 - kind: agreement
   reads: reply
-  phrases: ^(嗯|恩|嗯嗯嗯?|恩恩|嗯[呢哪]|对|对对对?|是|是是|是的是的|对的对的|就是|没错|确实|算|算是|嗯是|嗯对)$ ^(yes|yeah|yep)
+  phrases: ^(嗯|恩|嗯嗯嗯?|恩恩|嗯[呢哪]|对|对对对?|是|是是|是的是的|对的对的|就是|没错|可不|可不是|确实|算|算是|嗯是|嗯对)$ ^(yes|yeah|yep)
 
 - kind: "yes"
   reads: reply
   phrases: >
-    ~(有|有有有?|有[这那][种个样]?(情况|感觉|症状|问题|毛病|现象)|有[做查]过?|会|有过|出现过|得过|有?一?[点些]点?儿?|偶尔会?有?|经常会?有?|时常|有时候?会?有?|[做查测量放拍验][过了]|已经[做查]过?|天天都?有?|一直都?有|[以之]前有过?)$
-    ~(有一?[点些]|很|挺|会|偶尔|经常|比较|特别|还|还在|偏|有点偏)?[痛晕闷烧咳吐慌肿喘痒胀麻抽喝拉累抖高快]$ 的?时候(会|有|会有)$
-    [天年月周][前]?[做查]的$ ~[做查放拍]了[一两二三几][个次根]$
+    ~(有|有有有?|有[这那][种个样]?(情况|感觉|症状|问题|毛病|现象)|有[做查]过?|会|有过|出现过|得过|有?一?[点些]点?儿?|偶尔会?有?|经常会?有?|时常|有时候?会?有?|[做查测量放拍验吃用喝打][过了]|挺多|很多|比较多|[吃用喝]着|在[吃用喝]|已经[做查]过?|天天都?有?|一直都?有|[以之]前有过?)$
+    ~(有一?[点些]|很|挺|会|偶尔|经常|比较|特别|还|还在|偏|有点偏)?(<echo>|高|快)$ (有一?点|[也会很还])<echo>$ (做|查|拍|背|抽|测|量)[了过]$ ~<echo>过[一两三几][次回]$ ~<echo>[得的](很|厉害|不行|难受)$ 的?时候(会|有|会有)$
+    [天年月周][前]?[做查]的$ [刚才][做查拍测量][的过了完]?$ ~(轻度|轻微|中度|重度)$ ~[做查放拍]了[一两二三几][个次根]$
+  unless: "[没未不]有?(去|给|再)?[做查拍背抽测量][了过] 不(会|很|是很|还)<echo>"
+
+- kind: "yes"
+  reads: reply
+  covers: all
+  phrases: <all-of-them>我?(基本|好像)?[都全](有|有点|有点偏?高|偏?高)$
+
+- kind: "no"
+  sets: [denied]
+  reads: reply
+  covers: all
+  phrases: <all-of-them>我?(基本|好像|目前)?[都全]没有?$
 
 - kind: "yes"
   reads: reply
   about: 烧热
   phrases: ~(最高)?(38|39|40|37.[56789])
+
+- kind: "yes"
+  reads: reply
+  about: 多出
+  phrases: ~[多出]$
+
+- kind: "no"
+  sets: [denied]
+  reads: reply
+  about: 多出
+  phrases: ~不(太|算|怎么)?[多出]$
 
 - kind: "yes"  # to 需要吗
   sets: [advised]
@@ -968,13 +1387,26 @@
   sets: [denied]
   reads: reply
   phrases: >
-    ~(没有?|没有没有|没没|无|木有|没得|冇|么有|不|不会|不太会|不怎么会?|不是|否|没有?[这那][种个样]?(情况|感觉|症状|问题|毛病|现象)|从来?[没不]有?|没有?(感觉|觉得|发现|出现|得|发生)到?过?|不觉得|不曾|未曾)$
-    ~(不|没有?|不怎么|不太|不算|不是很)[痛晕闷烧咳吐慌肿喘痒胀麻抽喝拉累抖快]$ ^没有?[吧呀] ^((um|uh|oh|ah),?_)?(no|nope|none|never)$ ^no,
+    ~(没有?|没有没有|没没|无|木有|没得|冇|么有|不|不会|不太会|不怎么会?|不是|否|没有?[这那][种个样]?(情况|感觉|症状|问题|毛病|现象)|从来?[没不]有?|没有?(感觉|觉得|发现|出现|得|发生)到?过?|没有的事|不觉得有?|不曾|未曾|没有?(啥|什么|其他的?|别的)(症状|不舒服|不适|感觉))$
+    ~(不|没有?|不怎么|不太|不算|不是很)(<echo>|快)$ (不|没有?|没再)<echo>$ ~再也?没有?$ ~没有?(觉得|觉着|发现|见)(啥|什么)?$ ~未见$ ~不沾$ ^没有?[吧呀] ^((um|uh|oh|ah),?_)?(no|nope|none|never)$ ^no,
 
 - kind: "no"
   sets: [denied, undone]
   reads: reply
   phrases: ~(从来)?[没未]有?(去|来得及|时间)?([做查测量拍放验]|检查)过?$
+
+- kind: "no"
+  sets: [denied, undone]
+  reads: reply
+  only: [procedure]
+  phrases: ~没有?(去|顾上|来得及|赶上|给[做查]|时间)$ [这那]次没[做查]$
+
+- kind: "no"
+  sets: [denied]
+  reads: reply
+  only: [drug]
+  speaker: patient
+  phrases: ~(从来)?[没未]有?给?[吃用喝打]过?$
 
 - kind: "no"
   sets: [denied, diagnosed]
@@ -986,7 +1418,23 @@
   sets: [denied, advised]
   reads: reply
   speaker: doctor
-  phrases: ~(先|一般|可以)?(不用|不需要|不必|没有?必要|不建议|用不着|无需|不[做查])[做查放]?$
+  phrases: ~(先|一般|可以|最好|尽量)?(不用|不需要|不必|没有?必要|不建议|用不着|无需|不[做查]|不要|不能|不可以|别)[做查放吃]?$ ~没到[那这]个?(程度|地步|一步)$
+
+- kind: "no"  # 这个大小用不着
+  sets: [denied, advised]
+  reads: reply
+  sure: -1
+  only: [procedure]
+  speaker: doctor
+  phrases: (不用|用不着|不需要|没有?必要)[做查]?$ 没有?指征$ 不到那一?[步个](程度)?$
+
+- kind: "no"
+  sets: [denied, diagnosed]
+  reads: reply
+  sure: -1
+  only: [illness]
+  speaker: doctor
+  phrases: (不像|不会是|可能性(不大|很?小))$
 
 - kind: "no"
   sets: [resolved]

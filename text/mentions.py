@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from mieds.schemas.dialogue import DOCTOR, Dialogue, Mention, Utterance, Window, locate, rebuild_dialogue
 from mieds.schemas.ontology import Category, Ontology, Role
 from mieds.text.clauses import straddles_words
-from mieds.text.cues import REPLY, Flag, Scan, may_name_people, scan
+from mieds.text.cues import ILLNESS, REPLY, Flag, Scan, may_name_people, scan
 from mieds.text.people import SELF, People
 from mieds.text.replies import ABSENT, QUESTION, UNASSERTED, Exchange
 from mieds.text.stance import OVER, Reading, Term, read_terms
@@ -22,9 +22,11 @@ from mieds.text.terms import (
     PhraseBook,
     fold,
     is_part_of_word,
+    listed_categories,
     listed_terms,
     unshared,
 )
+from mieds.text.words import grammar
 
 Indices = NDArray[np.intp]
 Marks = Mapping[int, Sequence[Mention]]  # for each turn whose mentions are known
@@ -147,7 +149,14 @@ class Said(NamedTuple):
 def read_matches(
     transcript: Transcript, matches: Mapping[int, Sequence[Match]], groups: Sequence[str] = ()
 ) -> list[Said]:
-    """Read the matches of each turn. Turns come in order, by whole dialogues; `groups` are the items'."""
+    """Read the matches of each turn. Turns come in order, by whole dialogues.
+
+    `groups` are the items' categories. Without them, a term has the one that the general ontology gives it.
+    """
+
+    def group_of(phrase: Phrase) -> str:
+        return groups[phrase.item] if groups else listed_categories().get(phrase.text, "")
+
     terms, readings = dict[int, list[Term]](), dict[int, list[Reading]]()
     people, opening, patients = People(), -1, dict[int, str]()
     openings, replies = transcript.as_lists
@@ -161,7 +170,7 @@ def read_matches(
             continue
         text = scan(transcript.texts[turn], speaker)
         if found:
-            spans = [Term(m[0], m[1], m.phrase.text, groups[m.phrase.item] if groups else "") for m in found]
+            spans = [Term(m[0], m[1], m.phrase.text, group_of(m.phrase)) for m in found]
             # Doubtful matches must not hide the cues of certain ones.
             terms[turn] = [span for span, match in zip(spans, found, strict=True) if match.certain]
             readings[turn] = read_terms(text, spans)
@@ -172,14 +181,25 @@ def read_matches(
         patients[turn] = people.patient or SELF
 
     said, complaints = [], dict[tuple[int, int], str]()
+    had: dict[tuple[int, int], bool] = {}
     for turn, own in readings.items():
         reply, opening, exchange = replies[turn], openings[turn], None
         for match, reading in zip(matches[turn], own, strict=True):
             answer, item = None, match.phrase.item
-            if reading.flags & QUESTION and Flag.ANSWERED not in reading.flags and reply < len(replies):
+            by_doctor = transcript.turns[turn].speaker == DOCTOR
+            if match.certain and reading.sort == ILLNESS:
+                _keep_topic(had, (opening, item), reading, by_doctor)
+            if (
+                reply < len(replies)
+                and Flag.ANSWERED not in reading.flags
+                and (
+                    reading.flags & QUESTION
+                    or (by_doctor and len(own) > 1 and "都" in transcript.texts[reply])
+                )
+            ):
                 exchange = exchange or Exchange(
                     transcript.scan(turn),
-                    transcript.turns[turn].speaker == DOCTOR,
+                    by_doctor,
                     {m.phrase.item for m in matches[turn]},
                     own[0].start,
                     transcript.scan(reply),
@@ -191,12 +211,32 @@ def read_matches(
                     patients.get(reply, SELF),
                 )
                 answer = exchange.answer(item, reading)
-            if transcript.turns[turn].speaker != DOCTOR:
+            if answer and not answer.flags & (ABSENT | UNASSERTED) and match.certain:
+                had[opening, item] = True
+            if not by_doctor:
                 _keep_complaint(complaints, (opening, item), reading, reading, match.certain)
             elif answer and Flag.ANSWERED in answer.flags:
                 _keep_complaint(complaints, (opening, item), reading, answer, match.certain)
             said.append(Said(item, turn, match, reading, answer))
     return said
+
+
+def _keep_topic(
+    had: dict[tuple[int, int], bool], key: tuple[int, int], term: Reading, by_doctor: bool
+) -> None:
+    """冠心病怎么治 takes the illness as given, but not once it has come up as a mere possibility."""
+    flags = term.flags
+    if (
+        not by_doctor
+        and flags & (QUESTION | ABSENT) == Flag.QUERIED
+        and had.get(key) is False
+        and not term.person
+    ):
+        term.flags |= Flag.SUPPOSED
+    elif flags & (ABSENT | Flag.SUPPOSED) or term.is_open:
+        had.setdefault(key, False)
+    elif not by_doctor or flags & Flag.DIAGNOSED:
+        had[key] = True
 
 
 def _keep_complaint(
@@ -365,12 +405,16 @@ def _function_roles(speaker: str, flags: Flag, complaint: bool) -> list[Role]:
     return [Role.PATIENT_NEGATIVE if complaint or flags & Flag.DENIED else Role.UNKNOWN]
 
 
-def find_matches(transcript: Transcript, turns: Iterable[int], book: PhraseBook) -> dict[int, list[Match]]:
-    """Each turn's matches, doubtful ones too. Turns come in order, by whole dialogues."""
+def find_matches(
+    transcript: Transcript, turns: Iterable[int], book: PhraseBook, doubtful: bool = True
+) -> dict[int, list[Match]]:
+    """Each turn's matches, by default doubtful ones too. Turns come in order, by whole dialogues."""
     found: dict[int, list[Match]] = {}
     for turn in turns:
-        matches = book.read(transcript.texts[turn])
+        matches = book.read(transcript.texts[turn], doubtful)
         found[turn] = _unmistaken(matches, transcript.scan(turn)) if matches else []
+        if found[turn] and found.get(turn - 1) and transcript.as_lists[1][turn - 1] == turn:
+            found[turn] = [m for m in found[turn] if not _is_echo(m, transcript.scan(turn), found[turn - 1])]
         if (
             found.get(turn - 2)
             and _FOLLOW_UP.fullmatch(transcript.texts[turn - 1])
@@ -378,6 +422,18 @@ def find_matches(transcript: Transcript, turns: Iterable[int], book: PhraseBook)
         ):
             found[turn] = _followed_up(transcript, turn, found[turn - 2]) or found[turn]
     return found
+
+
+def _is_echo(match: Match, reply: Scan, asked: Sequence[Match]) -> bool:
+    """肚子痛吗？不痛。The last word answers for the belly, and names no pain of its own."""
+    if match.end - match.start > 1:
+        return False
+    own = [m for m in asked if m.certain and match.phrase.text in m.phrase.text]
+    return (
+        bool(own)
+        and all(m.phrase.item != match.phrase.item for m in own)
+        and any(cue.rule.reads == REPLY and cue.start <= match.start < cue.end for cue in reply.cues)
+    )
 
 
 def _followed_up(transcript: Transcript, turn: int, earlier: Sequence[Match]) -> list[Match]:
@@ -400,17 +456,13 @@ def _followed_up(transcript: Transcript, turn: int, earlier: Sequence[Match]) ->
     return []
 
 
-_FOLLOW_UP = re.compile(
-    r"\W*(?:那么?|[你您]好\W?)?(?:现在|目前|今天|这会儿?)(?:呢|怎么?样了?|咋样了?|如何|好了[吗么没]|还(?:有|会|[痛晕闷烧咳吐慌肿喘])[吗么不]?)\W*"
-)
-
-
+_FOLLOW_UP = grammar(r"\W*(?:那么?|[你您]好\W?)?<follow-up>\W*")
 _NO_DRUG_NAME = re.compile("药|灵|疫苗|门诊|科(?!学)|室")  # 胶囊 and the like may follow a drug's own name
 
 
 def listed_matches(book: PhraseBook, text: str) -> list[Match]:
     """The phrases that a folded text surely names."""
-    matches = [match for match in book.read(text) if match.certain]
+    matches = book.read(text, doubtful=False)
     return (
         [m for m in _unmistaken(matches, scan(text)) if not _NO_DRUG_NAME.match(text, m.end)]
         if matches
@@ -426,6 +478,8 @@ def _unmistaken(matches: Sequence[Match], found: Scan) -> list[Match]:
         around = filter(None, map(others.get, range(m.start, m.end))) if others else ()
         if any(cue.start < m.start or m.end < cue.end for cue in around):
             return True
+        if m.end - m.start == 1 and found.text.endswith(f"{m.phrase.text}不", 0, m.start):
+            return True  # the second half of 痒不痒
         return m.certain and not m.close and not m.phrase.marked and _is_by_chance(found.text, m.start, m.end)
 
     return unshared([match for match in matches if not is_mistaken(match)])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from mieds.schemas.dialogue import PATIENT
-from mieds.text.cues import SUBJECT, Flag, Scan
+from mieds.text.cues import SUBJECT, Cue, Flag, Scan
 from mieds.text.stance import Reading
 
 SELF, CHILD, BYSTANDER = "self", "child", "bystander"
@@ -16,6 +16,22 @@ _LONGEST_LIST = 12
 _HAVING = {"person", "narrator", "affirmation", "bridge", "past", "complaint"}
 
 
+def _is_asked_of(found: Scan, person: Cue) -> bool:
+    """Whether the doctor asks about this person, and does not just speak of them: 比大人高."""
+    clause = found.clause_at(person.start)
+    last = found.ends[min(clause + 1, len(found.ends) - 1)]
+    asks = any(
+        cue.rule.sets & (Flag.ASKED | Flag.QUERIED) for cue in found.within(found.starts[clause], last + 1)
+    )
+    return asks or "家" in found.text[person.start : person.end]
+
+
+def _introduces(found: Scan, readings: Sequence[Reading]) -> bool:
+    """Whether a relative is named with an age, or alone at the start, as when the doctor asks who it is."""
+    alone = any(cue.rule.who and cue.end == found.ends[0] for cue in found.within(0, found.ends[0]))
+    return "age" in found.kinds() or (alone and all(reading.start > found.ends[0] for reading in readings))
+
+
 class People:
     """Follows one dialogue. What it says of an utterance rests on that one and those before it."""
 
@@ -24,7 +40,7 @@ class People:
         self._settled = False  # nothing that is said later can change who the patient is
         self._named = ""  # the first person whom the writer brought up, and may be writing for
         self._latest = ""  # the last one, whom 他 or 她 means
-        self._family_asked = False
+        self._family_asked = self._nursing = False
 
     def attribute(self, found: Scan, speaker: str, readings: Sequence[Reading]) -> None:
         """Flag the next utterance's terms that are someone else's. Readings are in the text's order."""
@@ -32,8 +48,14 @@ class People:
         for reading in readings:
             if not reading.person and reading.cues and "pronoun" in reading.kinds:
                 reading.person = self._latest if self.patient == SELF else ""
+        if speaker == PATIENT and "myself" in found.kinds():
+            self.patient, self._settled = SELF, True
         if speaker != PATIENT:
-            self._family_asked = any(who not in (self.patient or self._named, CHILD) for who in others)
+            self._family_asked = any(
+                cue.rule.who not in ("", SELF, CHILD, self.patient or self._named)
+                and _is_asked_of(found, cue)
+                for cue in found.cues
+            )
             if CHILD in others and self._named == CHILD:
                 self.patient, self._settled = CHILD, True
         else:
@@ -43,6 +65,9 @@ class People:
             if others and self.patient == SELF:
                 self._take_over(found, readings)
         for reading in readings:
+            if self.patient and Flag.SOMEONE_ELSES in reading.doubts:
+                # Named sentences ago: the talk has gone back to the patient.
+                reading.person = ""
             person = reading.person
             # A doctor speaks of "the child" also when nobody has yet said that the patient is one.
             if person not in ("", self.patient) and (speaker == PATIENT or person != CHILD):
@@ -65,13 +90,17 @@ class People:
         first = next((cue.rule.who for cue in found.cues if cue.rule.who), "")
         history |= first == SELF and not proxy and "age" not in kinds
         # 耳朵流脓，哺乳期，宝宝5个月: a nursing mother writes of herself.
-        nursing = bool(readings) and not persons[0] and "nursing" in kinds
+        nursing = self._nursing = self._nursing or (
+            bool(readings) and persons[0] != CHILD and "nursing" in kinds
+        )
         candidates = [
             who for who in others if (not nursing if who == CHILD else not (history or who == BYSTANDER))
         ]
         known, self._named = self._named, self._named or next(iter(candidates), "")
         if proxy and self._named:
             self.patient, self._settled = self._named, True
+        elif self.patient == SELF and candidates and SELF not in persons and _introduces(found, readings):
+            self.patient, self._settled = candidates[0], True  # 多大年纪？我婆婆，72岁
         elif not readings:
             return
         elif self.patient:

@@ -60,6 +60,13 @@ _ONSET_TO_TERM = re.compile(r"(?:开始|突然|出现|发现|宝宝|孩子|有�
 # "Three times a day", "two days ago" and "three months old" are not how long something has lasted.
 _RATE_OR_AGE = re.compile(r"[前后大内]|的?[宝孩婴]|.{0,3}[\d一二两三四五六七八九十几多][次遍回]| (?:ago|old)")
 HOW_LONG = re.compile(r"几天|多久|多长时间|多少天|\bhow long\b", re.IGNORECASE)
+_TEMPERATURE = re.compile(
+    r"(?<![\d.])(?:(?:3[5-9]|4[0-2])(?:[.。点]\d多?[度°℃]?|多?[度°℃][\d一二三四五六七八九多]?)"
+    r"|(?:三十[七八九]|四十)多?[度点][一二三四五六七八九多]?"
+    r"|(?:(?<=烧到)|(?<=体温)|(?<=最高))(?:3[5-9]|4[0-2]))(?![\d周岁斤天])"
+)
+_THRESHOLD = re.compile("超过|大于|高于|低于|以[上下]|不到|如果|要是|水温|室温|气温")
+_AS_DIGITS = str.maketrans("一二三四五六七八九", "123456789")
 
 
 class Number(NamedTuple):
@@ -117,6 +124,14 @@ def find_numbers(text: str) -> Iterator[Number]:
         spelled = match["words"] and match["words"] not in ("one", *_ORDINALS)
         certain = bool(match["digits"] or match["unit"] or match["tenth"] or spelled)
         yield Number(match[0], frozenset(_values(match)), _UNITS.get(match["unit"], ""), certain)
+
+
+def temperatures(text: str) -> Iterator[tuple[float, int, int]]:
+    """The body temperatures that a folded text reports: the degrees, the start and the end."""
+    for found in _TEMPERATURE.finditer(text):
+        if not _THRESHOLD.search(text, max(found.start() - 4, 0), found.end() + 2):
+            digits = re.sub(r"\D", "", found[0].replace("四十", "40").translate(_AS_DIGITS))
+            yield int(digits.ljust(3, "0")) / 10, *found.span()
 
 
 def bare_duration(clause: str) -> str | None:

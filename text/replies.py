@@ -1,19 +1,25 @@
-"""Which part of a reply answers which of a turn's questions."""
+"""Which part of a reply answers which of a turn's questions, and what it says."""
 
 import re
 from bisect import bisect_left
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from mieds.text.cues import Flag, Scan
+from mieds.text.cues import ILLNESS, MEASURE, REPLY, Cue, Flag, Scan
 from mieds.text.people import SELF
-from mieds.text.stance import Reading, Term, read_reply
+from mieds.text.stance import Reading, Term
+from mieds.text.words import grammar
 
 QUESTION = Flag.ASKED | Flag.QUERIED
 ABSENT = Flag.DENIED | Flag.RESOLVED | Flag.NORMAL
 UNASSERTED = Flag.SOMEONE_ELSES | Flag.SUPPOSED | Flag.NAMING
-_ANSWERED_CLAUSES = 6
+_STATES = ABSENT | Flag.ABNORMAL
+_RESULT = Flag.NORMAL | Flag.ABNORMAL
+_ANSWERED_CLAUSES, _REPLY_LENGTH = 6, 24
+_BEFORE_RESULT = grammar("<before-result>*")
+_AFTER_ANSWER = grammar("(?:<lead-in>|<reply-filler>|<empty>)*+(?:<going-on>|$)")
+_ECHO = grammar("<echo>|高|快")
 _WHICH = re.compile("(前者|第一个|前面的?)|后者|第二个|后面的?")
 
 
@@ -35,6 +41,15 @@ class Exchange:
             return None
         if (echo := self.echoes.get(item)) and Flag.SOMEONE_ELSES not in echo.flags:
             return None if echo.is_open or not reading.is_open else echo
+        if not reading.flags & QUESTION:
+            return self._answer_to_all(reading)
+        if (
+            not self.by_doctor
+            and Flag.GENERAL in reading.flags
+            and "引起" in self.question.text
+            and reading.sort != ILLNESS
+        ):
+            return None  # 是疫苗引起的吗 asks for no advice
         questions = self._questions
         place = bisect_left(questions, self.question.clause_at(reading.start))
         clauses = [
@@ -45,7 +60,16 @@ class Exchange:
             reading, self.reply, self.terms, [n for n in clauses if n == place or not in_order]
         )
         if answer is None:
-            return self._presupposed(reading)
+            return self._answer_to_all(reading) or self._presupposed(reading)
+        word = answer.cues[0]
+        if (
+            word.rule.sure < 0
+            and self.reply.text[word.start] not in "有没不无嗯恩对是会都用"
+            and "inquiry" in self.question.kinds()
+        ):
+            return None  # 多久了？有水肿吗？半年了
+        if not self.by_doctor and word.rule.reads != REPLY and reading.sort == ILLNESS:
+            return None  # 是心梗吗？没事的
         several = len(self.asked) > 1 and not answer.flags & ABSENT and "都" not in self.reply.text
         if (
             several
@@ -73,14 +97,28 @@ class Exchange:
         )
 
     def _may_answer(self, clause: int, reading: Reading) -> bool:
-        """Not a clause about a relative, nor one about the other of two things."""
+        """Not a clause about a relative, nor a question, nor one about the other of two things."""
         start, end = self.reply.starts[clause], self.reply.ends[clause]
         people = {cue.rule.who for cue in self.reply.within(start, end)} - {"", SELF, self.patient}
         if people and Flag.SOMEONE_ELSES not in reading.flags:
             return False
+        if any(
+            c.rule.sets & Flag.ASKED and self.reply.text[c.start] in "吗么"
+            for c in self.reply.within(start, end)
+        ):
+            return False
         if which := _WHICH.match(self.reply.text, start):
             return bool(which[1]) == (reading.start == self.first)
         return True
+
+    def _answer_to_all(self, reading: Reading) -> Reading | None:
+        """你说的这些我都有 answers for all that the doctor named, asked or not."""
+        if not self.by_doctor or len(self.asked) < 2 or reading.sort not in (ILLNESS, MEASURE):
+            return None
+        if reading.flags & (Flag.DIAGNOSED | Flag.NAMING) or "manner" in reading.kinds:
+            return None
+        cue = next((cue for cue in self.reply.cues if cue.rule.covers == "all"), None)
+        return cue and Reading(reading.flags & Flag.SOMEONE_ELSES | Flag.ANSWERED | cue.rule.sets, cues=[cue])
 
     def _presupposed(self, reading: Reading) -> Reading | None:
         """胸痛多久了？三天。To answer such a question is to accept what it takes as given."""
@@ -88,6 +126,8 @@ class Exchange:
         given = (
             self.by_doctor and kinds & {"inquiry", "degree"} and not kinds & {"manner", "whether", "advice"}
         )
+        # 痛得厉害就吃药 asks nothing.
+        given = given and (Flag.ASKED in reading.flags or "inquiry" in kinds)
         refused = "no" in heard and "inquiry" in kinds
         if (
             not given
@@ -100,3 +140,89 @@ class Exchange:
         return Reading(
             reading.flags & UNASSERTED | Flag.ANSWERED | Flag.QUERIED, Flag.ANSWERED, reading.cues[:1]
         )
+
+
+def read_reply(
+    question: Reading, reply: Scan, terms: Sequence[Term], clauses: Container[int] | None = None
+) -> Reading | None:
+    """What a reply that does not repeat the term says of it, if it is a plain answer.
+
+    `terms` are the reply's own, whose clauses answer for themselves alone. Only `clauses` are read.
+    """
+    kinds = question.kinds
+    if not question.is_open and "manner" not in kinds:
+        return None
+    answers = _answers(question, reply, terms[:_REPLY_LENGTH], clauses)
+    if any(cue.rule.kind == "unsure" for cue in answers):
+        return None
+    if "manner" in kinds:
+        answers = [cue for cue in answers if cue.rule.sets & _RESULT]
+    elif kinds & {"inquiry", "degree"}:
+        return None
+    elif Flag.NORMAL not in question.flags:
+        answers = [
+            cue for cue in answers if cue.rule.reads != REPLY or cue.rule.kind != "normal"
+        ]  # a bare 好
+    if not answers:
+        return None
+    # 对，没有 and 不，有的: the later word is the answer. A result outranks the 没 that it starts with.
+    agreed = {cue.start for cue in answers if cue.rule.kind == "agreement"}
+    plain = [cue for cue in answers if cue.start not in agreed and (cue.rule.sure >= 0 or not agreed)]
+    if Flag.DENIED in question.flags and any(c.rule.kind == "yes" and c.rule.sure >= 0 for c in plain):
+        plain = [cue for cue in plain if cue.rule.kind == "yes"]
+    cue = min(plain or answers, key=lambda cue: (cue.rule.sure < 0, cue.start, -cue.end))
+    said = reply.text[cue.start : cue.end]
+    kept = question.flags & (Flag.SOMEONE_ELSES | Flag.PAST | Flag.SUPPOSED | Flag.ADVISED | Flag.NAMING)
+    if Flag.DONE in question.flags:
+        kept &= ~Flag.ADVISED  # 复查了吗
+    answer = Reading(kept | Flag.ANSWERED | _meaning(question, cue, said, bool(plain)), cues=[cue])
+    if cue.rule.sure < 0 or reply.clause_at(min(agreed, default=cue.start)) > 1:
+        answer.doubts |= Flag.ANSWERED
+    return answer
+
+
+def _answers(
+    question: Reading, reply: Scan, terms: Sequence[Term], clauses: Container[int] | None
+) -> list[Cue]:
+    found = []
+    for cue in reply.within(0, _REPLY_LENGTH):
+        rule = cue.rule
+        if rule.reads != REPLY and not (rule.sets & _RESULT):
+            continue
+        clause = reply.clause_at(cue.start)
+        first, last = reply.starts[clause], reply.ends[clause]
+        # 没有就是头晕 answers before it goes on to its own term.
+        if any(first <= t.start < last and "turnabout" not in reply.kinds(cue.end, t.start) for t in terms):
+            continue
+        if rule.reads != REPLY:
+            bare = _BEFORE_RESULT.fullmatch(reply.text, first, cue.start) and last - cue.end < 3
+            if not (rule.reach and bare) or (clause and question.sort == ILLNESS):
+                continue
+        elif rule.sure < 0 and not (
+            _AFTER_ANSWER.match(reply.text, cue.end, max(last, cue.end))
+            or question.shares_a_word(reply.text[cue.end : last])
+        ):
+            continue  # 没有做过胸片 is no answer to 有湿疹吗
+        if (
+            (clauses is None or clause in clauses)
+            and (rule.sure >= 0 or not clause or cue.start > reply.starts[-1])
+            and (question.sort in rule.sorts or rule.reads != REPLY)
+            and (not rule.about or not rule.about.isdisjoint(question.words))
+            and (rule.about or question.is_echoed_by(reply.text[cue.start : cue.end]))
+        ):
+            found.append(cue)
+    return found
+
+
+def _meaning(question: Reading, cue: Cue, said: str, plain: bool) -> Flag:
+    """A yes or no takes its sense from the question: 没有 after 好了吗 is not 没有 after 有吗."""
+    asked, sets = question.flags & _STATES, cue.rule.sets
+    if not plain:
+        return asked
+    if sets != Flag.DENIED:
+        return sets or asked & Flag.ABNORMAL
+    if Flag.RESOLVED in asked:
+        return Flag(0)
+    if Flag.ABNORMAL in asked or (Flag.NORMAL in asked and said[0] == "没"):
+        return Flag.NORMAL  # 有问题吗, 没问题吧
+    return Flag.ABNORMAL if Flag.NORMAL in asked and not _ECHO.search(said) else sets

@@ -2,62 +2,82 @@
 
 import re
 from bisect import bisect_left
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cache
+from operator import attrgetter
 from typing import NamedTuple
 
 from mieds.schemas.dialogue import PATIENT
 from mieds.text.clauses import HAN
-from mieds.text.cues import BACKWARD, BOTH, EMPTY_WORDS, FORWARD, REPLY, SEQUEL, SUBJECT, Cue, Flag, Scan
+from mieds.text.cues import (
+    BACKWARD,
+    BOTH,
+    DRUG,
+    FORWARD,
+    ILLNESS,
+    MEASURE,
+    OTHER,
+    PROCEDURE,
+    REPLY,
+    SEQUEL,
+    SUBJECT,
+    Cue,
+    Flag,
+    Scan,
+)
+from mieds.text.words import grammar, listed
 
 _UNIT = re.compile(rf"[{HAN}]|[^\W{HAN}]+")
 # What may stand between two terms of a list, which may also hold short entries that are no terms.
-_JOINT = re.compile(
-    r"(?:的?(?:症状|感觉|情况|病?史))?(?:[啊呀啦呢]|也好)?"
-    r"(?:(?:[、/和及与或跟]|以及|或[者是])(?:[^、]{1,6}[、/和及或])*[^、,]{0,4}"
-    r"|,? (?:or|and|nor) |, |[、/]|[流打拉出发冒犯])?"
+_JOINT = grammar(
+    "<entry-tail>?(?:[啊呀啦呢]|也好)?"
+    "(?:(?:[、/]|<and>)(?:[^、]{1,6}[、/和及或])*[^、,]{0,4}|,? (?:or|and|nor) |, |<entry-verb>)?"
 )
-_ENTRY_START = re.compile(r"(?:[和及与或]|以及|或者)?[流打拉出发冒]?")
-_LIST_START = re.compile(
-    r"(?:[和及与或像]|以及|或者|至于|什么|[你您](?:说|问|提到)的|(?:如果|要是)?出现|\d[.、])?[流打拉出发冒]?"
+_ENTRY_START = grammar("<and>?<entry-verb>?")
+_LIST_START = grammar(r"(?:<and>|<list-lead>|\d[.、])?<entry-verb>?")
+_ENTRY_END = grammar("[啊呀吗么嘛呢吧啦]?|也好|(?:<list-end>|的).{0,7}|、.{1,8}")
+_LIST_END = grammar("<list-end>")
+_CHOICE, _ASKING_VERB = grammar("<choice>"), grammar("<asking-verb>")
+_TOGETHER, _THE_ABOVE = grammar("<together>"), grammar("<the-above>")
+_ASSERTED_BEFORE = grammar("<asserting-before>")
+_ASSERTED_AFTER = grammar(
+    r"(?:倒是|是|还|也)?(?:有的?(?!\w)|有一?点点?(?!\w)|<asserting-after>|(?:已经|有|好)?<number>+个?多?<period>)"
 )
-_ENTRY_END = re.compile(
-    r"[啊呀吗么嘛呢吧啦]?|也好|(?:等|之类|什么的|啥的|这些|的|病史|史|症状).{0,5}|、.{1,8}"
-)
-_LIST_END = re.compile(r"等|之类|什么的|啥的|这些|病?史|的?症状")
-# After a term, this asserts it: 不发烧咳嗽很厉害.
-_PREDICATE = re.compile(
-    r"(?:倒是|是|还|也)?(?:有的?(?![^\W没]|没)|有一?点点?(?!\w)|还在|[做查][了过]|[很挺]|比较|特别|得?厉害|严重|加重|一直"
-    r"|(?:已经|有|好)?[\d一两二三四五六七八九十几半]+个?多?(?:[天周年月]|星期|小时))"
-)
-_BARE_RESULT = re.compile(
-    r"(?:[嗯恩都也还是很挺太]|结果|医生|说|一直|最近|有点|比较|基本|[做查测量][了过]|显示|[这那]个|目前)*"
-)
-_PRESENT = re.compile("最近|近来|近期|现在|目前|今天|这[两几一段]")
-_COMPANY = re.compile("(?:[跟和与被像]|照顾|伺候|传染给)$")  # 跟老公吵架 does not make him the subject
-# 同事说正常: a person who only speaks or helps.
-_SOURCE = re.compile(r"们?(?:也|都|就|当时)?(?:告诉|建议|推荐|介绍|陪|带我|送我|在场|[让叫说讲]我)")
-_GIVEN = re.compile("(?:以?后|时|的时候|[之以]?外)?(?:还|是否|有没)?(?:有|伴|带|会)|以?后|时")
-_ASSERTED = re.compile("有[点些]|[很挺也又还]|一直|比较|特别|[总老]是")
-_THE_ABOVE = re.compile("以上|上[面述]|前面|[你您](?:说|问|提)|这[类些几]|那些")
+_DENIED_AFTER = re.compile(r"也?没有?(?!\w)")
+_CAUSING = grammar("<causing>\\w{0,3}")
+_GIVEN, _OWNING, _PRESENT = grammar("<given>"), grammar("<owning>$"), grammar("<present>")
+_COMPANY = grammar("<company>$")
+_ONLY_HELPING = grammar("们?(?:也|都|就|当时)?<only-helping>")
+_ONLY_AGE = grammar(r"(?:才|刚|现在)?<number>+个?多?(?:<period>|岁)[多半大了]*\W")
 _OWNER = re.compile(r"(?:也|都)?(?:没?有|得的|得过)?的?(?:\W|$|不是我|我)")  # 高血压是我妈有
-_ECHOES = frozenset("痛晕闷烧咳吐慌肿喘痒胀麻抽喝拉累抖高快")  # 不晕了 speaks only of a term with 晕
-_ALSO_SAID = str.maketrans(
-    {"热": "热烧", "泻": "泻拉", "昏": "昏晕", "吸": "吸抽喘", "饮": "饮喝", "悸": "悸慌", "气": "气喘"}
-)
+_ECHOES, _MEASURES = frozenset(listed("echo")) | {"高", "快"}, frozenset(listed("measure"))
+_ALSO_SAID = str.maketrans({words[0]: words for words in listed("also-said")})
+_SORTS = {
+    DRUG: re.compile("药|drug|medic", re.IGNORECASE),
+    PROCEDURE: re.compile("检查|检验|化验|手术|治疗|test|surgery|procedure", re.IGNORECASE),
+    ILLNESS: re.compile("症|疾病|诊断|证候|symptom|diagnos|disease", re.IGNORECASE),
+}
 OVER = "…"  # the words of a term that is only implied, by a remark that it is over
 _NONE = Flag(0)
-_STATES = Flag.DENIED | Flag.NORMAL | Flag.ABNORMAL | Flag.RESOLVED
 _OPEN = Flag.ASKED | Flag.ANSWERED
 _OWN_SENSE = ~Flag.GENERAL
 _FARTHEST = 60  # characters; some people never punctuate
 _NOT_HAD = Flag.DENIED | Flag.ASKED | Flag.SUPPOSED
 _SEQUEL_CLAUSES = 3
-_EMPTY = dict.fromkeys(map(ord, EMPTY_WORDS))
+_MOST_DIAGNOSES = 4  # in one list; a longer one is of the possible causes
+_EMPTY = dict.fromkeys(map(ord, listed("empty")))
 _REACHING = {FORWARD, BACKWARD, BOTH, SEQUEL, SUBJECT}
+_WAITS = attrgetter("rule.waits")
 _FOLLOWING_STATES = {"absent", "needless", "normal", "abnormal"}
 _SHORT_ENTRY, _LONGEST_QUALIFIER = 4, 8
-_REPLY_LENGTH = 24
+_LONGEST_ORDER = 8  # characters of a clause, besides its terms, in a list of things that a doctor advises
+
+
+@cache
+def sort_of(category: str) -> str:
+    """What a category's items are, going by its name."""
+    return next((sort for sort, name in _SORTS.items() if name.search(category)), OTHER)
 
 
 class Term(NamedTuple):
@@ -81,6 +101,7 @@ class Reading:
     words: str = ""
     group: str = ""
     complains: bool = False  # its words name a trouble: 失眠 as against 睡眠
+    sort: str = OTHER
 
     def add(self, cue: Cue, sure: bool = True) -> None:
         rule = cue.rule
@@ -88,7 +109,7 @@ class Reading:
             return
         if rule.about and rule.about.isdisjoint(self.words + self.group):
             return
-        if rule.spares and not rule.spares.isdisjoint(self.group):
+        if self.sort not in rule.sorts:
             return
         if rule.clears:
             self.flags &= ~rule.clears
@@ -103,6 +124,9 @@ class Reading:
         """Whether a short remark can be about this term: 不晕 can be about 头晕, and not about 恶心."""
         echoes = _ECHOES.intersection(said)
         return not (echoes and self.words) or not echoes.isdisjoint(self.words.translate(_ALSO_SAID))
+
+    def shares_a_word(self, said: str) -> bool:
+        return not set(said).isdisjoint(self.words.translate(_ALSO_SAID))
 
     def cue(self, flag: Flag) -> Cue | None:
         """The cue that set a flag."""
@@ -136,11 +160,13 @@ def read_terms(found: Scan, terms: Sequence[Term]) -> list[Reading]:
     for term in sorted(terms, key=lambda term: (term.start, -term.end)):
         if not outer or term.start >= outer[-1].end:
             outer.append(term)
+            sort = sort_of(term.group)
             readings[term] = Reading(
                 Flag.RESOLVED if term.words == OVER else _NONE,
                 start=term.start,
                 words=term.words,
                 group=term.group,
+                sort=MEASURE if sort == ILLNESS and term.words in _MEASURES else sort,
             )
         readings[term] = readings[outer[-1]]
     if outer and found.cues:
@@ -155,7 +181,8 @@ def _read_inside(cue: Cue, said: str, term: Term, reading: Reading) -> None:
         reading.cues += [cue] * own
         reading.complains |= own
     elif cue.end <= term.end:
-        if not own and rule.reads not in ("", REPLY, SUBJECT):
+        orders = rule.kind == "advice" and cue.start == term.start and not rule.weak  # 监测血压
+        if (orders or not own) and rule.reads not in ("", REPLY, SUBJECT) and rule.kind != "lesson":
             reading.add(cue)  # 胸口不痛
     elif rule.kind == "whether" or (rule.reads == BACKWARD and rule.kind in ("normal", "abnormal", "manner")):
         reading.add(cue)  # 头晕不晕
@@ -170,8 +197,14 @@ class _Utterance:
         for cue in found.cues:
             at = bisect_left(ends, cue.start + 1)
             # A cue that starts before a term counts: the 没有 of 没有痰, where 有痰 is the term.
-            if at < len(terms) and terms[at].start <= cue.start and cue.rule.kind != "allergy":
+            inside = at < len(terms) and terms[at].start <= cue.start
+            # 青霉素过敏 and 流感疫苗 end in a term that is a cue as well.
+            if inside and not (
+                cue.rule.kind == "allergy" or (cue.rule.kind == "name" and cue[:2] == terms[at][:2])
+            ):
                 _read_inside(cue, found.text[cue.start : cue.end], terms[at], readings[at])
+                if cue.rule.kind == "whether" and at + 1 < len(terms) and terms[at + 1].start < cue.end:
+                    readings[at + 1].add(cue)  # the second 痛 of 痛不痛
             elif cue.rule.kind == "bridge":
                 rest[cue.start : cue.end] = " " * (cue.end - cue.start)
             else:
@@ -187,7 +220,7 @@ class _Utterance:
         self.rest = "".join(rest)
 
     def _joins(self, earlier: Term, later: Term) -> bool:
-        if later.end - later.start > len(later.words) and _ASSERTED.search(
+        if later.end - later.start > len(later.words) and _ASSERTED_BEFORE.search(
             self.found.text, later.start, later.end
         ):
             return False  # 没有发烧头有点痛
@@ -210,39 +243,56 @@ class _Utterance:
         return [cue for cue in near if cue.end <= end and not cue.rule.weak]
 
     def read(self) -> None:
-        starts, subjects = [entries.start for entries in self.lists], []
-        # A cue that takes back what a later one does has to wait for it.
-        cues = [cue for cue in self.cues if cue.rule.reads in _REACHING]
-        for cue in sorted(cues, key=lambda cue: cue.rule.reads == FORWARD and cue.rule.needs != 0):
-            reads = cue.rule.reads
-            following = bisect_left(starts, cue.start)
-            leads = cue.rule.kind == "absent" and following < len(starts) and starts[following] == cue.end
-            if leads and not (following and self.lists[following - 1].end >= cue.start - 2):
-                reads = FORWARD  # 既往史：无高血压
-            if reads in (FORWARD, BOTH) and following < len(starts):
-                self._read_forward(cue, following)
-            if reads in (BACKWARD, BOTH) and following:
-                self._read_backward(cue, following)
-            elif reads == SEQUEL and following:
-                self._read_sequel(cue, following)
-            elif reads == SUBJECT:
+        lists, clause_at = self.lists, self.found.clause_at
+        starts, subjects = [entries.start for entries in lists], []
+        sorts = {reading.sort for entries in lists for reading in entries.readings}
+        cues = [c for c in self.cues if c.rule.reads in _REACHING and not sorts.isdisjoint(c.rule.sorts)]
+        for cue in sorted(cues, key=_WAITS):
+            rule, following = cue.rule, bisect_left(starts, cue.start)
+            reads = rule.reads
+            if reads == SUBJECT:
                 subjects.append(cue)
+                continue
+            if rule.after and not self._follows(cue):
+                continue
+            later = lists[following] if following < len(lists) else None
+            earlier = lists[following - 1] if following else None
+            if rule.kind == "absent" and later and later.start == cue.end:
+                reads = reads if earlier and earlier.end >= cue.start - 2 else FORWARD  # 既往史：无高血压
+            if reads == SEQUEL:
+                if earlier:
+                    self._read_sequel(cue, following)
+                continue
+            # Most cues reach nothing, which is quickly seen.
+            clause, far = clause_at(cue.start), rule.commas or rule.covers == "sentence"
+            if reads != BACKWARD and later and (far or later.clause == clause or later.start <= cue.end):
+                self._read_forward(cue, clause, following)
+            if reads != FORWARD and earlier and (far or earlier.clause == clause or earlier.end >= cue.start):
+                self._read_backward(cue, clause, following)
         if subjects:
             self._read_subjects(subjects)
 
-    def _read_forward(self, cue: Cue, following: int) -> None:
-        reached, text = list(self._reached(cue, range(following, len(self.lists)), True)), self.found.text
+    def _follows(self, cue: Cue) -> bool:
+        """Whether a cue of a kind that it must come after stands in its clause or the one before."""
+        start = self.found.starts[max(self.found.clause_at(cue.start) - 1, 0)]
+        return not cue.rule.after.isdisjoint(self.found.kinds(start, cue.start))
+
+    def _read_forward(self, cue: Cue, clause: int, following: int) -> None:
+        reached, text = (
+            list(self._reached(cue, clause, range(following, len(self.lists)), True)),
+            self.found.text,
+        )
         if cue.rule.kind == "idiom":
             reached = [
                 r
                 for r in reached
                 if any(c.start >= cue.end - 1 and Flag.DENIED in c.rule.sets for c in r[0].readings[0].cues)
             ]
-        elif cue.rule.kind == "whether" and cue.rule.reads == BOTH:
+        elif cue.rule.kind == "whether" and cue.rule.reads == BOTH and not cue.rule.after:
             reached = reached if following and cue.start - self.lists[following - 1].end < 3 else []
         elif reached and cue.rule.kind == "denial":
             last = reached[-1][0]
-            if _PREDICATE.match(text, last.end):
+            if _ASSERTED_AFTER.match(text, last.end):
                 if len(last.readings) > 1 and text[last.readings[-1].start - 1] not in "、和及与或/":
                     reached[-1] = replace(last, readings=last.readings[:-1]), reached[-1][1]
                 elif (
@@ -251,20 +301,46 @@ class _Utterance:
                     and text[last.end] in "有倒是还做查"
                 ):
                     reached = [(self.lists[following - 1], True)]  # 胸痛没有胸闷有
+            elif (
+                following
+                and self.lists[following - 1].end == cue.start
+                and _DENIED_AFTER.match(text, last.end)
+            ):
+                reached = [(self.lists[following - 1], True)]  # 胸痛没有胸闷没有
             elif len(reached) > 2 or (
                 len(reached) > 1 and (_LIST_END.match(text, last.end) or text[cue.start] == "否")
             ):
                 reached = [(entries, reached[0][1]) for entries, _ in reached]
+        elif cue.rule.kind == "lesson":
+            reached = reached if self._has_subject(cue, following) else []
+        elif cue.rule.kind == "verdict" and sum(len(each.readings) for each, _ in reached) > _MOST_DIAGNOSES:
+            reached = []
+        elif reached and cue.rule.kind == "verdict" and following + len(reached) < len(self.lists):
+            cause, effect = reached[-1][0], self.lists[following + len(reached)]
+            if _CAUSING.fullmatch(text, cause.end, effect.start):
+                reached.append((effect, False))  # 考虑早搏引起的心肌病
         for entries, sure in reached:
             for reading in entries.readings:
                 reading.add(cue, sure)
 
-    def _read_backward(self, cue: Cue, following: int) -> None:
+    def _has_subject(self, cue: Cue, following: int) -> bool:
+        """Whether an illness opens the clause and is what the cue speaks of: 咽炎不会有痰."""
+        if not following:
+            return False
+        subject = self.lists[following - 1]
+        plain = subject.readings[0].sort == ILLNESS and not subject.readings[0].flags & Flag.DENIED
+        return (
+            plain and self._opens(subject) and self.found.text[subject.end : cue.start] in ("", "是", "的话")
+        )
+
+    def _read_backward(self, cue: Cue, clause: int, following: int) -> None:
         text, later = self.found.text, None
-        for entries, sure in self._reached(cue, range(following - 1, -1, -1), False):
+        for entries, sure in self._reached(cue, clause, range(following - 1, -1, -1), False):
             readings = entries.readings
             if later and cue.rule.kind == "question" and _GIVEN.match(text, entries.end, later.start):
                 return  # 咳嗽有痰吗 asks only about the phlegm
+            if cue.rule.kind == "topic" and _OWNING.search(text, max(entries.start - 3, 0), entries.start):
+                return
             later = entries
             if cue.rule.kind in _FOLLOWING_STATES and text.endswith(
                 ("除了", "除了有", "除了有点", "除"), 0, entries.start
@@ -300,24 +376,30 @@ class _Utterance:
     def _read_subjects(self, subjects: list[Cue]) -> None:
         """A term is its subject's until another is named."""
         found, text, number = self.found, self.found.text, 0
-        subject = antecedent = None
+        subject = antecedent = company_end = None
         for place, entries in enumerate(self.lists):
             while number < len(subjects) and (cue := subjects[number]).start < entries.start:
                 number += 1
                 rule = cue.rule
-                if subject and subject.start == cue.start:
+                if (subject and subject.start == cue.start) or text.endswith("不是", 0, cue.start):
                     continue
-                if text.endswith("不是", 0, cue.start):
+                beside = cue.start == company_end or _COMPANY.search(text, max(cue.start - 3, 0), cue.start)
+                if rule.who != "self" and beside:
+                    antecedent, company_end = cue if rule.who else antecedent, cue.end
                     continue
-                if rule.who != "self" and _COMPANY.search(text, max(cue.start - 3, 0), cue.start):
-                    antecedent = cue if rule.who else antecedent
-                    continue
+                if (
+                    rule.who == "child"
+                    and place
+                    and _ONLY_AGE.match(text, cue.end)
+                    and "nursing" in found.kinds()
+                ):
+                    continue  # 哺乳期，宝宝5个月了
                 if rule.kind == "pronoun":
                     subject = antecedent or cue
                 elif rule.who == "self":
                     subject = cue if found.clause_at(cue.start) == entries.clause else None
                 else:
-                    subject = None if rule.who and _SOURCE.match(text, cue.end) else cue
+                    subject = None if rule.who and _ONLY_HELPING.match(text, cue.end) else cue
                 antecedent = cue if rule.who not in ("", "self") else antecedent
             opening = found.starts[entries.clause]
             if (
@@ -344,10 +426,9 @@ class _Utterance:
                     if found.sentence[entries.clause] > found.sentence[found.clause_at(owner.start)] + 1:
                         reading.doubts |= Flag.SOMEONE_ELSES
 
-    def _reached(self, cue: Cue, numbers: range, forward: bool) -> Iterator[tuple[_List, bool]]:
+    def _reached(self, cue: Cue, clause: int, numbers: range, forward: bool) -> Iterator[tuple[_List, bool]]:
         """The lists in a cue's scope, nearest first, and whether each is so for certain."""
-        rule, found = cue.rule, self.found
-        clause, last = found.clause_at(cue.start), None
+        rule, found, last = cue.rule, self.found, None
         for entries in map(self.lists.__getitem__, numbers):
             start, end = (cue.end, entries.start) if forward else (entries.end, cue.start)
             if found.sentence[entries.clause] != found.sentence[clause] or end - start > 2 * _FARTHEST:
@@ -409,25 +490,32 @@ class _Utterance:
             # 没有三高，冠心病等: the list's first entry is no term.
             opened = not last and 0 < found.ends[near] - cue.end <= _SHORT_ENTRY and cue.rule.kind == "denial"
             joined |= opened and bare and self._ends_as_list(entries)
+            if sets & (Flag.HEDGED | Flag.ASKED) and last and self._closes(last):
+                joined |= self._opens(entries, _CHOICE)  # 不知道是肛裂，还是痔疮
+            if cue.rule.kind == "advice" and entries.readings[0].sort in (PROCEDURE, DRUG):
+                return joined or self._goes_on_ordering(near, last.end if last else cue.end, entries)
         elif last is None:
             lead = found.text[found.starts[near] : cue.start]
             whole = (not lead.translate(_EMPTY) or _THE_ABOVE.match(lead) is not None) and (
                 Flag.DENIED in sets or found.text[cue.start] == "都"
             )
-            joined = self._heads(entries) and self._closes(entries) and whole  # 高血压，我都没有
+            tag = Flag.ASKED in sets and not lead and cue.rule.sure < 0  # 吃头孢，行吗
+            joined = self._closes(entries) and (tag or (whole and self._heads(entries)))  # 高血压，我都没有
         elif Flag.ASKED in sets:
-            joined = self._opens(last) and (bare if cue.rule.speaker == PATIENT else self._closes(entries))
+            if cue.rule.speaker == PATIENT and cue.rule.sure >= 0:
+                joined = self._opens(last) and bare
+            else:
+                parallel = self._opens(last, _ASKING_VERB) and self._opens(entries, _ASKING_VERB)
+                joined = (parallel or self._opens(last)) and self._closes(entries)
         else:
-            together = "都" in found.text[last.end : cue.end] or not set("均统概").isdisjoint(
-                found.text[last.end : cue.end]
-            )
+            together = _TOGETHER.search(found.text, last.end, cue.end) or last.readings[0].sort == MEASURE
             # 头晕，恶心呕吐都没有: the last clause is a list already.
             complete = (
                 len(last.readings) > 1
                 and last.clause == found.clause_at(cue.start)
                 and len(entries.readings) == 1
             )
-            listed = cue.rule.kind == "condition" or (together and not complete)
+            listed = cue.rule.kind == "condition" or (bool(together) and not complete)
             joined = self._opens(last) and self._heads(entries) and self._closes(entries) and listed
         skipped = range(min(near, entries.clause) + 1, max(near, entries.clause))
         return joined and all(
@@ -436,12 +524,25 @@ class _Utterance:
             for n in skipped
         )
 
-    def _opens(self, entries: _List) -> bool:
-        return bool(_ENTRY_START.fullmatch(self.found.text, self.found.starts[entries.clause], entries.start))
+    def _goes_on_ordering(self, clause: int, start: int, entries: _List) -> bool:
+        """建议查电解质，肝功，心脏彩超: the clauses up to `entries` are short, and hold only names."""
+        found = self.found
+        end = max(found.ends[entries.clause], entries.end)
+        return not any(
+            cue.rule.sets & _OWN_SENSE or cue.rule.kind in ("turnabout", "explanation")
+            for cue in found.within(start, end)
+            if not entries.start <= cue.start < entries.end
+        ) and all(
+            len(self.rest[max(found.starts[n], start) : found.ends[n]].replace(" ", "")) <= _LONGEST_ORDER
+            for n in range(clause, entries.clause + 1)
+        )
+
+    def _opens(self, entries: _List, lead: re.Pattern[str] = _ENTRY_START) -> bool:
+        return bool(lead.fullmatch(self.found.text, self.found.starts[entries.clause], entries.start))
 
     def _heads(self, entries: _List) -> bool:
         """Whether they start a list that a later cue speaks of."""
-        return bool(_LIST_START.fullmatch(self.found.text, self.found.starts[entries.clause], entries.start))
+        return self._opens(entries, _LIST_START)
 
     def _ends_as_list(self, entries: _List) -> bool:
         following = self.lists[
@@ -457,78 +558,9 @@ class _Utterance:
         return bool(_ENTRY_END.fullmatch(self.found.text, entries.end, end))
 
 
-def read_reply(
-    question: Reading, reply: Scan, terms: Sequence[Term], clauses: Container[int] | None = None
-) -> Reading | None:
-    """What a reply that does not repeat the term says of it, if it is a plain answer.
+def __getattr__(name: str) -> object:
+    if name == "read_reply":  # until notes imports it from its new home
+        from mieds.text.replies import read_reply
 
-    `terms` are the reply's own, whose clauses answer for themselves alone. Only `clauses` are read.
-    """
-    kinds = question.kinds
-    if not question.is_open and "manner" not in kinds:
-        return None
-    answers = _answers(question, reply, terms[:_REPLY_LENGTH], clauses)
-    if any(cue.rule.kind == "unsure" for cue in answers):
-        return None
-    if "manner" in kinds:
-        answers = [cue for cue in answers if cue.rule.sets & (Flag.NORMAL | Flag.ABNORMAL)]
-    elif kinds & {"inquiry", "degree"}:
-        return None
-    elif Flag.NORMAL not in question.flags:
-        answers = [
-            cue for cue in answers if cue.rule.reads != REPLY or cue.rule.kind != "normal"
-        ]  # a bare 好
-    if not answers:
-        return None
-    # 对，没有 and 不，有的: the later word is the answer. A result outranks the 没 that it starts with.
-    agreed = {cue.start for cue in answers if cue.rule.kind == "agreement"}
-    plain = [cue for cue in answers if cue.start not in agreed and (cue.rule.sure >= 0 or not agreed)]
-    if Flag.DENIED in question.flags and any(c.rule.kind == "yes" and c.rule.sure >= 0 for c in plain):
-        plain = [cue for cue in plain if cue.rule.kind == "yes"]
-    cue = min(plain or answers, key=lambda cue: (cue.rule.sure < 0, cue.start, -cue.end))
-    said = reply.text[cue.start : cue.end]
-    kept = question.flags & (Flag.SOMEONE_ELSES | Flag.PAST | Flag.SUPPOSED | Flag.ADVISED | Flag.NAMING)
-    answer = Reading(kept | Flag.ANSWERED | _meaning(question, cue, said, bool(plain)), cues=[cue])
-    if cue.rule.sure < 0 or reply.clause_at(min(agreed, default=cue.start)) > 1:
-        answer.doubts |= Flag.ANSWERED
-    return answer
-
-
-def _answers(
-    question: Reading, reply: Scan, terms: Sequence[Term], clauses: Container[int] | None
-) -> list[Cue]:
-    found = []
-    for cue in reply.within(0, _REPLY_LENGTH):
-        rule = cue.rule
-        if rule.reads != REPLY and not (rule.sets & (Flag.NORMAL | Flag.ABNORMAL) and not rule.about):
-            continue
-        clause = reply.clause_at(cue.start)
-        first, last = reply.starts[clause], reply.ends[clause]
-        # 没有就是头晕 answers before it goes on to its own term.
-        if any(first <= t.start < last and "turnabout" not in reply.kinds(cue.end, t.start) for t in terms):
-            continue
-        bare = _BARE_RESULT.fullmatch(reply.text, first, cue.start) and last - cue.end < 3
-        if rule.reads != REPLY and not (rule.reach and bare):
-            continue
-        if (
-            (clauses is None or clause in clauses)
-            and (rule.sure >= 0 or not clause or cue.start > reply.starts[-1])
-            and (not rule.about or not rule.about.isdisjoint(question.words))
-            and question.is_echoed_by(reply.text[cue.start : cue.end])
-        ):
-            found.append(cue)
-    return found
-
-
-def _meaning(question: Reading, cue: Cue, said: str, plain: bool) -> Flag:
-    """A yes or no takes its sense from the question: 没有 after 好了吗 is not 没有 after 有吗."""
-    asked, sets = question.flags & _STATES, cue.rule.sets
-    if not plain:
-        return asked
-    if sets != Flag.DENIED:
-        return sets or asked & Flag.ABNORMAL
-    if Flag.RESOLVED in asked:
-        return _NONE
-    if Flag.ABNORMAL in asked or (Flag.NORMAL in asked and said[0] == "没"):
-        return Flag.NORMAL  # 有问题吗, 没问题吧
-    return Flag.ABNORMAL if Flag.NORMAL in asked and not _ECHOES.intersection(said) else sets
+        return read_reply
+    raise AttributeError(name)

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
+from itertools import pairwise
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from ahocorasick import Automaton
@@ -11,28 +12,19 @@ from ahocorasick import Automaton
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import general
 from mieds.text.clauses import CLAUSE_BREAK
+from mieds.text.words import grammar, listed
 
 T = TypeVar("T")
 _LATIN = re.compile("[a-z]{2}")
-DOSAGE_FORM = re.compile("药|颗粒|糖浆|口服液|合剂|胶囊|冲剂|贴|灵|宁")
-_NAME_ENDING = re.compile(f"{DOSAGE_FORM.pattern}|门诊|疫苗|科|仪|原|源|的人|患者")
-_NO_SYMPTOM = re.compile(
-    "[止退镇消][咳烧吐喘痛肿痒]|[咳吐][不出]|烧[烤开水坏伤]|吐[泡舌痰口字槽]|[红火燃]烧|咳喘|麻[烦醉辣花将药]|[芝大亚]麻|痛[苦快哭心恨]|[心无]痛"
-    "|[乳光红]晕|晕[车船]药|膨胀|肿[瘤么]|抖音|[化祛]痰"
-)
-_SENSATIONS = "痛闷胀晕痒麻酸"
-# What may stand inside a phrase that surely is one: 胃也不太舒服, 腰部两侧酸痛, 胸口又闷又痛.
-_FILLING = (
-    "(?:有[点些]儿?|一点|稍微?|比较|特别|非常|一直|[总老还倒]是|经常|偶尔|有时候?|突然|感觉|觉得|开始|隐隐作?|一阵一?阵的?|怎么|没有|明显"
-    "|[左右两][边侧]|[上下里][面边]|[这那][里块]|附近|周围|位置|[很好也还就会又都不没太有是挺老总略偏部子处发得并算])"
-)
-_FILLED = re.compile(f"{_FILLING}*")
-_SECOND_SENSATION = re.compile(f"{_FILLING}*[{_SENSATIONS}]+的?(?:, ?)?(?:但是?|而且|不过)?{_FILLING}*")
-_LEVELS = "高低快慢"
+DOSAGE_FORM = grammar("<dosage-form>")
+_NAME_ENDING = grammar("<dosage-form>|<name-ending>")
+_NO_SYMPTOM = grammar("<no-symptom>")
+_SENSATIONS, _PREDICATES, _LEVELS = (frozenset(listed(name)) for name in ("sensation", "predicate", "level"))
+_FILLED = grammar("<filling>*酸?")
+_FILLED_PAIN = grammar("<filling>*<pain>?")
+_SECOND_SENSATION = grammar("<filling>*<sensation>+的?(?:, ?)?(?:但是?|而且|不过)?<filling>*")
 # After 血压, this speaks of 血压高: 血压、血糖都不高, 血压是正常的.
-_LEVEL = re.compile(
-    rf"(?:[、,和及与 ]?(?:血[压糖脂]|心[率跳]|尿酸|胆固醇))*:?{_FILLING}*(?:正常|[{_LEVELS}])"
-)
+_LEVEL = grammar("(?:[、,和及与 ]?<measure>)*:?<filling>*(?:正常|<level>)")
 _MOST_SKIPPED = 5  # characters that a loose match may skip: 胸口有时会痛 is 胸痛
 _MOST_PER_ITEM = 3  # mentions of one item that `PhraseBook.find` keeps in one utterance
 
@@ -103,6 +95,13 @@ def listed_terms() -> Mapping[str, str]:
     """Each term of general medicine, in Chinese or English, and the name of its item."""
     items = [*general().items.values(), *general(english=True).items.values()]
     return {lower(term): lower(item.name) for item in items for term in (item.name, *item.synonyms)}
+
+
+@cache
+def listed_categories() -> Mapping[str, str]:
+    """Each folded Chinese term of general medicine, and the name of its category."""
+    categories = [category for category, _ in general().items]
+    return {phrase.text: categories[phrase.item] for phrase in listed_phrases(general())}
 
 
 def is_part_of_name(text: str, end: int) -> bool:
@@ -196,42 +195,54 @@ class PhraseBook:
         found += (match for phrase in self._stretchable(text) for match in _stretched(phrase, text))
         return _best(found, _MOST_PER_ITEM) if len(found) > 1 else found
 
-    def read(self, text: str) -> list[Match]:
+    def read(self, text: str, doubtful: bool = True) -> list[Match]:
         """As `find`, but close matches are certain, and none is left out for being one of many."""
         found = self.find_every(text)
         for phrase in self._stretchable(text):
             if text.count(phrase.text[0]) == text.count(phrase.text):
                 continue
-            found += (m for m in _stretched(phrase, text) if "、" not in text[m.start : m.end])
+            if doubtful:
+                found += (m for m in _stretched(phrase, text) if "、" not in text[m.start : m.end])
             found += _close(phrase, text)
         for start, end, phrases in self._stems.find(text):
             if (level := _LEVEL.match(text, end, end + 20)) and not text.startswith("压", level.end()):
                 fitting = (p for p in phrases if level[0].endswith(("正常", p.text[-1])))
                 found += (Match(start, end, p._replace(text=p.text[:-1]), close=True) for p in fitting)
-        return _best(found, len(found)) if len(found) > 1 else found
+        found = _best(found, len(found)) if len(found) > 1 else found
+        return found if doubtful else [match for match in found if match.certain]
 
     def _stretchable(self, text: str) -> list[Phrase]:
         characters, by_ends = set(text), self._by_ends
         return [
             phrase
-            for first in characters.intersection(by_ends)
-            for last in characters.intersection(by_ends[first])
+            for first in by_ends.keys() & characters
+            for last in by_ends[first].keys() & characters
             for phrase in by_ends[first][last]
+            if characters.issuperset(phrase.text)
         ]
 
 
 def unshared(matches: list[Match]) -> list[Match]:
-    """Without a match that borrows its first characters from a certain one: 晕倒 in 头晕倒是没有."""
-    kept, outer = [], None
+    """Without a short match that borrows from a certain one: 晕倒 in 头晕倒是没有, 查血 in 查血常规."""
+    kept, outer = list[Match](), None
     for match in matches:
-        if not (outer and outer.start < match.start < outer.end < match.end and match.end - match.start < 3):
-            kept.append(match)
-            outer = match if match.certain and not (outer and match.end <= outer.end) else outer
+        if outer and outer.start < match.start < outer.end < match.end:
+            short, denies = match.end - match.start < 3, outer.phrase.text[0] in "无没不"  # 无尿频
+            if short and not denies:
+                continue
+            if outer.end - outer.start < 3 and match.certain and not match.close:
+                kept.remove(outer)
+                outer = None
+        kept.append(match)
+        if match.certain and not (outer and match.end <= outer.end):
+            outer = match
     return kept
 
 
 def _close(phrase: Phrase, text: str) -> Iterator[Match]:
     words, start = phrase.text, -1
+    if len(words) == 2 and words[1] not in _PREDICATES:
+        return  # 两口就不吃 is no 口吃
     while (start := text.find(words[0], start + 1)) >= 0:
         kept = 1
         while kept < len(words) and text.startswith(words[: kept + 1], start):
@@ -239,7 +250,7 @@ def _close(phrase: Phrase, text: str) -> Iterator[Match]:
         gap, rest = start + kept, words[kept:]
         if not rest or (at := text.find(rest, gap, gap + 8 + len(rest))) < 0:
             continue
-        if _FILLED.fullmatch(text, gap, at) or (at == gap + 1 and text[gap] == "酸"):
+        if (_FILLED_PAIN if rest == "痛" else _FILLED).fullmatch(text, gap, at):
             yield Match(start, at + len(rest), phrase, close=True)
         elif rest in _SENSATIONS and _SECOND_SENSATION.fullmatch(text, gap, at):
             # 胸口闷，不痛: the second is a mention of its own, so that each can be denied alone.
@@ -262,26 +273,40 @@ def _stretched(phrase: Phrase, text: str) -> Iterator[Match]:
 
 
 def _best(found: list[Match], most: int) -> list[Match]:
-    covered: dict[int, list[Match]] = {}
+    """Of each item, up to `most` certain matches that do not overlap, or else its best doubtful one."""
+    found.sort(key=lambda match: (match.start, -match.end))
+    if all(a.end <= b.start for a, b in pairwise(found)) and len({m.phrase.item for m in found}) == len(
+        found
+    ):
+        return found
+    by_item: dict[int, list[Match]] = {}
+    around: list[Match] = []  # the certain matches that reach the one at hand
     for match in found:
+        start, end, phrase, _, close = match
+        around = [other for other in around if other.end > start]
+        nested = bool(around) and any(
+            other.end >= end and other[:2] != (start, end) and other.phrase.item != phrase.item
+            for other in around
+        )
         if match.certain:
-            for position in range(match.start, match.end):
-                covered.setdefault(position, []).append(match)
+            around.append(match)
+        by_item.setdefault(phrase.item, []).append(
+            Match(start, end, phrase, True, close) if nested else match
+        )
+    kept: list[Match] = []
+    for rivals in by_item.values():
+        kept += rivals if len(rivals) == 1 else _best_of_item(rivals, most)
+    return sorted(kept)
 
-    def marked(match: Match) -> Match:
-        around = (m for m in covered.get(match.start, ()) if m.phrase.item != match.phrase.item)
-        nested = any(m.end >= match.end and m.end - m.start > match.end - match.start for m in around)
-        return match._replace(nested=True) if nested else match
 
+def _best_of_item(rivals: list[Match], most: int) -> list[Match]:
     def rank(m: Match) -> tuple[object, ...]:
-        return not m.certain, -m.phrase.precision, m.skipped, -len(m.phrase.text), -m.start, m.phrase
+        return -m.phrase.precision, m.skipped, -len(m.phrase.text), -m.start, m.phrase
 
-    kept: dict[int, list[Match]] = {}
-    taken: set[tuple[int, int]] = set()
-    for match in sorted(map(marked, found), key=rank):
-        rivals = kept.setdefault(match.phrase.item, [])
-        places = [(match.phrase.item, at) for at in range(match.start, match.end)]
-        if not rivals or (match.certain and len(rivals) < most and taken.isdisjoint(places)):
-            rivals.append(match)
+    certain = sorted((match for match in rivals if match.certain), key=rank)
+    kept, taken = list[Match](), set[int]()
+    for match in certain or [min(rivals, key=rank)]:
+        if len(kept) < most and taken.isdisjoint(places := range(match.start, match.end)):
+            kept.append(match)
             taken.update(places)
-    return sorted(match for matches in kept.values() for match in matches)
+    return kept

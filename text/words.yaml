@@ -1,0 +1,70 @@
+# Lists of plain words that the reader's grammar is made of. Add to a list to teach it a wording.
+# They are written as the phrases of cues.yaml are, and a phrase there may name a list: 不<echo>了.
+
+# Words that name nothing
+
+empty: "[我他她这那个些样种项两俩几都也还倒到是并真确实的当然肯定绝对完全部基本上根压儿一直点目现在暂时至今从来应该好像似乎感觉嗯恩哦啊额呃噢症状况]"
+lead-in: >  # these and the empty words may stand before a reply
+  医生 大夫 [你您]好 放心 其[他它实] 别的 目前 今天 最近 [早晚]上 白天 夜[里间] 平时 多少 [前后]者 第[一二] 看来? [爸妈] [父母]亲 宝宝 孩子 老人家?
+  自己 本人 情况 但 不过 可是 答： 问了?[他她]了? 说 写的 早 [刚方]才 近期 以前 之前 平常
+particle: "[了的啊呀哦啦哈呢哟过诶哎嘞滴噢喔奥嘛咯~]"
+going-on: 就是 但 只是 不过 可是 医生$ 大夫$ 谢谢  # what people who do not punctuate go straight on with
+reply-filler: >  # after a yes or no, these change nothing
+  [0123456789.一两二三四五六七八九十几半多好] [天年月周次回个] 小时 星期 礼拜 时候 有 会 没 啥 什么 [吧过得着啊呀了呢哦就很挺太] 偶尔 经常 不舒服 明显 厉害 严重
+  [做查测量拍] 检查 发现 出现 得过 [吃喝用]着?药? 已经 左右 前
+
+# Inside a term
+
+sensation: "[痛闷胀晕痒麻酸]"
+predicate: "[痛闷胀涨晕昏痒麻酸肿干苦红黄白紫青黑绿高低快慢大多少稀硬软凉冷热烫哑堵塞慌悸短促急抖僵沉花鸣响臭差汗血烧泪脓痰疹泡皮力劲困涩虚紧]"  # ends a term of two characters that may be stretched
+filling: >  # 胃也不太舒服, 腰部两侧酸痛
+  有[点些]儿? 一点 稍微? 比较 特别 非常 一直 [总老还倒]是 经常 偶尔 有时候? 突然 感觉 觉得 开始 隐隐作? 一阵一?阵的? 阵阵 怎么 没有 明显 持续 反复 时不时 老感觉
+  [左右两][边侧] [上下里][面边] [这那][里块儿] 中间 附近 周围 位置 地方 一身 [很好也还就会又都不没太有是挺老总略偏部子处发得并算倒窝腔咋个过了] 一?下 已经
+pain: "[酸刺胀绞隐阵抽钝剧跳]"  # what kind of pain: 胸口刺痛
+measure: 血[压糖脂] 心[率跳] 尿酸 胆固醇 甘油三酯 体温 眼压 白细胞 血小板 血红蛋白 血色素 转氨酶 胆红素 肌酐 孕酮 血象
+level: "[高低快慢]"
+no-symptom: >  # words in which one character names no symptom
+  [止退镇消][咳烧吐喘痛肿痒呕] [咳吐][不出] 烧[烤开水坏伤饭菜香] 吐[泡舌痰口字槽血奶气沫露掉] [红火燃]烧 咳喘 咳[血必特] 日咳 麻[烦醉辣花将药] [芝大亚]麻 痛[苦快哭心恨风经] [心无]痛
+  [乳光红]晕 晕[车船]药 膨胀 肿[瘤么] 抖音 [化祛生]痰 呕[心血] 谈吐 痰[湿盂] 喘[口气]气 [平咳哮]喘 烧[灼掉钱] [烦郁纳沉苦头耳]闷 闷(热|闷不乐|头|气) [得的恐惊别]慌 慌[张忙乱] 汗[毛衫斑管疱] 晕[针血染]
+
+# Names of other things
+
+dosage-form: 药 颗粒 糖浆 口服液 合剂 胶囊 冲剂 贴 灵 宁
+name-ending: 门诊 疫苗 科 仪 原 源 的人 患者
+
+# Lists
+
+and: "[和及与或跟] 以及 或[者是]"
+entry-verb: "[流打拉出发冒犯]"  # 流鼻涕
+entry-tail: 的?(症状|感觉|情况|病?史)
+list-lead: 像 至于 什么 [你您](说|问|提到)的 (如果|要是)?出现 不管是? 无论是?
+list-end: 等 之类 什么的 啥的 这些 病?史 的?症状
+choice: 还是 或者是? 或是 也?有?可能是
+asking-verb: 有?[做查拍测验量吃用得][过了]? 有 会
+together: 都 均 统 通通 概 皆
+the-above: 以上 上[面述] 前面 [你您](说|问|提) 这[类些几] 那些
+
+# Around a term
+
+asserting-before: 有[点些] [很挺也又还] 一直 比较 特别 [总老]是  # 没有发烧头有点痛
+asserting-after: 还在 [做查][了过] [很挺] 比较 特别 得?厉害 严重 加重 一直  # 不发烧咳嗽很厉害
+number: "[0123456789一两二三四五六七八九十几半]"
+period: "[天周年月] 星期 礼拜 小时"
+given: (以?后|时|的时候|[之以]?外)?(还|是否|有没)?(有|伴|带|会) 以?后 时  # 咳嗽有痰吗 takes the cough as given
+causing: (引起|导致|造成|诱发)的 合并 伴
+owning: 我的? 我?这[个种]? [他她]的? 我?有 我?得了 我是 长了? [有个]什么  # 我的高血压会遗传吗
+before-result: "[嗯恩都也还是很挺太] 结果 医生 说 一直 最近 有点 比较 基本 [做查测量][了过] 显示 [这那]个 目前 一切"
+present: 最近 近来 近期 现在 目前 今天 这[两几一段]
+no-longer: 现在 目前 今[天早晚日] 这[两几]天 已经 [不没]再 后来
+
+# People
+
+company: "[跟和与被像连同比] 照顾 伺候 传染给 在[他她]? [问找怪]了? 不要 随"  # 跟老公吵架 does not make him the subject
+only-helping: 告诉 建议 推荐 介绍 陪 带我 送我 在场 [让叫说讲]我 也不要 [让叫]问
+
+# Short answers
+
+echo: "[痛晕闷烧咳吐慌肿喘痒胀麻抽喝拉累抖干稀红流硬哑堵紫昏汗冒憋僵嗝]"  # 不晕了 speaks only of a term with 晕
+all-of-them: 说的 上[面述] 以上 [这那]些 [的些述面]症状 [两三几][项个样]
+also-said: 热烧 泻拉 昏晕 厥晕昏 吸抽喘憋 绀紫 汗冒 饮喝 悸慌 气喘 秘干 涕流 塞堵 力累  # a term with the first is echoed by the others
+follow-up: (现在|目前|今天|这会儿?)(呢|怎么?样了?|咋样了?|如何|好了[吗么没]|还(有|会|<echo>)[吗么不]?)
