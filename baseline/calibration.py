@@ -11,7 +11,8 @@ from mieds.schemas.scores import expit, logit
 # Nearly all candidates are hopeless. They would swamp the fit, and rescaling them changes nothing of use.
 _HOPELESS = 1e-3
 # A pull towards "no change", worth a few dozen labels, for small dev splits whose windows overlap.
-_PRIOR_WEIGHT = 5.0
+_SPREAD = 0.3
+_FLATTEST = 0.05  # a slope that keeps the order of the probabilities
 _SUREST = 1e-6  # the nearest to 0 or 1 that a probability counts as
 
 
@@ -30,18 +31,15 @@ class Calibration:
 
 
 def fit_calibration(probabilities: NDArray[np.float32], chosen: Matrix, gold: Matrix) -> Calibration:
-    from scipy.optimize import minimize
+    from mieds.baseline.quick.candidates import Targets
+    from mieds.baseline.quick.regression import fit_logistic
 
     fitted = chosen | (probabilities > 0.1)
-    logits, truth = logit(probabilities[fitted].astype(np.float64), _SUREST), gold[fitted]
-
-    def loss(parameters: NDArray[np.float64]) -> float:
-        slope, intercept = parameters
-        scaled = slope * logits + intercept
-        prior = _PRIOR_WEIGHT * ((slope - 1) ** 2 + intercept**2)
-        return float((np.logaddexp(0, scaled) - truth * scaled).sum() + prior)
-
-    return Calibration(*map(float, minimize(loss, [1.0, 0.0], bounds=[(0.05, 5), (-5, 5)]).x))
+    logits, truth = logit(probabilities[fitted], _SUREST), gold[fitted].astype(np.float32)
+    rows = np.column_stack([logits, np.ones_like(logits)])
+    targets, spread = Targets(truth, np.ones_like(truth)), np.full(2, _SPREAD, np.float32)
+    steeper, intercept = fit_logistic(rows.dot, rows.T.dot, logits, targets, spread, np.sum(rows**2, axis=0))
+    return Calibration(max(1 + float(steeper), _FLATTEST), float(intercept))
 
 
 def calibration_error(probabilities: NDArray[np.float64], right: Matrix) -> float | None:

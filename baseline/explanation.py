@@ -51,7 +51,7 @@ def explain(
     """
     if path := destination(output, source):
         check_page(path, "explanation.html")
-    loaded, _, parts = open_inputs(model, source, ontology)
+    loaded, _, parts = open_inputs(model, source, ontology, folder=path and path.parent)
     if dialogue is not None:
         parts = [part for whole in parts if len(part := whole.of_dialogues([dialogue]))]
         if not parts:

@@ -85,7 +85,8 @@ def predict(
         raise MiedsError(
             "--carry adds columns to the records. Name their file, as in --records findings.xlsx"
         )
-    loaded, header, parts = open_inputs(model, source, ontology, options)
+    folder = next((file.parent for file in (path, records) if file), None)
+    loaded, header, parts = open_inputs(model, source, ontology, options, folder)
     dialogues = windows = labels = 0
     kept, book = list[pa.Table](), Workbook(records, loaded) if records and for_people else None
     with ExitStack() as stack:
@@ -155,8 +156,12 @@ def open_inputs(
     source: Input,
     ontology: str | Path | Ontology | None = None,
     options: RawOptions | None = None,
+    folder: Path | None = None,
 ) -> tuple[Model, Table, Iterable[Table]]:
-    """The model, the source as a table without rows, and its windows in parts of whole dialogues."""
+    """The model, the source as a table without rows, and its windows in parts of whole dialogues.
+
+    Raw files are read with the options that `segment` was last given in `folder`.
+    """
     chosen = load_ontology(ontology) if ontology else None
     given: Any = source
     if isinstance(given, Mapping) or (is_path(given) and (Path(given) / CROISSANT).is_file()):
@@ -169,7 +174,7 @@ def open_inputs(
         if not chosen and str(model) in WITHOUT_LABELS:
             log.info("Looking for the items of cardiology. For all specialities, pass --ontology general.")
         windows = stream_windows(
-            given, loaded.ontology, loaded.window_size, 1, reading, offered=bool(options)
+            given, loaded.ontology, loaded.window_size, 1, reading, offered=bool(options), folder=folder
         )
         return loaded, header, windows
     if options and (options.speakers or options.columns or options.rules):

@@ -10,6 +10,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
+from mieds.baseline.bert.adapters import add_adapters, learned, merge_adapters, start_from_fiction
 from mieds.baseline.bert.network import (
     MentionReader,
     Passage,
@@ -33,7 +34,7 @@ EPOCHS = 3
 _DEFAULT_CHARACTERS = 400_000  # as many as two cores without bfloat16 learn from in about twelve minutes
 _STEP_CHARACTERS = 500
 _SORTED_TOGETHER = 200  # passages; enough to find like lengths, few enough to keep batches random
-_WARM_UP = 0.1
+_RATE, _WARM_UP = 1e-3, 0.1
 _TYPICAL_BATCH_WEIGHT = 50
 
 
@@ -94,10 +95,13 @@ def fine_tune(
     def rate(done: float) -> float:
         return min(done / epochs / _WARM_UP, (1 - done / epochs) / (1 - _WARM_UP))
 
-    with torch.no_grad():
-        reader.head.bias[:] = torch.logit(((values * weights).sum(dim=0) + 1) / (weights.sum(dim=0) + 2))
+    rates = ((values * weights).sum(dim=0) + 1) / (weights.sum(dim=0) + 2)
+    reader.head.bias.data = torch.where(reader.head.bias == 0, rates.logit(), reader.head.bias.data)
     plan = Plan(epochs, seed=job.seed, clip=1.0, rate=rate)
-    fit_module(reader, reader.optimizer(), batches, loss, dev_score, plan, job.checkpoint)
+    # Only these are checkpointed. The encoder stays without dropout, which costs a sixth of the time.
+    adapters = torch.nn.ParameterList(learned(reader.eval()).values())
+    optimizer = torch.optim.AdamW(adapters.parameters(), _RATE, betas=(0.9, 0.98), fused=True)
+    fit_module(adapters, optimizer, batches, loss, dev_score, plan, job.checkpoint)
 
 
 DEFAULT_ENCODER = "google-bert/bert-base-chinese"
@@ -143,11 +147,16 @@ class Bert:
 
 
 def train(job: TrainingJob) -> Bert:
+    source = job.encoder or DEFAULT_ENCODER
     with seeded(job.seed):
-        reader = pretrained_reader(job.encoder or DEFAULT_ENCODER, job.ontology).to(best_device())
+        reader = pretrained_reader(source, job.ontology).to(best_device())
+        add_adapters(reader)
+    if source == DEFAULT_ENCODER:
+        start_from_fiction(reader, job.ontology)
     base, lessons = quick.fit_quick(job)
     model = Bert(base, reader)
     fine_tune(reader, lessons, job, partial(_likelihood, model, job.dev) if job.dev else None)
+    merge_adapters(reader)
     return Bert(base, _ready(reader))
 
 

@@ -4,7 +4,6 @@ A turn is read at most twice, before and after its reply, however many windows s
 """
 
 import logging
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -96,10 +95,7 @@ def _speaker(candidates: Sightings, turn: int) -> str:
 
 ENCODER_FOLDER, HEAD_FILE = "encoder", "head.safetensors"
 
-# To save time, the top layers, which serve masked-word prediction, are dropped, and the lowest are frozen.
-_KEPT_LAYERS, _FROZEN_LAYERS = 5 / 6, 0.3
-_ENCODER_RATE, _HEAD_RATE = 7e-5, 1e-3
-_LAYER_NUMBER = re.compile(r"\.(\d+)\.")
+_KEPT_LAYERS = 5 / 6  # the top ones serve masked-word prediction
 
 
 class MentionReader(nn.Module):
@@ -110,6 +106,7 @@ class MentionReader(nn.Module):
         self.longest = getattr(encoder.config, "max_position_embeddings", 512) - 2
         self.head = nn.Linear(encoder.config.hidden_size, 1 + len(ontology.statuses))
         nn.init.zeros_(self.head.weight)
+        nn.init.zeros_(self.head.bias)
 
     def forward(self, passages: Sequence[Passage]) -> Tensor:
         """The logits of the passages' views, in order."""
@@ -134,19 +131,6 @@ class MentionReader(nn.Module):
         shares = (inside / inside.sum(dim=1, keepdim=True).clamp(min=1)).to(device)  # views x tokens
         logits: Tensor = self.head(states.float()).float()[owner.to(device)]  # views x tokens x logits
         return torch.sum(shares[:, :, None] * logits, dim=1)
-
-    def optimizer(self) -> torch.optim.Optimizer:
-        """Freeze the embeddings and the lowest layers, and return an optimizer for the rest."""
-        found = {p: _LAYER_NUMBER.search(name) for name, p in self.encoder.named_parameters()}
-        layers = {parameter: int(number[1]) if number else -1 for parameter, number in found.items()}
-        lowest = int(_FROZEN_LAYERS * (max(layers.values()) + 1))
-        for parameter, layer in layers.items():
-            parameter.requires_grad_(layer >= lowest)
-        groups = [
-            {"params": [p for p in self.encoder.parameters() if p.requires_grad], "lr": _ENCODER_RATE},
-            {"params": list(self.head.parameters()), "lr": _HEAD_RATE},
-        ]
-        return torch.optim.AdamW(groups, betas=(0.9, 0.98), fused=True)
 
     def save(self, folder: Path) -> None:
         with _quietly():

@@ -13,6 +13,7 @@ from mieds.text.mentions import Said, as_mentions
 # A label raises the expected F1 when its chance is above half of the F1.
 _WORTHWHILE, _WORTHWHILE_IN_RECORD = 0.37, 0.4
 _NEEDED, _BARRED = 0.5, 0.01
+_FAINTEST_LABEL = 0.25  # however much the record would gain: annotators see each window
 _FAINTEST_MENTION = 0.3
 _STRONG_SUPPORT = 0.6  # as a share of the strongest mention's
 
@@ -33,7 +34,7 @@ def decode(
     if len(candidates):
         chances = _chances(logits, allowed, guard)
         cells = candidates.window[np.nonzero(allowed)[0]], candidates.columns[allowed]
-        probabilities[cells] = chances[allowed]
+        probabilities[cells] = _chances(logits, allowed, guard, passed_on=False)[allowed]
         in_record = None if record_logits is None else _chances(record_logits, allowed, guard)
         chosen[cells] = _choose(candidates, chances, in_record, guard)[allowed]
         evidence[cells] = _evidence(candidates, view_logits)[allowed]
@@ -42,13 +43,16 @@ def decode(
     )
 
 
-def _chances(logits: Floats, allowed: NDArray[np.bool_], guard: Guard) -> Floats:
-    """Per status. What a barred one loses goes to the others, and a needed one is as likely as not."""
+def _chances(logits: Floats, allowed: NDArray[np.bool_], guard: Guard, passed_on: bool = True) -> Floats:
+    """Per status. A needed one is as likely as not.
+
+    What a barred one loses is `passed_on` to the others for choosing, but makes none more often right.
+    """
     statuses = (expit(logits[:, 1:]) + 1e-9) * allowed
     total = statuses.sum(axis=1, keepdims=True)
     statuses *= np.where(guard.barred, np.float32(_BARRED), 1)
     # A labelled item has at least one status.
-    statuses /= statuses.sum(axis=1, keepdims=True) / np.maximum(total, 1)
+    statuses /= (statuses.sum(axis=1, keepdims=True) if passed_on else total) / np.maximum(total, 1)
     chances = expit(logits[:, :1]) * statuses.clip(max=1 - 1e-6)
     return np.asarray(np.maximum(chances, np.float32(_NEEDED) * guard.needed))
 
@@ -111,7 +115,9 @@ def _choose(c: Candidates, chances: Floats, in_record: Floats | None, guard: Gua
     # Answering both "positive" and "unknown" when in doubt would raise F1, but could never be right.
     side_by_side = np.outer(firm, firm) & (np.arange(len(firm)) != opposite[:, None])
     worth = np.where(
-        guard.needed, 9 + chances, np.where((c.columns < 0) | guard.barred, -9, chances - _WORTHWHILE)
+        guard.needed,
+        9 + chances,
+        np.where(guard.barred | (chances < _FAINTEST_LABEL), -9, chances - _WORTHWHILE),
     )
     chosen, record = np.zeros(chances.shape, np.bool_), np.zeros((len(c) + 1, len(firm)), np.bool_)
     for step in [np.arange(len(c))] if in_record is None else c.steps:

@@ -14,7 +14,7 @@ from mieds.baseline.quick.candidates import Candidates, Floats, find_mentions
 from mieds.baseline.quick.decoding import decode, support
 from mieds.baseline.quick.guard import Certainties
 from mieds.baseline.quick.record import Record, fit_record
-from mieds.baseline.quick.regression import Lesson, Regression, fit_regression
+from mieds.baseline.quick.regression import Lesson, Regression, fit_regression, pretrained_regression
 from mieds.baseline.quick.spans import Spans, SpanStack, lessons, read_spans
 from mieds.baseline.quick.stack import Stack, correct, describe, fit_stack
 from mieds.baseline.quick.wording import Names
@@ -119,7 +119,7 @@ def train(job: TrainingJob) -> Quick:
         return fit_quick(job)[0]
 
 
-def fit_quick(job: TrainingJob) -> tuple[Quick, list[Lesson]]:
+def fit_quick(job: TrainingJob, pretrained: bool = True) -> tuple[Quick, list[Lesson]]:
     """The model, and what its regression learned from.
 
     Each stage learns from what the stage before says of dialogues that it has not seen, as it will in use.
@@ -134,7 +134,8 @@ def fit_quick(job: TrainingJob) -> tuple[Quick, list[Lesson]]:
     candidates = Candidates(transcript, mentions, job.ontology)
     targets = candidates.targets([window.labels for window in job.train])
     taught = lessons(candidates, targets, miner.marks)
-    regression, (views, *span_views) = fit_regression(taught, fold)
+    start = pretrained_regression(job.ontology) if pretrained else None
+    regression, (views, *span_views) = fit_regression(taught, fold, start)
     spans = taught[-1].seen
     span_stack = spans.fit(*span_views) if isinstance(spans, Spans) else None
     situation = describe(candidates, views)

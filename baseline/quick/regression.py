@@ -1,20 +1,23 @@
 """Logistic regression from the wording around a mention to the logits of its two views."""
 
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
+from safetensors.numpy import load_file
 from scipy import sparse
 
 from mieds.baseline.quick.candidates import Floats, Sightings, Targets
 from mieds.baseline.quick.wording import Hashes, Wording
 from mieds.core.parallel import cores
+from mieds.schemas.ontology import Ontology, Role
 from mieds.schemas.scores import expit, logit
 from mieds.text.mentions import Indices
 
@@ -82,6 +85,10 @@ def fit_logistic(
 
 
 _CUE_SPREAD, _GRAM_SPREAD = 0.35, 0.25  # standard deviations of the weights' prior
+_SPREAD_AROUND_START = 0.72  # of those: less is left to learn
+PRETRAINED = Path(__file__).with_name("pretrained.safetensors")
+# Among the pretrained logits, of this regression and of `bert`.
+ROLE_COLUMNS: dict[Role | None, int] = {role: column for column, role in enumerate(Role, 1)}
 _RAREST = 2  # a feature seen fewer times is dropped
 
 
@@ -97,13 +104,32 @@ class Regression:
         return np.append(self.features[order], np.uint64(0)), np.append(order, -1).astype(np.int32)
 
     def view_logits(self, seen: Sightings) -> Floats:
-        rows, hashes, _ = _features(seen)
+        return self.corrections(*_features(seen)[:2], len(seen.mentions)) + _prior(seen)
+
+    def corrections(self, rows: NDArray[np.int32], hashes: Hashes, mentions: int) -> Floats:
         encoded, (known, order) = pa.array(hashes).dictionary_encode(), self._sorted
         names = np.asarray(encoded.dictionary)
         places = known[:-1].searchsorted(names)
         columns = np.where(known[places] == names, order[places], np.int32(-1))[np.asarray(encoded.indices)]
-        matrix = _matrix(rows, columns, len(seen.mentions), len(self.features))
-        return _views(matrix @ self.weights) + _prior(seen)
+        return _views(_matrix(rows, columns, mentions, len(self.features)) @ self.weights)
+
+    def __add__(self, other: "Regression") -> "Regression":
+        features, rows = np.unique(np.concatenate([self.features, other.features]), return_inverse=True)
+        weights = np.zeros((len(features), self.weights.shape[1]), np.float32)
+        np.add.at(weights, rows, np.concatenate([self.weights, other.weights]))
+        return Regression(features, weights)
+
+
+def pretrained_regression(ontology: Ontology) -> Regression | None:
+    """What fictional consultations taught, for an ontology with one status in each role. See pretraining/.
+
+    Corpora without the doctor's statuses are labelled by other rules, and gained nothing from it.
+    """
+    roles = [ontology.roles.get(status) for status in ontology.statuses]
+    if Counter(roles) != Counter(Role):
+        return None
+    arrays, columns = load_file(PRETRAINED), [0, *(ROLE_COLUMNS[role] for role in roles)]
+    return Regression(arrays["features"], arrays["weights"][:, columns].astype(np.float32))
 
 
 class Lesson(NamedTuple):
@@ -111,7 +137,9 @@ class Lesson(NamedTuple):
     targets: Targets  # per view
 
 
-def fit_regression(lessons: Sequence[Lesson], fold: Indices) -> tuple[Regression, list[Floats]]:
+def fit_regression(
+    lessons: Sequence[Lesson], fold: Indices, start: Regression | None
+) -> tuple[Regression, list[Floats]]:
     """The model, and each lesson's logits from models that never saw the fold of a view's turn."""
     ends = np.cumsum([len(lesson.seen.mentions) for lesson in lessons])
     found = [_features(lesson.seen) for lesson in lessons]
@@ -123,9 +151,12 @@ def fit_regression(lessons: Sequence[Lesson], fold: Indices) -> tuple[Regression
     common = np.bincount(columns) >= _RAREST
     places = np.where(common, np.cumsum(common) - 1, -1).astype(np.int32)
     matrix, spread = _matrix(rows, places[columns], ends[-1], int(common.sum())), spread[common]
+    prior = np.concatenate([_prior(lesson.seen) for lesson in lessons])
+    if start:
+        prior += start.corrections(rows, np.concatenate([each[1] for each in found]), ends[-1])
+        spread *= _SPREAD_AROUND_START
     del found, rows, columns
 
-    prior = np.concatenate([_prior(lesson.seen) for lesson in lessons])
     values = np.concatenate([lesson.targets.values for lesson in lessons])
     weights = np.concatenate([lesson.targets.weights for lesson in lessons])
     fold = fold[np.concatenate([lesson.seen.mention_turn for lesson in lessons])]
@@ -141,7 +172,8 @@ def fit_regression(lessons: Sequence[Lesson], fold: Indices) -> tuple[Regression
         whole, *partial = pool.map(solve, [-1, *numbers])
     for number, own in zip(numbers, partial, strict=True):
         unseen[np.repeat(fold == number, 2)] += _views(matrix[np.repeat(fold == number, 3)] @ own)
-    return Regression(np.asarray(encoded.dictionary)[common], whole), np.split(unseen, 2 * ends[:-1])
+    learned = Regression(np.asarray(encoded.dictionary)[common], whole)
+    return learned + start if start else learned, np.split(unseen, 2 * ends[:-1])
 
 
 def _features(seen: Sightings) -> tuple[NDArray[np.int32], Hashes, NDArray[np.bool_]]:

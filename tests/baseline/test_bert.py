@@ -3,10 +3,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+import torch
 
 from mieds.baseline.bert import model as bert
-from mieds.baseline.bert import network as bert_network
-from mieds.baseline.bert.network import passages
+from mieds.baseline.bert.adapters import add_adapters, learned, merge_adapters
+from mieds.baseline.bert.network import Passage, passages, pretrained_reader
 from mieds.baseline.extractor import TrainingJob
 from mieds.baseline.quick import model as quick
 from mieds.baseline.quick.regression import log_loss
@@ -33,7 +34,7 @@ def test_passages_hold_every_view_once_with_its_mention(job, cut):
 
 
 def test_the_encoder_learns(job, monkeypatch):
-    monkeypatch.setattr(bert_network, "_ENCODER_RATE", 1e-2)
+    monkeypatch.setattr(bert, "_RATE", 3e-2)
     monkeypatch.setattr(bert, "_ENCODER_SHARE", 1.0)
 
     def loss(epochs):
@@ -45,6 +46,22 @@ def test_the_encoder_learns(job, monkeypatch):
         )
 
     assert loss(12) < 0.9 * loss(1)
+
+
+def test_merged_adapters_read_as_they_did(job):
+    reader, passage = pretrained_reader(job.encoder, job.ontology), Passage("没有胸闷", "", (0,), ((2, 4),))
+    add_adapters(reader)
+    torch.manual_seed(0)
+    torch.nn.init.normal_(reader.head.weight)
+    plain = reader.eval()([passage])
+    for name, weights in learned(reader).items():
+        if name.endswith(".up"):
+            torch.nn.init.normal_(weights)
+    adapted = reader([passage])
+    merge_adapters(reader)
+    assert not torch.allclose(adapted, plain, atol=0.01)
+    torch.testing.assert_close(reader([passage]), adapted, atol=1e-3, rtol=0)
+    assert set(learned(reader)) == {"head.weight", "head.bias"}
 
 
 def test_a_saved_model_opens_without_its_source(job, halves, tmp_path, capfd):

@@ -15,6 +15,7 @@ from mieds.baseline.quick import model as quick
 from mieds.baseline.quick import record
 from mieds.baseline.quick.decoding import decode
 from mieds.baseline.quick.guard import Certainties
+from mieds.baseline.quick.regression import log_loss, pretrained_regression
 from mieds.baseline.training import train_baseline
 from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Label, Mention, Utterance
 from mieds.schemas.scores import to_label_sets, to_matrix
@@ -108,14 +109,35 @@ def test_it_needs_no_torch():
 
 def test_on_real_dialogues_it_beats_the_lexicon_with_honest_probabilities(chunyu):
     ids, ontology = list(dict.fromkeys(chunyu.column("dialogue_id"))), chunyu.ontology
-    parts = {"train": ids[:80], "dev": ids[80:100], "test": ids[100:]}
-    splits = {name: chunyu.of_dialogues(own) for name, own in parts.items()}
-    test = splits["test"].windows
-    scores = train_baseline(splits, model="quick").trained.score(test)
+    test = chunyu.of_dialogues(ids[100:]).windows
+    scores = train_baseline(chunyu.of_dialogues(ids[:100]), model="quick").trained.score(test)
     floor = full_f1(test, Lexicon(ontology).score(test).chosen, ontology)
     assert all(f1 > floor[scope] + 0.02 for scope, f1 in full_f1(test, scores.chosen, ontology).items())
     right = to_matrix([window.labels for window in test], ontology)[scores.chosen]
     assert scores.probabilities[scores.chosen].mean() == pytest.approx(right.mean(), abs=0.06)
+
+
+def test_a_few_real_dialogues_go_further_after_the_fictional_ones(chunyu):
+    """This also fails if the features have changed since pretraining/train.py was run."""
+    ids = chunyu.dialogue_ids()
+    job = TrainingJob("quick", chunyu.ontology, chunyu.of_dialogues(ids[:15]).windows)
+    test = chunyu.of_dialogues(ids[15:80]).windows
+
+    def loss(pretrained):
+        model = quick.fit_quick(job, pretrained)[0]
+        candidates = model.candidates(test)
+        logits, _ = model.logits(candidates, model.regression.view_logits(candidates))
+        return log_loss(logits, candidates.targets([window.labels for window in test]))
+
+    assert loss(True) < 0.97 * loss(False)
+
+
+def test_the_pretrained_weights_follow_roles_and_not_the_order_of_statuses(sample):
+    ontology = sample.ontology
+    turned = [replace(c, statuses=dict(reversed(c.statuses.items()))) for c in ontology.categories]
+    own, other = map(pretrained_regression, (ontology, replace(ontology, categories=tuple(turned))))
+    np.testing.assert_array_equal(own.weights[:, 1:], other.weights[:, :0:-1])
+    assert pretrained_regression(replace(ontology, roles={})) is None
 
 
 def marked(name, text, words, item, status="阳性"):
@@ -133,6 +155,16 @@ def test_words_that_were_marked_once_are_marked_from_then_on(sample, cut):
     model = taught(sample, [marked("a", "这几天总是小鹿乱撞", "小鹿乱撞", "心慌")])
     [(mention,)] = model.score(cut("P:没有小鹿乱撞")).mentions()
     assert mention[:6] == (0, 2, 6, "症状", "心慌", "阴性")
+
+
+def test_a_guess_is_never_marked_on_the_very_words_of_a_listed_item(sample, cut):
+    both = Label("检查", "甲状腺功能", "阳性"), Label("症状", "甲亢", "阴性")
+    turns = [(f"P:{who}甲状腺功能正常", "D:嗯") for who in "我他她爸妈姐哥弟妹叔"]
+    windows = [w._replace(labels=both) for own in turns for w in cut(*own, name=own[0])]
+    model = quick.train(TrainingJob("quick", sample.ontology, [*sample.windows, *windows]))
+    [mentions] = model.score(cut("P:甲状腺功能正常")).mentions()
+    assert "甲状腺功能" in [m.item for m in mentions]
+    assert len({m[:3] for m in mentions}) == len(mentions)
 
 
 def test_spans_get_a_status_even_unnamed_or_outside_the_ontology(sample):

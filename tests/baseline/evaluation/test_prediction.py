@@ -34,6 +34,13 @@ def test_raw_text_takes_the_options_of_segment(cli):
     assert read_table("predictions.parquet").windows[0].labels[0].item == "测血压"
 
 
+def test_raw_text_is_read_as_the_folder_was_segmented(cli):
+    Path("talk.jsonl").write_text('{"id": 1, "messages": [{"speaker": "护士", "text": "量血压"}]}', "utf-8")
+    cli("segment", "talk.jsonl", "--speaker", "护士=doctor")
+    cli("predict", "lexicon", "talk.jsonl")
+    assert read_table("predictions.parquet").windows[0].speakers[-1] == "doctor"
+
+
 def test_predictions_do_not_depend_on_batches_or_row_order(project, sample, monkeypatch):
     model = load_model(project / "model")
     whole = prediction.predict_table(model, sample).windows
