@@ -55,6 +55,10 @@ def _common_words() -> dict[str, float]:
     return dict(zip(common["word"].to_numpy().tolist(), logs.to_numpy().tolist(), strict=True))
 
 
+def is_word(text: str) -> bool:
+    return text in _common_words()
+
+
 def word_bounds(text: str, start: int, end: int) -> list[int]:
     """Where words start and end in and just around a span, by their likeliest division."""
     words, first, last = _common_words(), max(0, start - 3), min(end + 3, len(text))

@@ -381,7 +381,7 @@ def _procedure_roles(speaker: str, flags: Flag) -> list[Role]:
         ):
             return [Role.PATIENT_NEGATIVE if Flag.UNDONE in flags else Role.UNKNOWN]
         return [Role.PATIENT_NEGATIVE if flags & Flag.DENIED and not result else Role.PATIENT_POSITIVE]
-    if flags & Flag.QUERIED or (flags & Flag.SUPPOSED and not flags & Flag.ADVISED):
+    if flags & Flag.QUERIED or (flags & Flag.SUPPOSED and (result or not flags & Flag.ADVISED)):
         return [Role.UNKNOWN]
     if flags & Flag.DENIED:
         return [

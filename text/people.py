@@ -5,14 +5,16 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from mieds.schemas.dialogue import PATIENT
-from mieds.text.cues import SUBJECT, Cue, Flag, Scan
+from mieds.text.cues import DRUG, PROCEDURE, SUBJECT, Cue, Flag, Scan
 from mieds.text.stance import Reading
+from mieds.text.words import grammar
 
 SELF, CHILD, BYSTANDER = "self", "child", "bystander"
 _PASSING_REMARK = (
     20  # characters: 我爸有冠心病, said with nothing else, may be history or the reason for writing
 )
 _LONGEST_LIST = 12
+_TAKING = grammar("<taking>")
 _HAVING = {"person", "narrator", "affirmation", "bridge", "past", "complaint"}
 
 
@@ -40,7 +42,7 @@ class People:
         self._settled = False  # nothing that is said later can change who the patient is
         self._named = ""  # the first person whom the writer brought up, and may be writing for
         self._latest = ""  # the last one, whom 他 or 她 means
-        self._family_asked = self._nursing = False
+        self._family_asked = self._nursing = self._writer_ill = False
 
     def attribute(self, found: Scan, speaker: str, readings: Sequence[Reading]) -> None:
         """Flag the next utterance's terms that are someone else's. Readings are in the text's order."""
@@ -68,6 +70,8 @@ class People:
             if self.patient and Flag.SOMEONE_ELSES in reading.doubts:
                 # Named sentences ago: the talk has gone back to the patient.
                 reading.person = ""
+            elif reading.person == SELF and self.patient == CHILD and self._only_gives(found, reading):
+                reading.person = ""
             person = reading.person
             # A doctor speaks of "the child" also when nobody has yet said that the patient is one.
             if person not in ("", self.patient) and (speaker == PATIENT or person != CHILD):
@@ -76,6 +80,12 @@ class People:
             elif self._family_asked and speaker == PATIENT and self._is_about_family(found, reading):
                 reading.flags |= Flag.SOMEONE_ELSES
         self._family_asked &= speaker != PATIENT
+
+    def _only_gives(self, found: Scan, reading: Reading) -> bool:
+        """我中午给了点妈咪爱: a parent who is not ill speaks of the child's drugs and tests."""
+        self._writer_ill |= reading.sort not in (DRUG, PROCEDURE)
+        taken = _TAKING.search(found.text, max(reading.start - 6, 0), reading.start)
+        return not (self._writer_ill or taken)
 
     def pass_over(self) -> None:
         """The next utterance names no person and no term."""

@@ -42,7 +42,7 @@ _CHOICE, _ASKING_VERB = grammar("<choice>"), grammar("<asking-verb>")
 _TOGETHER, _THE_ABOVE = grammar("<together>"), grammar("<the-above>")
 _ASSERTED_BEFORE = grammar("<asserting-before>")
 _ASSERTED_AFTER = grammar(
-    r"(?:倒是|是|还|也)?(?:有的?(?!\w)|有一?点点?(?!\w)|<asserting-after>|(?:已经|有|好)?<number>+个?多?<period>)"
+    r"(?:倒是|是|还|也)?(?:有的?(?!\w)|有一?点点?(?!\w)|<asserting-after>|(?:病?史)?(?:已经|有|好)?<number>+个?多?<period>)"
 )
 _DENIED_AFTER = re.compile(r"也?没有?(?!\w)")
 _CAUSING = grammar("<causing>\\w{0,3}")
@@ -218,6 +218,10 @@ class _Utterance:
             else:
                 self.lists.append(_List(term.start, term.end, found.clause_at(term.start), [reading]))
         self.rest = "".join(rest)
+        for entries in self.lists:
+            if len(entries.readings) > 1 and (asking := entries.readings[-1].cue(Flag.ASKED)):
+                for reading in entries.readings[:-1]:
+                    reading.add(asking)  # 血压血脂高不高
 
     def _joins(self, earlier: Term, later: Term) -> bool:
         if later.end - later.start > len(later.words) and _ASSERTED_BEFORE.search(
@@ -490,6 +494,7 @@ class _Utterance:
             # 没有三高，冠心病等: the list's first entry is no term.
             opened = not last and 0 < found.ends[near] - cue.end <= _SHORT_ENTRY and cue.rule.kind == "denial"
             joined |= opened and bare and self._ends_as_list(entries)
+            joined |= bare and not last and cue.rule.kind == "question"
             if sets & (Flag.HEDGED | Flag.ASKED) and last and self._closes(last):
                 joined |= self._opens(entries, _CHOICE)  # 不知道是肛裂，还是痔疮
             if cue.rule.kind == "advice" and entries.readings[0].sort in (PROCEDURE, DRUG):
@@ -529,7 +534,8 @@ class _Utterance:
         found = self.found
         end = max(found.ends[entries.clause], entries.end)
         return not any(
-            cue.rule.sets & _OWN_SENSE or cue.rule.kind in ("turnabout", "explanation")
+            (cue.rule.sets & _OWN_SENSE and not cue.rule.weak)
+            or cue.rule.kind in ("turnabout", "explanation")
             for cue in found.within(start, end)
             if not entries.start <= cue.start < entries.end
         ) and all(

@@ -11,7 +11,7 @@ from ahocorasick import Automaton
 
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import general
-from mieds.text.clauses import CLAUSE_BREAK
+from mieds.text.clauses import CLAUSE_BREAK, is_word
 from mieds.text.words import grammar, listed
 
 T = TypeVar("T")
@@ -20,6 +20,8 @@ DOSAGE_FORM = grammar("<dosage-form>")
 _NAME_ENDING = grammar("<dosage-form>|<name-ending>")
 _NO_SYMPTOM = grammar("<no-symptom>")
 _SENSATIONS, _PREDICATES, _LEVELS = (frozenset(listed(name)) for name in ("sensation", "predicate", "level"))
+_LENDING = frozenset(listed("lending"))
+_AFTER_SYMPTOM = frozenset(listed("after-symptom"))
 _FILLED = grammar("<filling>*酸?")
 _FILLED_PAIN = grammar("<filling>*<pain>?")
 _SECOND_SENSATION = grammar("<filling>*<sensation>+的?(?:, ?)?(?:但是?|而且|不过)?<filling>*")
@@ -110,8 +112,13 @@ def is_part_of_name(text: str, end: int) -> bool:
 
 
 def is_part_of_word(text: str, start: int, end: int) -> bool:
-    """One character names a symptom only outside such words as 退烧 and 吐泡."""
-    return end - start == 1 and _NO_SYMPTOM.search(text, max(start - 1, 0), end + 1) is not None
+    """One character names a symptom only outside such words as 退烧, 吐血 and 晕车."""
+    if end - start > 1:
+        return False
+    if _NO_SYMPTOM.search(text, max(start - 1, 0), end + 1):
+        return True
+    follows = text[end : end + 1]
+    return bool(follows) and follows not in _AFTER_SYMPTOM and is_word(text[start] + follows)
 
 
 class TermFinder:
@@ -227,10 +234,10 @@ def unshared(matches: list[Match]) -> list[Match]:
     kept, outer = list[Match](), None
     for match in matches:
         if outer and outer.start < match.start < outer.end < match.end:
-            short, denies = match.end - match.start < 3, outer.phrase.text[0] in "无没不"  # 无尿频
-            if short and not denies:
+            lends = outer.phrase.text[0] in _LENDING and match.start == outer.end - 1
+            if match.end - match.start < 3 and not lends:
                 continue
-            if outer.end - outer.start < 3 and match.certain and not match.close:
+            if (lends or outer.end - outer.start < 3) and match.certain and not match.close:
                 kept.remove(outer)
                 outer = None
         kept.append(match)
@@ -250,6 +257,8 @@ def _close(phrase: Phrase, text: str) -> Iterator[Match]:
         gap, rest = start + kept, words[kept:]
         if not rest or (at := text.find(rest, gap, gap + 8 + len(rest))) < 0:
             continue
+        if rest in _SENSATIONS and is_part_of_word(text, at, at + 1):
+            continue  # 也是个麻烦
         if (_FILLED_PAIN if rest == "痛" else _FILLED).fullmatch(text, gap, at):
             yield Match(start, at + len(rest), phrase, close=True)
         elif rest in _SENSATIONS and _SECOND_SENSATION.fullmatch(text, gap, at):

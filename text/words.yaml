@@ -19,13 +19,16 @@ sensation: "[痛闷胀晕痒麻酸]"
 predicate: "[痛闷胀涨晕昏痒麻酸肿干苦红黄白紫青黑绿高低快慢大多少稀硬软凉冷热烫哑堵塞慌悸短促急抖僵沉花鸣响臭差汗血烧泪脓痰疹泡皮力劲困涩虚紧]"  # ends a term of two characters that may be stretched
 filling: >  # 胃也不太舒服, 腰部两侧酸痛
   有[点些]儿? 一点 稍微? 比较 特别 非常 一直 [总老还倒]是 经常 偶尔 有时候? 突然 感觉 觉得 开始 隐隐作? 一阵一?阵的? 阵阵 怎么 没有 明显 持续 反复 时不时 老感觉
-  [左右两][边侧] [上下里][面边] [这那][里块儿] 中间 附近 周围 位置 地方 一身 [很好也还就会又都不没太有是挺老总略偏部子处发得并算倒窝腔咋个过了] 一?下 已经
+  [左右两][边侧] [上下里][面边] [这那][里块儿] 中间 附近 周围 位置 地方 一身 [很好也还就会又都不没太有是挺老总略偏部子处发得并算倒窝腔咋个过了里] 一?下 已经
 pain: "[酸刺胀绞隐阵抽钝剧跳]"  # what kind of pain: 胸口刺痛
 measure: 血[压糖脂] 心[率跳] 尿酸 胆固醇 甘油三酯 体温 眼压 白细胞 血小板 血红蛋白 血色素 转氨酶 胆红素 肌酐 孕酮 血象
+lending: "[无没不查验抽]"  # a term that starts so gives up its last character to the next: 无尿频, 查血糖
 level: "[高低快慢]"
-no-symptom: >  # words in which one character names no symptom
-  [止退镇消][咳烧吐喘痛肿痒呕] [咳吐][不出] 烧[烤开水坏伤饭菜香] 吐[泡舌痰口字槽血奶气沫露掉] [红火燃]烧 咳喘 咳[血必特] 日咳 麻[烦醉辣花将药] [芝大亚]麻 痛[苦快哭心恨风经] [心无]痛
-  [乳光红]晕 晕[车船]药 膨胀 肿[瘤么] 抖音 [化祛生]痰 呕[心血] 谈吐 痰[湿盂] 喘[口气]气 [平咳哮]喘 烧[灼掉钱] [烦郁纳沉苦头耳]闷 闷(热|闷不乐|头|气) [得的恐惊别]慌 慌[张忙乱] 汗[毛衫斑管疱] 晕[针血染]
+# One character names a symptom on its own, but not as part of a word. The dictionary knows most such words.
+no-symptom: >
+  [止退镇消][咳烧吐喘痛肿痒呕] [咳吐][不出] [红火燃]烧 烧[开坏饭菜锅] 吐[泡舌痰口槽沫气] 咳[喘必特] 日咳 [芝大亚]麻 [心无]痛 [乳光红]晕 膨胀 肿么
+  [化祛生]痰 谈吐 喘[口气]气 [平咳哮]喘 [得的恐惊别]慌 抖音
+after-symptom: "<particle> <number> <sensation> [得到起着多少感点不没吗么气声处醒死]"  # but these make no other word of it: 烧到, 痛感
 
 # Names of other things
 
@@ -36,7 +39,7 @@ name-ending: 门诊 疫苗 科 仪 原 源 的人 患者
 
 and: "[和及与或跟] 以及 或[者是]"
 entry-verb: "[流打拉出发冒犯]"  # 流鼻涕
-entry-tail: 的?(症状|感觉|情况|病?史)
+entry-tail: 的?(症状|情况|病?史) 的感觉
 list-lead: 像 至于 什么 [你您](说|问|提到)的 (如果|要是)?出现 不管是? 无论是?
 list-end: 等 之类 什么的 啥的 这些 病?史 的?症状
 choice: 还是 或者是? 或是 也?有?可能是
@@ -47,7 +50,7 @@ the-above: 以上 上[面述] 前面 [你您](说|问|提) 这[类些几] 那些
 # Around a term
 
 asserting-before: 有[点些] [很挺也又还] 一直 比较 特别 [总老]是  # 没有发烧头有点痛
-asserting-after: 还在 [做查][了过] [很挺] 比较 特别 得?厉害 严重 加重 一直  # 不发烧咳嗽很厉害
+asserting-after: 还在 得很 [做查][了过] [很挺] 比较 特别 得?厉害 严重 加重 一直  # 不发烧咳嗽很厉害
 number: "[0123456789一两二三四五六七八九十几半]"
 period: "[天周年月] 星期 礼拜 小时"
 given: (以?后|时|的时候|[之以]?外)?(还|是否|有没)?(有|伴|带|会) 以?后 时  # 咳嗽有痰吗 takes the cough as given
@@ -60,7 +63,9 @@ no-longer: 现在 目前 今[天早晚日] 这[两几]天 已经 [不没]再 后
 # People
 
 company: "[跟和与被像连同比] 照顾 伺候 传染给 在[他她]? [问找怪]了? 不要 随"  # 跟老公吵架 does not make him the subject
-only-helping: 告诉 建议 推荐 介绍 陪 带我 送我 在场 [让叫说讲]我 也不要 [让叫]问
+only-helping: 告诉 多?次?要求 建议 推荐 介绍 陪 带我 送我 在场 [让叫说讲]我 也不要 [让叫]问
+
+taking: 自己 [吃喝服]  # 我吃了: with a child for the patient, any other drug or test of 我 is the child's
 
 # Short answers
 
