@@ -10,6 +10,7 @@ from mieds.annotate.adjudication.vote import ENOUGH_UNITS, Decision
 from mieds.annotate.agreement import report as tables
 from mieds.annotate.agreement.measure import Agreement, measure_agreement
 from mieds.annotate.agreement.report import write_agreement_report
+from mieds.annotate.labelstudio.campaign import ANNOTATIONS_FILE
 from mieds.annotate.labelstudio.commands import review_options
 from mieds.core.bootstrap import RESAMPLES
 from mieds.core.console import (
@@ -26,7 +27,6 @@ from mieds.core.console import (
 )
 from mieds.core.language import in_language
 
-_ANNOTATIONS = "annotations.parquet"
 _ROWS_PRINTED = 10
 _MEANINGS = {
     Decision.REVIEW: "a reviewer decided",
@@ -38,7 +38,7 @@ _MEANINGS = {
     Decision.UNLABELLED: "only skipped or invalid answers: left unlabelled",
 }
 
-_source_argument = click.argument("source", type=ANY_PATH, default=_ANNOTATIONS)
+_source_argument = click.argument("source", type=ANY_PATH, default=ANNOTATIONS_FILE)
 
 
 @click.command("agreement")
@@ -174,10 +174,9 @@ def adjudicate_command(
     again += " --majority" * bool(majority and result.judgements.windows is None)
     next_step = _next(result, again)
     if sent and sent.new + sent.already_sent:
-        upload, export = (
-            (f"upload the files in {review_files}; ", " EXPORT.json") if review_files else ("", "")
-        )
-        next_step = f"{upload}when {review} has finished, mieds pull-labelstudio{export}, then {again}"
+        pull = f"when {review} has finished, mieds pull-labelstudio"
+        pull = f"upload the files in {review_files}; {pull} EXPORT.json" if review_files else pull
+        next_step = f"{pull}, then {again}"
     finish(f"{result.output} and {result.sheet}" if result.sheet else result.output, next_step)
 
 
@@ -192,7 +191,7 @@ def _next(result: Adjudication, again: str) -> str | None:
 
 
 def _named(source: Path) -> str:
-    return "" if source == Path(_ANNOTATIONS) else f" {source}"
+    return "" if source == Path(ANNOTATIONS_FILE) else f" {source}"
 
 
 def _say_left_out(annotations: Mapping[str, int], unshared: int = 0) -> None:

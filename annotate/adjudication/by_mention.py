@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from mieds.annotate.adjudication.vote import Decision, Reliability, vote
+from mieds.annotate.adjudication.vote import OPEN, Decision, Reliability, vote
 from mieds.annotate.agreement.judgements import Answer, Judgements
 from mieds.annotate.agreement.mentions import Place, Reading, find_places, find_readings
 from mieds.annotate.labelstudio.dialogue_form import with_answers
@@ -35,7 +35,7 @@ class Spot(NamedTuple):
 
     @property
     def disputed(self) -> bool:
-        return self.decision in (Decision.TIE, Decision.WEIGHTED, Decision.MAJORITY)
+        return self.decision in OPEN
 
 
 @dataclass(frozen=True)

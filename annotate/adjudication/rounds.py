@@ -12,13 +12,13 @@ import pyarrow.compute as pc
 from mieds.annotate.adjudication.by_mention import consistent
 from mieds.annotate.adjudication.vote import Decision
 from mieds.annotate.labelstudio.campaign import LabelHistory
+from mieds.annotate.labelstudio.matching import Dialogues
 from mieds.core.errors import MiedsError
 from mieds.dataset.clean.mask import mask_table
 from mieds.dataset.identity import counterparts, same_text
 from mieds.dataset.repeats import likeness
 from mieds.dataset.split_key import keys_in, read_key
-from mieds.schemas.dialogue import Label, Mention, Utterance, Window, group_dialogues
-from mieds.schemas.ontology import Ontology
+from mieds.schemas.dialogue import Mention, Utterance, Window, group_dialogues
 from mieds.schemas.table import Kind, Outcome, Table
 
 # From a table that holds only part of the work, a window replaces only one that is no better founded.
@@ -77,10 +77,10 @@ def _moved(review: Window, home: Window) -> Window:
 
 
 class Merged(NamedTuple):
-    table: Table
-    overruled: set[tuple[str, int]]  # the new windows that gave way to earlier ones
-    kept: int  # earlier windows
-    outdated: int  # earlier windows whose text has since been corrected, which are gone
+    table: Table | None  # None for a CSV's units
+    overruled: Collection[str] = ()  # the new units that gave way to earlier windows
+    kept: int = 0  # earlier windows
+    outdated: int = 0  # earlier windows whose text has since been corrected, which are gone
 
 
 def merge(new: Table, earlier: Table, annotations: Table, undone: Collection[str], output: Path) -> Merged:
@@ -91,7 +91,7 @@ def merge(new: Table, earlier: Table, annotations: Table, undone: Collection[str
     only_reviews = pc.all(annotations.rows["review"]).as_py()
     ours, theirs = group_dialogues(new.windows), group_dialogues(earlier.windows)
     invalid = annotations.rows.filter(pc.equal(annotations.rows["outcome"], Outcome.INVALID.value))
-    partners = _partners(new, earlier, set(invalid["dialogue_id"].to_pylist()))
+    partners = _partners(new, earlier, ours, theirs, set(invalid["dialogue_id"].to_pylist()))
     decided = {id(w): d for t in (new, earlier) for w, d in zip(t.windows, t.column("decision"), strict=True)}
 
     pairs: dict[tuple[str, int], tuple[Window, Window]] = {}
@@ -115,11 +115,12 @@ def merge(new: Table, earlier: Table, annotations: Table, undone: Collection[str
             standing[window.key] = old
     outdated = sum(not same[key] and old.labels is not None for key, (old, _) in pairs.items())
     if not lacking and not standing and not only_reviews:
-        return Merged(new, set(), 0, outdated)
+        return Merged(new, outdated=outdated)
     if (_size(new), new.step) != (_size(earlier), earlier.step) and not only_reviews:
         raise _would_be_lost(output, "windows of another size or step")
 
-    history = LabelHistory(_wider(new.ontology, earlier.ontology), earlier.label_counts())
+    was_wider = earlier.ontology.covers(new.ontology) and not new.ontology.covers(earlier.ontology)
+    history = LabelHistory(earlier.ontology if was_wider else new.ontology, earlier.label_counts())
     # An id never passes to other text: a newcomer whose id is taken gets a mark after it.
     names = {name: _free(name, theirs, ours) for name in ours}
     names |= {name: other for name, other in partners.items() if only_reviews or name in theirs}
@@ -127,7 +128,7 @@ def merge(new: Table, earlier: Table, annotations: Table, undone: Collection[str
     rows: dict[str, dict[int, tuple[Window, str]]] = defaultdict(dict)
     for old in earlier.windows:
         if old.key not in pairs or standing.get(pairs[old.key][1].key) is old:
-            window = _relabelled(old._replace(dialogue_id=ids[old.dialogue_id]), history)
+            window = history.current_window(old._replace(dialogue_id=ids[old.dialogue_id]))
             rows[window.dialogue_id][old.window_index] = window, decided[id(old)]
     kept, mixed = sum(map(len, rows.values())), set()
     for window in new.windows:
@@ -145,12 +146,13 @@ def merge(new: Table, earlier: Table, annotations: Table, undone: Collection[str
         decisions += [decision for _, decision in group]
     options = _options(new, earlier, only_reviews, Counter(filter(None, decisions)))
     table = Table.from_windows(Kind.LABELLED, windows, ontology, options, decision=decisions)
-    return Merged(table, set(standing), kept, outdated)
+    return Merged(table, {f"{name}#{index}" for name, index in standing}, kept, outdated)
 
 
-def _partners(new: Table, earlier: Table, invalid: Collection[str]) -> dict[str, str]:
+def _partners(
+    new: Table, earlier: Table, ours: Dialogues, theirs: Dialogues, invalid: Collection[str]
+) -> dict[str, str]:
     """The earlier id of each new dialogue that was there, perhaps in part or before a correction."""
-    ours, theirs = group_dialogues(new.windows), group_dialogues(earlier.windows)
     # Within one campaign an id stands for one dialogue, even where two parts of it share no text.
     one_campaign = len({t.options.get("adjudicate", {}).get("campaign") for t in (new, earlier)}) == 1
     namesakes = defaultdict(list)
@@ -172,13 +174,11 @@ def _partners(new: Table, earlier: Table, invalid: Collection[str]) -> dict[str,
                 scores[other] = 0
         if scores:
             found[name] = max(scores, key=scores.__getitem__)
-    rest = [
-        t.of_dialogues(ids)
-        for t, ids in ((new, ours.keys() - found), (earlier, theirs.keys() - found.values()))
-    ]
+    rest = new.of_dialogues(ours.keys() - found), earlier.of_dialogues(theirs.keys() - found.values())
     if all(map(len, rest)):
         found |= counterparts(*rest)
-    return {name: other for other, name in {other: name for name, other in reversed(found.items())}.items()}
+    first = {other: name for name, other in reversed(found.items())}  # where several claim the same
+    return {name: other for other, name in first.items()}
 
 
 def _utterances(windows: Sequence[Window]) -> dict[int, Utterance]:
@@ -196,21 +196,6 @@ def _free(name: str, taken: Collection[str], others: Collection[str]) -> str:
 
 def _size(table: Table) -> int:
     return int(pc.max(pc.list_value_length(table.rows["utterances"])).as_py())
-
-
-def _wider(ontology: Ontology, earlier: Ontology) -> Ontology:
-    return earlier if earlier.covers(ontology) and not ontology.covers(earlier) else ontology
-
-
-def _relabelled(window: Window, history: LabelHistory) -> Window:
-    """With the present names of items that have been renamed."""
-
-    def renamed(mention: Mention) -> Mention:
-        label: Label = history.current([mention.label])[0]
-        return mention._replace(**label._asdict())
-
-    mentions = window.mentions and tuple(map(renamed, window.mentions))
-    return window._replace(labels=window.labels and history.current(window.labels), mentions=mentions)
 
 
 def _options(

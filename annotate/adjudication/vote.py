@@ -11,7 +11,6 @@ import numpy as np
 
 from mieds.annotate.adjudication.dawid_skene import CROWD, estimate_beliefs
 from mieds.annotate.agreement.judgements import Answer, Judgements
-from mieds.annotate.agreement.measure import find_disputes
 
 # Two people who differ do not show who erred, so reliability is learnt where three or more answered.
 ENOUGH_UNITS = 30
@@ -33,6 +32,10 @@ class Decision(StrEnum):
     WEIGHTED = "weighted"
     TIE = "tie"
     UNLABELLED = "unlabelled"
+
+
+# Those of disputes, which a reviewer may still overrule.
+OPEN = (Decision.TIE, Decision.WEIGHTED, Decision.MAJORITY)
 
 
 class Ruling(NamedTuple):
@@ -74,7 +77,7 @@ def vote(judgements: Judgements, weigh: bool = True) -> Vote:
     panels = np.flatnonzero(heads[judgements.unit] > 2)
     beliefs = estimate_beliefs(judgements, panels) if weigh else {}
 
-    rows_of = judgements.of_units(find_disputes(judgements, np.arange(len(judgements.unit))))
+    rows_of = judgements.of_units(judgements.disputes())
     disputes: dict[int, Sequence[Answer]] = {}
     rules = _Rules(judgements)
     for unit, rows in rows_of.items():

@@ -95,6 +95,15 @@ class Judgements:
             found[unit].append(row)
         return found
 
+    def disputes(self, rows: Numbers | slice = slice(None)) -> dict[int, float]:
+        """The units where these annotations differ, worst first: on how many labels two do, on average."""
+        heads = np.bincount(self.unit[rows], minlength=len(self.units))
+        votes = (one_hot(self.unit[rows], len(heads)).T @ self.marks[rows]).tocoo()
+        splits = np.bincount(votes.row, votes.data * (heads[votes.row] - votes.data), len(heads))
+        differences = splits / np.maximum(heads * (heads - 1) / 2, 1)
+        worst = np.argsort(-differences, kind="stable")[: np.count_nonzero(differences)]
+        return dict(zip(worst.tolist(), differences[worst].tolist(), strict=True))
+
     def names(self, labels: Iterable[int]) -> list[str]:
         return [self.labels[label] for label in labels]
 
@@ -147,16 +156,14 @@ def read_judgements(source: Source) -> Judgements:
         path = Path(source)
         if not path.is_file():
             raise MiedsError(f"{path}: no such file. `mieds pull-labelstudio` writes the annotations.")
-        return (
-            _from_table(read_table(path, Kind.ANNOTATIONS), path)
-            if is_table(path)
-            else _from_rows(read_rows(path, CSV_COLUMNS, _REQUIRED), path)
-        )
+        if is_table(path):
+            return _from_table(read_table(path, Kind.ANNOTATIONS), path)
+        return _from_rows(read_rows(path, CSV_COLUMNS, _REQUIRED), path)
 
 
 def _from_table(table: Table, origin: Path | str) -> Judgements:
     rows = table.rows
-    dialogue = _numbered(rows["dialogue_id"])
+    dialogue = table.dialogue_numbers().astype(np.intp)
     _, unit = np.unique(dialogue * 2**32 + rows["window_index"].to_numpy(), return_inverse=True)
     labelled = _flags(pc.equal(rows["outcome"], Outcome.LABELLED.value)) & _flags(rows["labels"].is_valid())
     review = _flags(rows["review"])

@@ -133,16 +133,6 @@ def find_confusions(levels: Levels) -> list[Confusion]:
     return sorted((Confusion((names[a], names[b]), int(n)) for a, b, n in found), key=lambda c: -c.count)
 
 
-def find_disputes(judgements: Judgements, rows: Numbers) -> dict[int, float]:
-    """The units where these annotations differ, worst first, with `Dispute.differences`."""
-    heads = np.bincount(judgements.unit[rows], minlength=len(judgements.units))
-    votes = (one_hot(judgements.unit[rows], len(heads)).T @ judgements.marks[rows]).tocoo()
-    splits = np.bincount(votes.row, votes.data * (heads[votes.row] - votes.data), len(heads))
-    differences = splits / np.maximum(heads * (heads - 1) / 2, 1)
-    worst = np.argsort(-differences, kind="stable")[: np.count_nonzero(differences)]
-    return dict(zip(worst.tolist(), differences[worst].tolist(), strict=True))
-
-
 # An item marked fewer times than this is listed after the others: its kappa is mostly luck.
 ENOUGH_SUPPORT = 10
 
@@ -244,7 +234,7 @@ def measure_agreement(source: Source, resamples: int = RESAMPLES, seed: int = 0)
     judgements = read_judgements(source)
     heads, unaided = judgements.heads(), ~judgements.suggested
     levels, bootstrap = _prepared(judgements, judgements.shared(unaided), resamples, seed)
-    coefficients, headline = Coefficients(bootstrap), headline_level(judgements)
+    coefficients, headline = Coefficients(bootstrap), "exact" if judgements.single_label else "full"
     aided = judgements.shared((judgements.heads(judgements.suggested) > 0)[judgements.unit])
     left_out = {
         "answers given with a suggestion on screen": int(judgements.suggested.sum()),
@@ -269,9 +259,7 @@ def measure_agreement(source: Source, resamples: int = RESAMPLES, seed: int = 0)
             item_mean=ItemMean(fmean(kappas) if kappas else None, len(kappas), len(items) - len(kappas)),
             annotators=find_habits(levels, pairs, headline),
             confusions=find_confusions(levels),
-            disputed=[
-                Dispute(judgements.units[u], n) for u, n in find_disputes(judgements, levels.rows).items()
-            ],
+            disputed=[Dispute(judgements.units[u], n) for u, n in judgements.disputes(levels.rows).items()],
             with_suggestions=_overall(*_prepared(judgements, aided, resamples, seed)) if len(aided) else None,
             mentions=compare_mentions(judgements, resamples, seed),
             unshared=int((heads == 1).sum()),
@@ -286,8 +274,11 @@ def overall_agreement(judgements: Judgements, seed: int = 0) -> Overall:
     return _overall(*_prepared(judgements, judgements.shared(~judgements.suggested), RESAMPLES, seed))
 
 
-def headline_level(judgements: Judgements) -> str:
-    return "exact" if judgements.single_label else "full"
+def pair_agreement(source: Source, seed: int = 0) -> list[Pair]:
+    """`Agreement.pairs` alone."""
+    judgements = read_judgements(source)
+    levels, bootstrap = _prepared(judgements, judgements.shared(~judgements.suggested), RESAMPLES, seed)
+    return compare_pairs(levels.whole, judgements.annotators, bootstrap)
 
 
 def _prepared(judgements: Judgements, rows: Numbers, resamples: int, seed: int) -> tuple[Levels, Bootstrap]:

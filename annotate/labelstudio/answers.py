@@ -7,22 +7,34 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import count, groupby
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import orjson
 
-from mieds.annotate.labelstudio.campaign import LabelHistory
+from mieds.annotate.labelstudio.campaign import Campaign, LabelHistory, pulled_campaign
 from mieds.annotate.labelstudio.gathering import Gathered
-from mieds.annotate.labelstudio.matching import agree, differ, look_alike, other_id, renamed
+from mieds.annotate.labelstudio.matching import agree, differ, look_alike, other_id
 from mieds.annotate.labelstudio.runs import mended
-from mieds.annotate.labelstudio.tasks import Submission, Task, window_id
+from mieds.annotate.labelstudio.tasks import (
+    Submission,
+    Task,
+    as_one,
+    read_task,
+    read_ticked,
+    same_turns,
+    to_task,
+    window_id,
+)
 from mieds.core.errors import MiedsError
 from mieds.schemas.dialogue import Label, Window, fingerprint
 from mieds.schemas.ontology import Ontology
+from mieds.schemas.parquet import is_table, stream_table
 from mieds.schemas.table import Kind, Outcome, Table
 
 STALE = "the window's text has changed since this answer"
 
+ROWS_AT_ONCE = 8192
 _UNPACKED_ROWS = 20_000  # a row takes a kilobyte of memory, and a tenth of that when packed
 _LONG_AGO = datetime.min.replace(tzinfo=UTC)
 # A row's `source` begins with the one if a whole dialogue was answered; the other precedes `Task.origin`.
@@ -89,24 +101,43 @@ class Joined:
     superseded: int  # the same person answered the same window again
 
 
-def earlier_rows(table: Table, history: LabelHistory) -> list[Row]:
-    history.allow(table.label_counts())
-    windows = table.windows
-    if history.renamed:
-        windows = [
-            w._replace(
-                labels=w.labels and history.current(w.labels),
-                mentions=w.mentions and history.current_mentions(w.mentions),
-            )
-            for w in windows
-        ]
-    # Arrow is ten times slower at making times with a zone.
+def earlier_rows(path: Path, history: LabelHistory) -> Iterator[Row]:
+    """Those of an annotations table, if there is one. `history` learns to allow their labels."""
+    for table in stream_table(path, Kind.ANNOTATIONS, rows=ROWS_AT_ONCE) if is_table(path) else ():
+        history.allow(table.label_counts())
+        windows = map(history.current_window, table.windows) if history.renamed else table.windows
+        columns = (
+            update_times(table) if name == "updated_at" else table.column(name) for name in Row._fields[1:]
+        )
+        yield from map(Row, windows, *columns)
+
+
+def update_times(table: Table) -> list[datetime | None]:
+    """Arrow is ten times slower at making times with a zone."""
     times = table.rows["updated_at"].cast("timestamp[us]").to_numpy().tolist()
-    columns = (
-        [time and time.replace(tzinfo=UTC) for time in times] if name == "updated_at" else table.column(name)
-        for name in Row._fields[1:]
-    )
-    return list(map(Row, windows, *columns))
+    return [time and time.replace(tzinfo=UTC) for time in times]
+
+
+def pulled_tasks(path: Path, campaign: Campaign, present: Sequence[Task]) -> list[Task]:
+    """The campaign's finished tasks that are gone but for their rows, and must not be handed out again."""
+    if pulled_campaign(path) != campaign.name:
+        return []
+    origins = {task.window.dialogue_id: task.origin for task in present}
+    names = {origin: name for name, origin in origins.items() if origin}
+    held = {(*task.window.key, task.assignee, bool(task.cut)) for task in present}
+    gone: dict[tuple[str, int, str, bool, str], list[Window]] = defaultdict(list)
+    for row in earlier_rows(path, campaign.history()):
+        if row.outcome == Outcome.LABELLED and not row.review:
+            name = names.get(row.origin, row.window.dialogue_id)
+            task = name, 0 if row.whole else row.window.window_index, row.assignee, row.whole
+            if task not in held and origins.get(name, row.origin) == row.origin:
+                gone[*task, row.origin].append(row.window._replace(dialogue_id=name, mentions=None))
+    tasks = []
+    for (_, _, assignee, whole, origin), windows in gone.items():
+        window, cut = as_one(windows) if whole else (windows[0], None)
+        record = to_task(window, campaign.name, assignee, origin=origin, cut=cut)
+        tasks.append(read_task(record | {"id": -1, "annotations": [{}]}, str(path)))
+    return tasks
 
 
 def to_table(rows: Sequence[Row], ontology: Ontology) -> Table:
@@ -142,13 +173,13 @@ def sort_out(tasks: Iterable[Task], earlier: Iterable[Row] = ()) -> dict[str, Pi
         if origin:
             names[origin] = own
             taken.add(own)
-        piles[own].tasks += group if own == name else [renamed(task, own) for task in group]
+        piles[own].tasks += group if own == name else [task.renamed(own) for task in group]
     return dict(piles)
 
 
-def join_rows(gathered: Gathered, pile: Pile, history: LabelHistory, table: Sequence[Window] = ()) -> Joined:
+def join_rows(gathered: Gathered, pile: Pile, table: Sequence[Window] = ()) -> Joined:
     """One row per window and annotator. `table` holds the dialogue as the user has it, where that differs."""
-    earlier = pile.earlier()
+    earlier, history, from_server = pile.earlier(), gathered.history, bool(gathered.attribution.emails)
     met = {(row.window.window_index, row.source or n): row for n, row in enumerate(earlier)}
     known, fresh = set(met), set()
     doubts = dict(_carried_on(pile.tasks, history))
@@ -157,14 +188,14 @@ def join_rows(gathered: Gathered, pile: Pile, history: LabelHistory, table: Sequ
             annotator = gathered.attribution.annotator(task, submission.account)
             for row in _rows(task, submission, annotator, history, doubts.get(id(submission))):
                 identity = row.window.window_index, row.source or 0
-                met[identity] = _updated(met[identity], row, gathered.from_server) if identity in met else row
+                met[identity] = _updated(met[identity], row, from_server) if identity in met else row
                 fresh.add(identity)
 
     current = _current_texts(pile.tasks, earlier, table, ours=gathered.name is not None)
     best: dict[tuple[int, bool, str], tuple[int, str | int]] = {}
     for identity, row in met.items():
         window = current.get(row.window.window_index, row.window)
-        if window.utterances != row.window.utterances and window.turns != row.window.turns:
+        if not same_turns(window, row.window):
             row = row if row.outcome == Outcome.SKIPPED else row.invalid(STALE, row.window.labels)
             row = met[identity] = row._replace(window=window._replace(labels=None, mentions=None))
         slot = row.window.window_index, row.review, row.annotator
@@ -180,7 +211,7 @@ def _rows(
 ) -> list[Row]:
     """A row for each window that the answer covers. They share its time, and all or none are valid."""
     created = submission.created_at.isoformat() if submission.created_at else ""
-    source = f"{task.assignee or ''}/{submission.account}/{submission.id}/{created}"
+    source = f"{task.assignee}/{submission.account}/{submission.id}/{created}"
     windows = task.windows
     details = (
         annotator,
@@ -209,28 +240,23 @@ def _rows(
 
 def _carried_on(tasks: Sequence[Task], history: LabelHistory) -> Iterator[tuple[int, str]]:
     """The answers, by `id`, that were prefilled from a window which has since been corrected, and why."""
-    streams: dict[str, dict[int, list[Submission]]] = defaultdict(lambda: defaultdict(list))
     if not any(submission.suggestion_shown for task in tasks for submission in task.submissions):
         return
+    # By account and window.
+    streams: dict[str, dict[int, list[Submission]]] = defaultdict(lambda: defaultdict(list))
     for task in tasks:
         for submission in () if task.cut or task.review else task.submissions:
             if not submission.skipped:
                 streams[submission.account][task.window.window_index].append(submission)
     for stream in streams.values():
         last = {index: max(answers, key=_time) for index, answers in stream.items()}
-        for index, answers in stream.items():
-            first, corrected = min(a.created_at or _LONG_AGO for a in answers), last[index]
-            wrong = None
-            for later in map(last.get, count(index + 1)):
-                if corrected.edited_by_another or not later or not later.suggestion_shown:
+        for index, corrected in last.items():
+            first, wrong = min(answer.created_at or _LONG_AGO for answer in stream[index]), None
+            for later in () if corrected.edited_by_another else map(last.get, count(index + 1)):
+                if not (later and later.suggestion_shown and first < _time(later) < _time(corrected)):
                     break
-                if not first < _time(later) < _time(corrected):
-                    break
-                held = set(history.current(later.answer.labels))
-                wrong = (
-                    held - set(history.current(corrected.answer.labels)) if wrong is None else wrong & held
-                )
-                if not wrong:
+                held, right = (set(history.current(read_ticked(s.result).labels)) for s in (later, corrected))
+                if not (wrong := (held & (wrong or held)) - right):
                     break
                 labels = ", ".join(map(str, sorted(wrong)))
                 yield id(later), f"{labels} may be carried on from window {index}, which was corrected since"
@@ -266,7 +292,7 @@ def _current_texts(
     for _, _, window in sorted(seen, key=lambda each: each[:2]):
         index = window.window_index
         rival = current.setdefault(index, window)
-        if rival[2:4] != window[2:4] and rival.turns != window.turns:
+        if not same_turns(rival, window):
             if not ours:
                 raise MiedsError(
                     f"The window {window_id(window)} stands twice with different text, so these exports and "

@@ -6,9 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import combinations
 
+from mieds.annotate.labelstudio.tasks import Key
 from mieds.schemas.dialogue import Window, group_dialogues
-
-Key = tuple[str, int]
 
 
 @dataclass

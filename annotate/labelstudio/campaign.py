@@ -12,17 +12,19 @@ from typing import Any, Self
 
 import orjson
 
+from mieds.annotate.server.launcher.names import email_of
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
-from mieds.core.reading import read_json
+from mieds.core.reading import check_version, read_json
 from mieds.core.writing import to_json, write_json
-from mieds.schemas.dialogue import Label, Mention
+from mieds.schemas.dialogue import Label, Mention, Window
 from mieds.schemas.ontology import STANDARD_ROLES, Category, Item, Ontology
 from mieds.schemas.ontology_file import load_ontology, ontology_from_data, ontology_to_data
-from mieds.schemas.parquet import check_version, is_table, read_header
+from mieds.schemas.parquet import is_table, read_header
 from mieds.schemas.table import Table
 
-CAMPAIGN_FILE = "campaign.json"
+CAMPAIGN_FILE, WINDOWS_FILE, ANNOTATIONS_FILE = "campaign.json", "windows.parquet", "annotations.parquet"
+PULL = "pull-labelstudio"  # the key of a pull's options in a table
 FORMAT_VERSION = 1
 WINDOW, DIALOGUE = UNITS = ("window", "dialogue")
 
@@ -51,6 +53,9 @@ class Campaign:
 
     def has_outgrown(self, ontology: Ontology) -> bool:
         return _checksum(ontology) in self.outgrown
+
+    def history(self) -> "LabelHistory":
+        return LabelHistory(self.ontology, self.retired)
 
     def shows_the_same(self, other: Self) -> bool:
         return (self.ontology, self.rules, {*self.retired}) == (other.ontology, other.rules, {*other.retired})
@@ -96,9 +101,13 @@ def _from_data(data: Any, source: Path) -> Campaign:
         outgrown, by = tuple(data["outgrown"]), data.get("by", WINDOW)
         return Campaign(data["name"], ontology, data["options"], retired, data["rules"], outgrown, by)
     except (KeyError, TypeError) as error:
-        raise MiedsError(
-            f"{source}: does not describe a campaign. Move it away, and name the campaign with --campaign."
-        ) from error
+        raise _no_campaign(source) from error
+
+
+def _no_campaign(source: Path) -> MiedsError:
+    return MiedsError(
+        f"{source}: does not describe a campaign. Move it away, and name the campaign with --campaign."
+    )
 
 
 def read_stamp(text: str, source: str) -> Campaign | None:
@@ -107,7 +116,7 @@ def read_stamp(text: str, source: str) -> Campaign | None:
     return _unpacked(match[1], source) if match else None
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=256)
 def _unpacked(stamp: str, source: str) -> Campaign | None:
     try:
         data = orjson.loads(zlib.decompressobj().decompress(b32decode(stamp), _MAX_STAMP_BYTES))
@@ -116,17 +125,26 @@ def _unpacked(stamp: str, source: str) -> Campaign | None:
     return _from_data(data, Path(source))
 
 
+def _stored(folder: Path) -> dict[str, Any]:
+    if not (path := folder / CAMPAIGN_FILE).exists():
+        return {}
+    if not isinstance(stored := read_json(path), dict) or "name" not in stored:
+        raise _no_campaign(path)
+    return stored
+
+
 def load_campaign(folder: Path) -> Campaign | None:
-    path = folder / CAMPAIGN_FILE
-    return _from_data(read_json(path), path) if path.exists() else None
+    return _from_data(stored, folder / CAMPAIGN_FILE) if (stored := _stored(folder)) else None
 
 
 def campaign_name(folder: Path, given: str | None = None) -> str | None:
-    return given or (campaign.name if (campaign := load_campaign(folder)) else None)
+    return given or _stored(folder).get("name")
 
 
-def _stored(folder: Path) -> dict[str, Any]:
-    return dict(read_json(folder / CAMPAIGN_FILE)) if load_campaign(folder) else {}
+def pulled_campaign(table: Table | Path) -> str | None:
+    """The campaign whose answers a table holds, if it is there and was pulled."""
+    header = table if isinstance(table, Table) else read_header(table) if is_table(table) else None
+    return None if header is None else header.options.get(PULL, {}).get("campaign")
 
 
 def remembered(folder: Path, name: str) -> dict[str, Any]:
@@ -166,19 +184,18 @@ def save_campaign(
 
 def folder_campaign(folder: Path, table: Table, name: str | None = None) -> Campaign:
     """The folder's campaign, or a new one for `table`. `name` continues one that began elsewhere."""
-    campaign = load_campaign(folder)
-    if campaign and name in (None, campaign.name):
-        return campaign
-    return new_campaign(folder, table, name)
+    own = load_campaign(folder)
+    return own if own and name in (None, own.name) else new_campaign(folder, table, name)
 
 
 def new_campaign(folder: Path, table: Table, name: str | None = None) -> Campaign:
     from mieds.dataset.clean.mask import is_personal
 
-    called = folder.resolve().name
-    words = re.sub(r"[^\w-]", "", "" if is_personal(called) else called).strip("-")[:14] or "mieds"
-    # Two teams' folders may well be called the same.
-    return Campaign(check_name(name or f"{words}-{secrets.token_hex(3)}"), table.ontology, table.options)
+    if not name:
+        called = folder.resolve().name
+        words = "" if is_personal(called) else re.sub(r"[^\w-]", "", called).strip("-")[:14]
+        name = f"{words or 'mieds'}-{secrets.token_hex(3)}"  # two teams' folders may well be called the same
+    return Campaign(check_name(name), table.ontology, table.options)
 
 
 def given_ontology(path: str | Path) -> Ontology:
@@ -200,7 +217,7 @@ def split_names(names: str | Sequence[str]) -> list[str]:
     """Annotators' names, from a list or from text with commas of either width."""
     parts = re.split("[,，、;；]", names) if isinstance(names, str) else names
     found = [check_name(name.strip()) for name in parts if name.strip()]
-    if len({name.casefold() for name in found}) < len(found):
+    if len(set(map(email_of, found))) < len(found):
         raise MiedsError(f"A name stands twice in {', '.join(found)}. Give each person one name.")
     return found
 
@@ -240,6 +257,16 @@ class LabelHistory:
 
     def current(self, labels: Sequence[Label]) -> tuple[Label, ...]:
         return tuple(dict.fromkeys([self._successors.get(label, label) for label in labels]))
+
+    def current_window(self, window: Window) -> Window:
+        labels, mentions = window.labels, window.mentions
+        return window._replace(
+            labels=labels and self.current(labels), mentions=mentions and self.current_mentions(mentions)
+        )
+
+    def offered(self, labels: Sequence[Label]) -> list[Label]:
+        """Those that the form can show, under their present names."""
+        return [label for label in self.current(labels) if label in self.ontology.label_index]
 
     def problem_with(self, labels: Sequence[Label]) -> str | None:
         problems = (self.ontology.problem_with(label) for label in labels if label not in self._successors)

@@ -2,55 +2,17 @@
 
 import os
 import re
-from collections.abc import Callable, Iterable, Iterator
+import time
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 from urllib.parse import urlsplit
 
 import orjson
-import platformdirs
 
+from mieds.annotate.server.accounts import LocalServer, load_local_server
 from mieds.core.errors import MiedsError
-from mieds.core.reading import read_json
-from mieds.core.writing import atomic_file, to_json
-from mieds.schemas.parquet import check_version
-
-FOLDER_VARIABLE = "MIEDS_SERVER_DIR"
-SECRETS_FILE = "accounts.json"
-FORMAT_VERSION = 1
-
-
-@dataclass(frozen=True)
-class LocalServer:
-    url: str
-    token: str = field(repr=False)
-    accounts: dict[str, dict[str, str]] = field(repr=False)  # name -> its email and password
-
-
-def server_folder() -> Path:
-    given = os.environ.get(FOLDER_VARIABLE)
-    return Path(given).resolve() if given else platformdirs.user_data_path("mieds") / "label-studio"
-
-
-def load_local_server() -> LocalServer | None:
-    path = server_folder() / SECRETS_FILE
-    if not path.exists():
-        return None
-    data = read_json(path)
-    try:
-        check_version(data["version"], FORMAT_VERSION, path)
-        return LocalServer(data["url"], data["token"], data["accounts"])
-    except (KeyError, TypeError) as error:
-        raise MiedsError(f"{path}: lacks the server's address, token or accounts. Restore it.") from error
-
-
-def save_local_server(server: LocalServer) -> None:
-    with atomic_file(server_folder() / SECRETS_FILE) as partial:
-        partial.touch(0o600)
-        partial.write_bytes(to_json({"version": FORMAT_VERSION, **asdict(server)}, indent=True) + b"\n")
-
+from mieds.core.writing import to_json
 
 if TYPE_CHECKING:
     import httpx
@@ -82,23 +44,6 @@ def is_loopback(host: str | None) -> bool:
     return host in ("localhost", "::1") or bool(re.fullmatch(r"127(\.\d+){3}", host or ""))
 
 
-def json_items(chunks: Iterable[bytes]) -> Iterator[Any]:
-    """The entries of a JSON list, as its UTF-8 arrives: a whole export is ten times its size in memory."""
-    import ijson
-
-    parsed = ijson.sendable_list()
-    parser = ijson.items_coro(parsed, "item", use_float=True)
-    try:
-        for chunk in filter(None, chunks):
-            parser.send(chunk)
-            yield from parsed
-            parsed.clear()
-        parser.close()
-    except ijson.JSONError as error:
-        raise ValueError("not JSON") from error
-    yield from parsed
-
-
 class Client:
     """The SDK's client. Nothing is retried, since a repeated import would double its tasks."""
 
@@ -116,20 +61,32 @@ class Client:
     def call(self, method: Callable[..., Any], *arguments: object, rows: int = 0, **options: object) -> Any:
         """Call a method of `sdk`. `rows` is the number of tasks involved, which lengthens the wait."""
         with self._explained():
-            return method(*arguments, **options, request_options={"timeout_in_seconds": self.patience(rows)})
+            return method(*arguments, **options, request_options={"timeout_in_seconds": self._patience(rows)})
 
     def download(self, method: Callable[..., Any], *arguments: object, rows: int = 0) -> Iterator[Any]:
-        """The entries of the JSON list that a method of `sdk` downloads."""
-        with self._explained():
-            yield from json_items(self.call(method, *arguments, rows=rows))
+        """The entries of a JSON list as a method of `sdk` downloads it: whole, it is ten times its size."""
+        import ijson
 
-    def send(self, method: str, path: str, body: object = None, rows: int = 0, **query: Any) -> "Reply":
+        parsed = ijson.sendable_list()
+        parser = ijson.items_coro(parsed, "item", use_float=True)
+        with self._explained():
+            try:
+                for chunk in filter(None, self.call(method, *arguments, rows=rows)):
+                    parser.send(chunk)
+                    yield from parsed
+                    parsed.clear()
+                parser.close()
+            except ijson.JSONError:
+                raise self._not_understood() from None
+        yield from parsed
+
+    def send(self, method: str, path: str, body: object = None, rows: int = 0, **query: Any) -> Reply:
         """Plain JSON in and out, for what the SDK lacks, and for tasks, which it converts value by value."""
         content = None if body is None else to_json(body)
 
         def attempt() -> "httpx.Response":
             headers = {"Authorization": self._credentials, "Content-Type": "application/json"}
-            address, timeout = f"{self.url}/api/{path}", self.patience(rows)
+            address, timeout = f"{self.url}/api/{path}", self._patience(rows)
             return self._session.request(
                 method, address, content=content, params=query, headers=headers, timeout=timeout
             )
@@ -143,14 +100,26 @@ class Client:
                 raise self._failure(reply.status_code, reply.text)
             return Reply(orjson.loads(reply.content), reply.headers.get("Date"))
 
-    def patience(self, rows: int) -> float:
-        return self.timeout * (1 + rows / 5000)
+    def update_project(self, project: int, **settings: object) -> None:
+        self.call(self.sdk.projects.update, project, **settings)
+
+    def awaited(self, path: str, rows: int) -> Any:
+        """A job's last state. A server with a job queue answers first, and imports or exports later."""
+        deadline = time.monotonic() + self._patience(5 * rows)
+        while True:
+            job = self.send("GET", path).content
+            if job.get("status") not in ("created", "in_progress") or time.monotonic() > deadline:
+                return job
+            time.sleep(0.5)
 
     @property
-    def is_ours(self) -> bool:
-        """Whether `serve-labelstudio` runs it."""
+    def local(self) -> LocalServer | None:
+        """The server's secrets, if `serve-labelstudio` runs it."""
         local = load_local_server()
-        return local is not None and self.url.replace("//localhost:", "//127.0.0.1:") == local.url
+        return local if local and local.is_at(self.url) else None
+
+    def _patience(self, rows: int) -> float:
+        return self.timeout * (1 + rows / 5000)
 
     def _note_credentials(self, request: "httpx.Request") -> None:
         self._credentials = request.headers.get("Authorization", self._credentials)
@@ -215,7 +184,7 @@ def connect(
     url = _root(url) if url else None
     local = None if url and token else load_local_server()
     # The saved token goes to no other address.
-    if local and local.url and (url or local.url).replace("//localhost:", "//127.0.0.1:") == local.url:
+    if local and local.url and local.is_at(url or local.url):
         url, token = local.url, token or local.token
     if not url:
         raise MiedsError(

@@ -1,16 +1,14 @@
 """The commands that run an annotation campaign on Label Studio."""
 
-from math import ceil
 from pathlib import Path
 from typing import Any
 
 import click
 
-from mieds.annotate.labelstudio.campaign import DIALOGUE, UNITS
+from mieds.annotate.labelstudio.campaign import ANNOTATIONS_FILE, DIALOGUE, UNITS, WINDOWS_FILE
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT, TOKEN_VARIABLE, URL_VARIABLE
 from mieds.annotate.labelstudio.pull import Pull, pull_labelstudio
 from mieds.annotate.labelstudio.push import DEFAULT_OVERLAP, Push, export_labelstudio
-from mieds.annotate.labelstudio.status import Status
 from mieds.baseline.endpoint import llm_options
 from mieds.core.console import (
     EXISTING_PATH,
@@ -83,50 +81,6 @@ def remark_on_pull(pull: Pull) -> None:
         )
 
 
-def print_status(status: Status) -> None:
-    header = [
-        "annotator",
-        "by",
-        "done",
-        "skipped",
-        "invalid",
-        "left",
-        "s/task",
-        "to finish",
-        "suggestions changed",
-    ]
-    rows = [
-        (
-            p.annotator + (" (review)" if p.review else ""),
-            *(p.by, p.done, p.skipped, p.invalid, p.left),
-            "-" if p.median_seconds is None else f"{p.median_seconds:.1f}",
-            _duration(p.seconds_to_finish),
-            f"{p.suggestions_changed:,} of {p.suggestions_shown:,}" if p.suggestions_shown else "-",
-        )
-        for p in status.annotators
-    ]
-    print_table(header, rows, text_columns=2)
-    pairs = [
-        (
-            " and ".join(pair.annotators),
-            pair.units,
-            "undefined" if pair.kappa is None else f"{pair.kappa:z.3f}",
-            f"{pair.ci[0]:z.2f} to {pair.ci[1]:z.2f}" if pair.ci else "-",
-        )
-        for pair in status.pairs
-    ]
-    if pairs:
-        print_table(["pair", "shared windows", "kappa", "95% interval"], pairs)
-    else:
-        say("No window has been labelled by two people yet.")
-
-
-def _duration(seconds: float | None) -> str:
-    if seconds is None:
-        return "-"
-    return f"{seconds / 3600:.1f} h" if seconds >= 3600 else f"{ceil(seconds / 60)} min"
-
-
 def _say_counts(counts: dict[str, int]) -> None:
     for what, count in counts.items():
         if count:
@@ -144,7 +98,6 @@ _timeout = click.option(
     default=DEFAULT_TIMEOUT,
     help="Seconds to wait for a reply; large projects get longer.",
 )
-_exports = click.argument("exports", nargs=-1, type=EXISTING_PATH)
 
 
 def server_options(command: F) -> F:
@@ -205,7 +158,7 @@ def export_command(windows: Path | None, as_json: bool, **options: Any) -> None:
     Example: mieds export-labelstudio --by dialogue --annotators li,wang,zhang
     """
     if windows is None and not options["hand_over"]:
-        windows = Path("windows.parquet")
+        windows = Path(WINDOWS_FILE)
     result = export_labelstudio(windows, **options)
     (print_json if as_json else print_push)(result)
     remark_on_push(result)
@@ -221,12 +174,12 @@ def export_command(windows: Path | None, as_json: bool, **options: Any) -> None:
 
 
 @click.command("pull-labelstudio")
-@_exports
+@click.argument("exports", nargs=-1, type=EXISTING_PATH)
 @click.option(
     "--project", "projects", type=int, multiple=True, help="Pull this project, not a whole campaign."
 )
 @click.option("--ontology", metavar="NAME_OR_FILE", help="Check against this ontology, not the campaign's.")
-@output_option("annotations.parquet")
+@output_option(ANNOTATIONS_FILE)
 @server_options
 @json_option
 def pull_command(as_json: bool, **options: Any) -> None:

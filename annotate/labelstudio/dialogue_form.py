@@ -12,7 +12,17 @@ from itertools import accumulate, cycle, groupby
 from typing import Any
 
 from mieds.annotate.labelstudio.campaign import Campaign
-from mieds.annotate.labelstudio.forms import NOTHING, Answer, guidelines, render_form
+from mieds.annotate.labelstudio.forms import (
+    NOTHING,
+    Answer,
+    Result,
+    entries,
+    entry,
+    project_settings,
+    read_paragraphs,
+    says_nothing,
+    to_paragraphs,
+)
 from mieds.schemas.dialogue import CHINESE_SPEAKERS, DOCTOR, Dialogue, Label, Mention, Utterance
 from mieds.schemas.ontology import Ontology, Role
 from mieds.text.mentions import Transcript, marked_matches, read_matches
@@ -26,7 +36,6 @@ SIDES = {f"回答{key}": key for key in "QWERT"}
 
 Dispute = Sequence[Mention | None]  # what each side made of one place; None if it marked nothing there
 
-_SPEAKERS = {name: speaker for speaker, chinese in CHINESE_SPEAKERS.items() for name in (speaker, chinese)}
 # An item is a line of synonyms to search through, and under it this one choice, which shows its bare name.
 _LEAF = "·"
 _LEAD_IN = len("患者：")
@@ -37,7 +46,6 @@ _SPARE_COLOURS = ("#00838f", "#9e9d24", "#6d4c41", "#d81b60", "#3949ab")
 
 
 def dialogue_settings(campaign: Campaign, review: bool) -> dict[str, str]:
-    """A project's form and guidelines. The form carries the campaign's stamp."""
     ontology = campaign.ontology
     # Categories that word their statuses alike share a number, by which the style shows the right words.
     wordings = list(dict.fromkeys(tuple(category.statuses.items()) for category in ontology.categories))
@@ -45,28 +53,25 @@ def dialogue_settings(campaign: Campaign, review: bool) -> dict[str, str]:
         status: " / ".join(dict.fromkeys(meaning for each in wordings for s, meaning in each if s == status))
         for status in ontology.statuses
     }
-    spare = cycle(_SPARE_COLOURS)
-    form = render_form(
-        "dialogue.xml",
+    roles, spare = ontology.roles, cycle(_SPARE_COLOURS)
+    return project_settings(
         campaign,
         review,
-        colours={
-            s: _COLOURS[ontology.roles[s]] if s in ontology.roles else next(spare) for s in ontology.statuses
-        },
+        "dialogue.xml",
+        colours={status: _COLOURS[roles[status]] if status in roles else next(spare) for status in words},
         wordings=[dict(wording) for wording in wordings],
         shown={s: w if [*words.values()].count(w) == 1 else f"{w}（{s}）" for s, w in words.items()},
         sides=SIDES,
         undecided=UNDECIDED,
         leaf=_LEAF,
     )
-    return {"label_config": form, "expert_instruction": guidelines(campaign, review, by_dialogue=True)}
 
 
 def task_data(dialogue: Dialogue, progress: tuple[int, int] | None = None) -> dict[str, Any]:
     """What a task shows. `progress` is its number, from 1, among those that one person is given at once."""
     return {
         "dialogue_id": dialogue.id,
-        "dialogue": [{"author": CHINESE_SPEAKERS[who], "text": text} for who, text in dialogue.utterances],
+        "dialogue": to_paragraphs(dialogue.utterances),
         "text": _shown_text(dialogue),
         "progress": f"本批第 {progress[0]} 段，之后还有 {progress[1] - progress[0]} 段" if progress else "",
     }
@@ -74,13 +79,7 @@ def task_data(dialogue: Dialogue, progress: tuple[int, int] | None = None) -> di
 
 def read_dialogue(data: Mapping[str, Any]) -> Dialogue:
     """The dialogue of a task's `data`."""
-    turns = data["dialogue"]
-    if unknown := [turn["author"] for turn in turns if turn["author"] not in _SPEAKERS]:
-        raise ValueError(f"the speaker {unknown[0]!r} is neither 患者 nor 医生")
-    if not turns or not all(isinstance(turn["text"], str) for turn in turns):
-        raise ValueError("its dialogue has no text")
-    utterances = tuple(Utterance(_SPEAKERS[turn["author"]], turn["text"]) for turn in turns)
-    return Dialogue(str(data["dialogue_id"]), utterances)
+    return Dialogue(str(data["dialogue_id"]), tuple(map(Utterance, *read_paragraphs(data["dialogue"]))))
 
 
 def _shown_text(dialogue: Dialogue) -> str:
@@ -100,50 +99,45 @@ def _starts(dialogue: Dialogue) -> list[int]:
     return [offset for offset, line in zip(offsets, lines, strict=False) if line]
 
 
-def to_result(dialogue: Dialogue, mentions: Iterable[Mention], ontology: Ontology) -> list[dict[str, Any]]:
+def to_result(dialogue: Dialogue, mentions: Iterable[Mention], ontology: Ontology) -> Result:
     """What the form submits with those of the mentions that it offers; with none, "nothing here"."""
-    result = _marks(dialogue, _starts(dialogue), mentions, ontology)
-    nothing = {"from_name": NOTHING, "to_name": "text", "type": "choices", "value": {"choices": ["none"]}}
-    return result or [nothing]
+    return _marks(dialogue, mentions, ontology) or [entry(NOTHING, "text", "choices", ["none"])]
 
 
-def _marks(
-    dialogue: Dialogue, starts: Sequence[int], mentions: Iterable[Mention], ontology: Ontology
-) -> list[dict[str, Any]]:
-    result = []
+def _marks(dialogue: Dialogue, mentions: Iterable[Mention], ontology: Ontology) -> Result:
+    starts, result = _starts(dialogue), []
     for number, mention in enumerate(m for m in mentions if m.label in ontology.label_index):
         doubtful = mention.probability is not None and mention.probability < DOUBTFUL
         # The id ends up in the mark's class, where the form's style finds it.
-        result += _entries(f"{'doubt' if doubtful else 'mark'}{number}", dialogue, starts, mention)
+        result += _mark(f"{'doubt' if doubtful else 'mark'}{number}", dialogue, starts, mention)
     return result
 
 
-def _entries(name: str, dialogue: Dialogue, starts: Sequence[int], mention: Mention) -> list[dict[str, Any]]:
+def _mark(name: str, dialogue: Dialogue, starts: Sequence[int], mention: Mention) -> Result:
     """The text shows the first entry's words, and takes its colour from the status."""
     start = starts[mention.utterance]
     span = {"start": start + mention.start, "end": start + mention.end, "text": dialogue.quote(mention)}
-    path = [mention.category, mention.item, _LEAF]
     return [
-        {"id": name, "from_name": control, "to_name": "text", "type": kind, "value": span | {kind: [value]}}
-        for control, kind, value in ((ITEM, "taxonomy", path), (STATUS, "labels", mention.status))
+        {"id": name, **entry(ITEM, "text", "taxonomy", [[mention.category, mention.item, _LEAF]], **span)},
+        {"id": name, **entry(STATUS, "text", "labels", [mention.status], **span)},
     ]
 
 
 def review_form(
     dialogue: Dialogue, settled: Iterable[Mention], disputes: Iterable[Dispute], note: str, ontology: Ontology
-) -> tuple[dict[str, Any], list[dict[str, Any]]]:
+) -> tuple[dict[str, Any], Result]:
     """A review task's data and prefilled result, in which only the disputed places are left to decide."""
     places = sorted(filter(any, map(_distinct, disputes)), key=lambda sides: _first(sides)[:3])
     starts, result, lines = _starts(dialogue), [], [note] if note else []
     for number, sides in enumerate(places):
         undecided = _first(sides)._replace(status=UNDECIDED)
         # With the status first, the text says that it is undecided, and the form can insist on a decision.
-        result += reversed(_entries(f"dispute{number}", dialogue, starts, undecided))
+        result += reversed(_mark(f"dispute{number}", dialogue, starts, undecided))
         lines.append(f"{number + 1}“{dialogue.quote(undecided)}”")
         lines += [
             f"　{key} {_in_words(side, ontology)}" for key, side in zip(SIDES.values(), sides, strict=False)
         ]
-    result += _marks(dialogue, starts, (m._replace(probability=None) for m in settled), ontology)
+    result += _marks(dialogue, (m._replace(probability=None) for m in settled), ontology)
     stored = [[side and list(side[:7]) for side in sides] for sides in places]
     data = task_data(dialogue) | {"answers": "\n".join(lines), "note": note, "disputes": stored}
     return data, result or to_result(dialogue, (), ontology)
@@ -171,8 +165,7 @@ def read_mentions(
 ) -> Answer:
     """What was marked, with the labels not yet checked against the ontology. A review needs its `data`."""
     disputes = [[side and Mention(*side) for side in sides] for sides in (data or {}).get("disputes") or ()]
-    starts = _starts(dialogue)
-    marks, nothing = _paired(result)
+    starts, marks = _starts(dialogue), _paired(entries(result))
     mentions, problems = [], []
     for name, mark in marks:
         try:
@@ -180,28 +173,23 @@ def read_mentions(
                 mentions.append(mention)
         except ValueError as problem:
             problems.append(str(problem))
-    if not marks and not nothing:
+    if not marks and not says_nothing(entries(result)):
         problems.append('nothing is marked, and "nothing here" is not ticked')
     ordered = with_answers(dialogue, sorted({m[:6]: m for m in mentions}.values()), ontology)
     return Answer(tuple(dict.fromkeys(m.label for m in ordered)), next(iter(problems), None), ordered)
 
 
-def _paired(result: object) -> tuple[list[tuple[str, dict[str, Any]]], bool]:
-    """Each mark's id and its two values as one, and whether "nothing here" is ticked."""
+def _paired(result: Result) -> list[tuple[str, dict[str, Any]]]:
+    """Each mark's id, and its two values as one."""
     marks: dict[tuple[str, str, int], dict[str, Any]] = {}
     seen: Counter[tuple[str, str, str]] = Counter()
-    nothing = False
-    for entry in result if isinstance(result, list) else ():
-        if not isinstance(entry, dict) or not isinstance(value := entry.get("value"), dict):
-            continue
-        if entry.get("from_name") == NOTHING:
-            nothing = nothing or bool(value.get("choices"))
-        elif entry.get("from_name") in (ITEM, STATUS):
+    for each in result:
+        if (control := each.get("from_name")) in (ITEM, STATUS):
             # The flat exports drop the ids, but keep the order.
-            key = str(entry.get("id") or ""), repr((value.get("start"), value.get("end")))
-            seen[*key, entry["from_name"]] += 1
-            marks.setdefault((*key, seen[*key, entry["from_name"]]), {}).update(value)
-    return [(key[0], mark) for key, mark in marks.items()], nothing
+            key = str(each.get("id") or ""), repr((each["value"].get("start"), each["value"].get("end")))
+            seen[*key, control] += 1
+            marks.setdefault((*key, seen[*key, control]), {}).update(each["value"])
+    return [(key[0], mark) for key, mark in marks.items()]
 
 
 def _mention(

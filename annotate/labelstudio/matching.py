@@ -3,14 +3,15 @@
 import secrets
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
-from mieds.annotate.labelstudio.tasks import Task
+from mieds.annotate.labelstudio.tasks import Task, same_turns
+from mieds.annotate.server.launcher.names import email_of
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
 from mieds.core.reading import read_json
-from mieds.core.writing import atomic_file, locked, to_json
+from mieds.core.writing import locked, write_json
 from mieds.schemas.dialogue import PATIENT, Window, fingerprint, group_dialogues, rebuild_dialogue
 
 KEY_FILE = "campaign-key.json"
@@ -45,7 +46,8 @@ def match_dialogues(windows: Sequence[Window], tasks: Sequence[Task], replace_ch
     names = {name: by_origin[origin] for name, origin in own.items() if origin in by_origin}
     names |= _same_text(_without(ours, names), _without(pushed, set(names.values())))
     free = pushed.keys() - names.values()
-    edits = {name for name in (ours.keys() - names.keys()) & free if _is_edit(ours[name], pushed[name])}
+    namesakes = (ours.keys() - names.keys()) & free
+    edits = {n for n in namesakes if _covers(ours[n], pushed[n]) and look_alike(ours[n], pushed[n])}
     if not names and len(edits) >= _NEW_BATCH and not replace_changed:
         edits = set()
 
@@ -102,8 +104,7 @@ def _same_text(ours: Dialogues, pushed: Dialogues) -> dict[str, str]:
 def differ(ours: Iterable[Window], theirs: Iterable[Window]) -> bool:
     """Whether any window that both have shows other text."""
     shown = {window.window_index: window for window in ours}
-    pairs = ((shown.get(window.window_index, window), window) for window in theirs)
-    return any(one[2:4] != other[2:4] and one.turns != other.turns for one, other in pairs)
+    return not all(same_turns(shown.get(window.window_index, window), window) for window in theirs)
 
 
 def agree(ours: Sequence[Window], theirs: Sequence[Window]) -> bool:
@@ -114,10 +115,6 @@ def agree(ours: Sequence[Window], theirs: Sequence[Window]) -> bool:
 def _covers(ours: Sequence[Window], theirs: Sequence[Window]) -> bool:
     """Otherwise the end of the old text would stay behind the new."""
     return {window.window_index for window in theirs} <= {window.window_index for window in ours}
-
-
-def _is_edit(ours: Sequence[Window], theirs: Sequence[Window]) -> bool:
-    return _covers(ours, theirs) and look_alike(ours, theirs)
 
 
 def look_alike(ours: Iterable[Window], theirs: Iterable[Window]) -> bool:
@@ -146,17 +143,19 @@ def stand_ins(ids: Iterable[str], folder: Path) -> dict[str, str]:
     names = list(dict.fromkeys(ids))
     if not names or not (personal := [names[position] for position in personal_labels(names)]):
         return {}
-    with locked(folder / KEY_FILE), atomic_file(folder / KEY_FILE) as partial:
+    with locked(folder / KEY_FILE):
         key = {name: f"d{secrets.token_hex(6)}" for name in personal} | _stand_ins(folder)
-        partial.touch(0o600)
-        partial.write_bytes(to_json(key, indent=True))
+        write_json(folder / KEY_FILE, key, private=True)
     return key
 
 
 def with_own_ids(tasks: list[Task], folder: Path) -> list[Task]:
     own = {shown: name for name, shown in _stand_ins(folder).items()}
-    return [renamed(task, own[name]) if (name := task.window.dialogue_id) in own else task for task in tasks]
+    return [task.renamed(own[name]) if (name := task.window.dialogue_id) in own else task for task in tasks]
 
 
-def renamed(task: Task, name: str) -> Task:
-    return replace(task, window=task.window._replace(dialogue_id=name))
+def as_known(names: Iterable[str], tasks: Iterable[Task]) -> list[str]:
+    """People's names as their tasks spell them. Li and li have one account, and are not two annotators."""
+    assignees = sorted({task.assignee for task in tasks})
+    known = {email_of(name): name for name in assignees}
+    return [name if name in assignees else known.get(email_of(name), name) for name in names]

@@ -6,10 +6,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol
 
-from mieds.annotate.labelstudio import dialogue_form
-from mieds.annotate.labelstudio.assign import Key
-from mieds.annotate.labelstudio.campaign import DIALOGUE, Campaign, LabelHistory
-from mieds.annotate.labelstudio.tasks import to_prediction
+from mieds.annotate.labelstudio import dialogue_form, forms
+from mieds.annotate.labelstudio.campaign import DIALOGUE, Campaign
+from mieds.annotate.labelstudio.tasks import Key
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log, track
 from mieds.core.reading import file_digest
@@ -29,6 +28,27 @@ class VersionedScorer(Scorer, Protocol):
 
 # A model, its folder or `lexicon`, or a function that makes one for the campaign's ontology.
 ModelSource = VersionedScorer | str | Path | Callable[[Ontology], VersionedScorer]
+
+
+def model_name(source: ModelSource, folder: Path) -> str | None:
+    """What a campaign remembers a model by, if it has a name. A path inside `folder` moves with it."""
+    if not isinstance(source, str | Path):
+        return None
+    if isinstance(source, str) and not Path(source).exists():
+        return source
+    path, home = Path(source).resolve(), folder.resolve()
+    return f"./{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
+
+
+def named_model(name: str | None, folder: Path) -> str | Path | None:
+    if name is None or not (name.startswith("./") or Path(name).is_absolute()):
+        return name
+    if not (folder / name).exists():
+        raise MiedsError(
+            f"{folder / name}: filled this campaign's forms, but is gone. "
+            f"Pass --model with another, or {LEXICON}, or {NO_MODEL}."
+        )
+    return folder / name
 
 
 def model_for(source: ModelSource, ontology: Ontology) -> VersionedScorer:
@@ -56,22 +76,21 @@ class Prelabeller:
     output: Path | None
     version: str
 
-    def predictions(self, windows: Sequence[Window], wanted: set[str]) -> dict[Key, dict[str, Any]]:
-        """One for each task of the `wanted` dialogues. `windows` holds all of the campaign's."""
-        ontology = self.campaign.ontology
-        history, found = LabelHistory(ontology, self.campaign.retired), {}
+    def predictions(self, windows: Sequence[Window], tasks: set[Key]) -> dict[Key, dict[str, Any]]:
+        """One for each of these tasks. `windows` holds all of the campaign's."""
+        ontology, history = self.campaign.ontology, self.campaign.history()
+        wanted, results = {name for name, _ in tasks}, {}
         windows = windows if self.output else [window for window in windows if window.dialogue_id in wanted]
         for group in self._labelled(Table.from_windows(Kind.WINDOWS, windows, ontology), wanted):
             if self.campaign.by == DIALOGUE:
                 dialogue, _ = rebuild_dialogue(group)
                 mentions = history.current_mentions(dialogue.mentions or ())
-                result = dialogue_form.to_result(dialogue, mentions, ontology)
-                found[dialogue.id, 0] = {"model_version": self.version, "result": result}
-                continue
-            for window in group:
-                allowed = [x for x in history.current(window.labels or ()) if x in ontology.label_index]
-                found[window.key] = to_prediction(allowed, self.version)
-        return found
+                results[dialogue.id, 0] = dialogue_form.to_result(dialogue, mentions, ontology)
+            else:
+                results |= {w.key: forms.to_result(history.offered(w.labels or ())) for w in group}
+        return {
+            key: {"model_version": self.version, "result": results[key]} for key in tasks & results.keys()
+        }
 
     def _labelled(self, table: Table, wanted: set[str]) -> Iterator[Sequence[Window]]:
         """Each dialogue's windows, with their labels and, where they are needed, their mentions."""

@@ -1,19 +1,35 @@
 """Pulling annotations into a table, without losing what earlier pulls put there."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from mieds.annotate.labelstudio.answers import Joined, Pile, Row, earlier_rows, join_rows, sort_out, to_table
-from mieds.annotate.labelstudio.campaign import LabelHistory, former_names
+from mieds.annotate.labelstudio.answers import (
+    ROWS_AT_ONCE,
+    Joined,
+    Pile,
+    Row,
+    earlier_rows,
+    join_rows,
+    sort_out,
+    to_table,
+)
+from mieds.annotate.labelstudio.campaign import (
+    ANNOTATIONS_FILE,
+    PULL,
+    WINDOWS_FILE,
+    LabelHistory,
+    former_names,
+    pulled_campaign,
+)
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT
-from mieds.annotate.labelstudio.gathering import WINDOWS_FILE, gather, label_history
+from mieds.annotate.labelstudio.gathering import Exports, gather
 from mieds.annotate.labelstudio.matching import differ, look_alike
-from mieds.annotate.labelstudio.tasks import Task, finished_task, window_id
+from mieds.annotate.labelstudio.tasks import window_id
 from mieds.core.errors import MiedsError
 from mieds.core.progress import collector_paused
 from mieds.core.writing import locked
@@ -27,11 +43,7 @@ from mieds.schemas.parquet import (
     stream_table,
     table_writer,
 )
-from mieds.schemas.table import SCHEMAS, Kind, Outcome, Table
-
-COMMAND = "pull-labelstudio"
-ANNOTATIONS_FILE = "annotations.parquet"
-_ROWS_AT_ONCE = 8192
+from mieds.schemas.table import SCHEMAS, Kind, Outcome
 
 
 @dataclass(frozen=True)
@@ -55,9 +67,7 @@ class Pull(TableResult):
     skipped: int
     invalid: int
     problems: list[Problem]
-    to_check: list[
-        Problem
-    ]  # valid answers that may repeat a mistake which was corrected in an earlier window
+    to_check: list[Problem]  # valid, but they may repeat a mistake that was corrected in an earlier window
     new: int
     kept: int  # from earlier pulls, and not met in this one
     tasks: int
@@ -69,7 +79,7 @@ class Pull(TableResult):
 
 
 def pull_labelstudio(
-    exports: Sequence[str | Path] | str | Path = (),
+    exports: Exports = (),
     output: str | Path = ANNOTATIONS_FILE,
     *,
     url: str | None = None,
@@ -88,23 +98,20 @@ def pull_labelstudio(
     output, folder = Path(output), Path(folder)
     check_overwrite(output, Kind.ANNOTATIONS)
     with locked(output), collector_paused():
-        earlier = read_header(output, Kind.ANNOTATIONS) if is_table(output) else None
-        pulled_before = _campaign_of(earlier) if earlier is not None else None
-        gathered = gather(exports, folder, url, token, campaign, projects, timeout, fallback=pulled_before)
-        if pulled_before and gathered.name and pulled_before not in (gathered.name, *former_names(folder)):
+        gathered = gather(exports, folder, campaign, (url, token, timeout), projects, ontology, output)
+        before = pulled_campaign(output)
+        if before and gathered.name and before not in (gathered.name, *former_names(folder)):
             raise MiedsError(
-                f"{output}: holds the campaign {pulled_before}, not {gathered.name}. Choose another with -o."
+                f"{output}: holds the campaign {before}, not {gathered.name}. Choose another with -o."
             )
-        history = label_history(gathered, ontology, output, folder / WINDOWS_FILE)
-        parts = () if earlier is None else stream_table(output, Kind.ANNOTATIONS, rows=_ROWS_AT_ONCE)
-        piles = sort_out(gathered.tasks, (row for part in parts for row in earlier_rows(part, history)))
-        edited = dict(_own_dialogues(folder / WINDOWS_FILE, piles))
-        tally = _Tally(history)
+        piles = sort_out(gathered.tasks, earlier_rows(output, gathered.history))
+        edited, tally = dict(_own_dialogues(folder / WINDOWS_FILE, piles)), _Tally(gathered.history)
         for name in dict.fromkeys((*edited, *piles)):
             table = edited.get(name, ())
-            tally.add(join_rows(gathered, piles.pop(name), history, table), table)
-        source, named = gathered.campaign or earlier, gathered.name or pulled_before
-        tally.write(output, {**(source.options if source is not None else {}), COMMAND: {"campaign": named}})
+            tally.add(join_rows(gathered, piles.pop(name), table), table)
+        source = gathered.campaign or (read_header(output) if is_table(output) else None)
+        options, named = {} if source is None else source.options, gathered.name or before
+        tally.write(output, {**options, PULL: {"campaign": named}})
 
     tasks = gathered.tasks
     return Pull(
@@ -117,10 +124,7 @@ def pull_labelstudio(
         problems=tally.problems,
         to_check=tally.to_check,
         changed_since=list(tally.changed),
-        **{
-            name: tally.counts[name]
-            for name in ("dialogues", "reviewed", "skipped", "new", "kept", "superseded")
-        },
+        **tally.counts,
         tasks=len(tasks),
         drafts=sum(task.has_draft and not task.submissions for task in tasks),
         untouched=sum(task.untouched for task in tasks),
@@ -133,53 +137,28 @@ def pull_labelstudio(
     )
 
 
-def pulled_tasks(path: Path, campaign: str, present: Sequence[Task]) -> list[Task]:
-    """The campaign's finished tasks that are gone but for their rows, and must not be handed out again."""
-    header = read_header(path) if is_table(path) else None
-    if header is None or header.kind != Kind.ANNOTATIONS or _campaign_of(header) != campaign:
-        return []
-    origins = {task.window.dialogue_id: task.origin for task in present}
-    names = {origin: name for name, origin in origins.items() if origin}
-    held = {(*task.window.key, task.assignee, bool(task.cut)) for task in present}
-    gone: dict[tuple[str, int, str, bool, str], list[Window]] = defaultdict(list)
-    for part in stream_table(path, rows=_ROWS_AT_ONCE):
-        for row in earlier_rows(part.labelled(), LabelHistory(header.ontology)):
-            name = names.get(row.origin, row.window.dialogue_id)
-            task = name, 0 if row.whole else row.window.window_index, row.assignee, row.whole
-            if not row.review and task not in held and origins.get(name, row.origin) == row.origin:
-                gone[*task, row.origin].append(
-                    row.window._replace(dialogue_id=name, labels=None, mentions=None)
-                )
-    return [finished_task(windows, *task[2:]) for task, windows in gone.items()]
-
-
-def _campaign_of(table: Table) -> str | None:
-    name: str | None = table.options.get(COMMAND, {}).get("campaign")
-    return name
-
-
 def _own_dialogues(path: Path, piles: Mapping[str, Pile]) -> Iterator[tuple[str, Sequence[Window]]]:
     """The campaign's dialogues in the order of the user's table, with its text if that has been edited."""
-    for part in stream_table(path, *WINDOW_KINDS, rows=_ROWS_AT_ONCE) if is_table(path) else ():
+    for part in stream_table(path, *WINDOW_KINDS, rows=ROWS_AT_ONCE) if is_table(path) else ():
         for name, windows in group_dialogues(part.windows).items():
             if name in piles:
                 pushed = piles[name].windows()
                 yield name, windows if differ(windows, pushed) and look_alike(windows, pushed) else ()
 
 
-@dataclass
 class _Tally:
     """The new table, packed as it grows, and what there is to say of it."""
 
-    history: LabelHistory
-    counts: Counter[str] = field(default_factory=Counter)
-    annotators: Counter[str] = field(default_factory=Counter)
-    problems: list[Problem] = field(default_factory=list)
-    to_check: list[Problem] = field(default_factory=list)
-    changed: dict[str, None] = field(default_factory=dict)
-    _used: set[Label] = field(default_factory=set)
-    _rows: list[Row] = field(default_factory=list)
-    _packed: list[pa.Buffer] = field(default_factory=list)
+    def __init__(self, history: LabelHistory) -> None:
+        self.counts = Counter(dialogues=0, reviewed=0, skipped=0, new=0, kept=0, superseded=0)
+        self.annotators: Counter[str] = Counter()
+        self.problems: list[Problem] = []
+        self.to_check: list[Problem] = []
+        self.changed: dict[str, None] = {}
+        self._history = history
+        self._used: set[Label] = set()
+        self._rows: list[Row] = []
+        self._packed: list[pa.Buffer] = []
 
     def add(self, joined: Joined, table: Sequence[Window]) -> None:
         labelled = [row for row in joined.rows if row.outcome == Outcome.LABELLED]
@@ -198,23 +177,21 @@ class _Tally:
             if table and differ(table, [window]):
                 self.changed[window_id(window)] = None
         self._rows += joined.rows
-        if len(self._rows) >= _ROWS_AT_ONCE:
+        if len(self._rows) >= ROWS_AT_ONCE:
             self._pack()
 
     def _pack(self) -> None:
         """Windows repeat each other's text, so they take a tenth of the room."""
-        packed, options = (
-            pa.BufferOutputStream(),
-            pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False),
-        )
+        packed = pa.BufferOutputStream()
+        options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
         with pa.ipc.new_stream(packed, SCHEMAS[Kind.ANNOTATIONS], options=options) as writer:
-            writer.write_table(to_table(self._rows, self.history.ontology).rows)
+            writer.write_table(to_table(self._rows, self._history.ontology).rows)
         self._packed.append(packed.getvalue())
         self._rows = []
 
     def write(self, output: Path, options: Mapping[str, Any]) -> None:
         if self._rows:
             self._pack()
-        with table_writer(output, Kind.ANNOTATIONS, self.history.ontology_for(self._used), options) as write:
+        with table_writer(output, Kind.ANNOTATIONS, self._history.ontology_for(self._used), options) as write:
             for packed in self._packed:
                 write(pa.ipc.open_stream(packed).read_all())

@@ -1,14 +1,15 @@
 """Giving windows or dialogues to annotators, so that a repeated push ends in the same state."""
 
 from collections import Counter, defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from mieds.annotate.labelstudio.assign import Holding, Key, assign
+from mieds.annotate.labelstudio.answers import pulled_tasks
+from mieds.annotate.labelstudio.assign import Holding, assign
 from mieds.annotate.labelstudio.campaign import (
+    ANNOTATIONS_FILE,
     CAMPAIGN_FILE,
     DIALOGUE,
     UNITS,
@@ -23,19 +24,24 @@ from mieds.annotate.labelstudio.campaign import (
     save_campaign,
     split_names,
 )
-from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT, connect
+from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT
 from mieds.annotate.labelstudio.destinations import (
     Destination,
-    ServerProjects,
-    TaskFiles,
+    Place,
     campaign_of_files,
     open_destination,
+    reach,
 )
-from mieds.annotate.labelstudio.matching import Matched, match_dialogues, stand_ins, with_own_ids
-from mieds.annotate.labelstudio.prelabels import LEXICON, NO_MODEL, ModelSource, Prelabeller, prelabeller
+from mieds.annotate.labelstudio.matching import Matched, as_known, match_dialogues, stand_ins, with_own_ids
+from mieds.annotate.labelstudio.prelabels import (
+    ModelSource,
+    Prelabeller,
+    model_name,
+    named_model,
+    prelabeller,
+)
 from mieds.annotate.labelstudio.projects import find_campaign
-from mieds.annotate.labelstudio.pull import ANNOTATIONS_FILE, pulled_tasks
-from mieds.annotate.labelstudio.tasks import Cut, Task, as_one, to_task, window_id
+from mieds.annotate.labelstudio.tasks import Key, Task, as_one, same_turns, to_task, window_id
 from mieds.core.errors import MiedsError
 from mieds.core.progress import collector_paused, log, track
 from mieds.core.reading import read_text
@@ -45,20 +51,6 @@ from mieds.schemas.parquet import WINDOW_KINDS, Source, name_of, read_table
 from mieds.schemas.table import Table
 
 DEFAULT_OVERLAP = 0.1
-
-Plan = dict[Key, Holding]
-
-
-@dataclass(frozen=True)
-class Assignment:
-    """How to divide new work."""
-
-    annotators: Sequence[str]
-    overlap: float
-    seed: int
-    random_windows: bool
-    hand_over: Sequence[str]  # people whose unfinished tasks go to `annotators`
-    replace_changed: bool
 
 
 @dataclass(frozen=True)
@@ -88,6 +80,19 @@ class Push:
     annotators: list[Share]
 
 
+@dataclass
+class _Choices:
+    """The options that a campaign remembers from one push to the next."""
+
+    annotators: Sequence[str] = ()
+    by: str = ""
+    overlap: float = DEFAULT_OVERLAP
+    seed: int = 0
+    random_windows: bool = False
+    model: str | None = None
+    again: str | None = None  # the unit by which dialogues went out a second time
+
+
 def export_labelstudio(
     windows: "Source | None",
     annotators: str | Sequence[str] | None = None,
@@ -114,72 +119,82 @@ def export_labelstudio(
     the campaign's last push. `model` is a model, its folder, `lexicon`, `none`, or a file of another system's
     mentions. With `hand_over`, `windows` may be None. `folder` gets `campaign.json`.
     """
-    folder, files = Path(folder), Path(output) if output else None
+    folder, givers = Path(folder), split_names(hand_over)
+    named = None if annotators is None else split_names(annotators)
+    if named == []:
+        raise _nobody()
     if by not in (None, *UNITS):
         raise MiedsError(f"--by is {' or '.join(UNITS)}; {by} is neither.")
+    if overlap is not None and not 0 <= overlap <= 1:
+        raise MiedsError(f"--overlap is a share from 0 to 1, such as 0.1; {overlap} is not.")
+    if givers and output:
+        raise MiedsError("Files do not say what is finished, so --hand-over needs the server. Leave out -o.")
     table = None if windows is None else read_table(windows, *WINDOW_KINDS)
     if table is not None and not len(table):
         raise MiedsError(f"{name_of(windows)}: holds no windows. Check what `mieds segment` left out.")
-    given = {"annotators": None if annotators is None else split_names(annotators), "by": by}
-    options = given | {"overlap": overlap, "seed": seed, "random_windows": random_windows}
-    with locked(folder / CAMPAIGN_FILE), collector_paused():
-        chosen = _campaign(table, folder, files, campaign, url, token, timeout)
-        before = remembered(folder, chosen.name)
-        choices: dict[str, Any] = before | {
-            name: value for name, value in options.items() if value is not None
-        }
-        how = _assignment(choices, annotators is None, split_names(hand_over), replace_changed, files)
-        stay = [name for name in before.get("annotators", ()) if hand_over and name not in how.hand_over]
-        choices["annotators"] = list(dict.fromkeys((*stay, *how.annotators)))
-        model = _model(model, choices, folder)
 
-        own_files = files and campaign_of_files(files) and files.resolve().is_relative_to(folder.resolve())
-        original = original_of(folder) if chosen.name == campaign_name(folder) and not own_files else None
-        if original and not campaign:
-            with open_destination(chosen, files, url, token, timeout, review=False) as theirs:
-                chosen = _own_campaign(table, folder, original, theirs)
-        with open_destination(chosen, files, url, token, timeout, review=False) as destination:
-            unit = choices.setdefault("by", (destination.forms or [chosen])[-1].by)
-            destination.campaign = replace(
-                _revised(destination.campaign, table, ontology, guidelines), by=unit
-            )
-            if unit == DIALOGUE and random_windows:
-                raise MiedsError("--random-windows deals out single windows, so it needs --by window.")
-            labeller = prelabeller(model, destination.campaign)
-            tasks = with_own_ids([task for task in destination.tasks if task.assignee], folder)
-            tasks += pulled_tasks(folder / ANNOTATIONS_FILE, chosen.name, tasks)
-            matched = match_dialogues(table.windows if table else [], tasks, replace_changed)
-            matched = _for_this_unit(matched, tasks, unit, choices)
-            # First, so that a rerun after any failure finds the same campaign.
-            save_campaign(destination.campaign, folder, choices, claim=bool(original))
-            result = _Round(destination, unit, tasks, matched, how, folder).push(labeller)
-            for other in {task.by for task in tasks if task.assignee in how.hand_over} - {unit}:
-                moved = _Round(destination, other, tasks, replace(matched, dialogues={}), how, folder).push(
-                    prelabeller(model, replace(destination.campaign, by=other))
-                )
-                log.info(
-                    "Also handed over, by %s: %d, with %d left.", other, moved.new, moved.not_handed_over
-                )
-            return result
-
-
-def _campaign(
-    table: Table | None,
-    folder: Path,
-    files: Path | None,
-    name: str | None,
-    url: str | None,
-    token: str | None,
-    timeout: float,
-) -> Campaign:
-    if table is not None:
-        return folder_campaign(
-            folder, table, campaign_name(folder, name) or (campaign_of_files(files) if files else None)
+    with locked(folder / CAMPAIGN_FILE), collector_paused(), reach(output, url, token, timeout) as place:
+        chosen = _campaign(table, folder, place, campaign)
+        given = {"by": by, "overlap": overlap, "seed": seed, "random_windows": random_windows}
+        choices = _Choices(
+            **remembered(folder, chosen.name) | {k: v for k, v in given.items() if v is not None}
         )
-    if (own := load_campaign(folder)) and name in (None, own.name):
+        if model is None:
+            model = named_model(choices.model, folder)
+        else:
+            choices.model = model_name(model, folder)
+        destination, original = open_destination(place, chosen), _original(folder, chosen, output)
+        if original and not campaign:
+            destination = open_destination(place, _own_campaign(table, folder, original, destination))
+        choices.by = choices.by or (destination.forms or [destination.campaign])[-1].by
+        if choices.by == DIALOGUE and random_windows:
+            raise MiedsError("--random-windows deals out single windows, so it needs --by window.")
+        revised = replace(_revised(destination.campaign, table, ontology, guidelines), by=choices.by)
+        destination.campaign, labeller = revised, prelabeller(model, revised)
+
+        tasks = with_own_ids([task for task in destination.tasks if task.assignee], folder)
+        tasks += pulled_tasks(folder / ANNOTATIONS_FILE, revised, tasks)
+        givers = as_known(givers, tasks)
+        takers = _takers(named and as_known(named, tasks), givers, choices, tasks)
+        matched = match_dialogues(table.windows if table else [], tasks, replace_changed)
+        matched = _for_this_unit(matched, tasks, choices)
+        # First, so that a rerun after any failure finds the same campaign.
+        save_campaign(revised, folder, asdict(choices), claim=bool(original))
+
+        how = replace(choices, annotators=takers)
+        result = _Round(destination, tasks, matched, how, givers, folder).push(labeller, replace_changed)
+        for other in {task.by for task in tasks if task.assignee in givers} - {choices.by}:
+            nothing_new, labeller = (
+                replace(matched, dialogues={}),
+                prelabeller(model, replace(revised, by=other)),
+            )
+            moved = _Round(destination, tasks, nothing_new, replace(how, by=other), givers, folder).push(
+                labeller
+            )
+            log.info("Also handed over, by %s: %d, with %d left.", other, moved.new, moved.not_handed_over)
+        return result
+
+
+def _nobody() -> MiedsError:
+    return MiedsError("Nobody is named to do the labelling. Pass --annotators a,b,c.")
+
+
+def _campaign(table: Table | None, folder: Path, place: Place, name: str | None) -> Campaign:
+    name = campaign_name(folder, name) or (campaign_of_files(place) if isinstance(place, Path) else None)
+    if table is not None:
+        return folder_campaign(folder, table, name)
+    if (own := load_campaign(folder)) and own.name == name:
         return own
-    with connect(url, token, timeout) as client:
-        return find_campaign(client, name)[0]
+    if isinstance(place, Path):
+        raise MiedsError("This folder has handed out no work. Name a table of windows.")
+    return find_campaign(place, name, folder)[0]
+
+
+def _original(folder: Path, campaign: Campaign, files: str | Path | None) -> Path | None:
+    """The folder that this one is a copy of, if the push would reach that one's tasks."""
+    inside = files and Path(files).resolve().is_relative_to(folder.resolve())
+    copied_too = files and inside and campaign_of_files(Path(files))
+    return original_of(folder) if campaign.name == campaign_name(folder) and not copied_too else None
 
 
 def _own_campaign(table: Table | None, folder: Path, original: Path, theirs: Destination) -> Campaign:
@@ -193,46 +208,7 @@ def _own_campaign(table: Table | None, folder: Path, original: Path, theirs: Des
     log.info(
         "This folder is a copy of %s, so it gets a campaign of its own. %s is untouched.", original, name
     )
-    own = new_campaign(folder, table)
-    return replace(own, by=theirs.campaign.by, rules=theirs.campaign.rules)
-
-
-def _assignment(
-    choices: Mapping[str, Any], usual: bool, hand_over: list[str], replace_changed: bool, files: Path | None
-) -> Assignment:
-    """`usual` says that nobody was named this time."""
-    people = [name for name in choices.get("annotators", ()) if not (usual and name in hand_over)]
-    overlap = choices.get("overlap", DEFAULT_OVERLAP)
-    if not people:
-        raise MiedsError("Nobody is named to do the labelling. Pass --annotators a,b,c.")
-    if not 0 <= overlap <= 1:
-        raise MiedsError(f"--overlap is a share from 0 to 1, such as 0.1; {overlap} is not.")
-    if both := set(people) & set(hand_over):
-        raise MiedsError(f"{min(both)} cannot both hand over and take over. Leave them out of --annotators.")
-    if hand_over and files:
-        raise MiedsError("Files do not say what is finished, so --hand-over needs the server. Leave out -o.")
-    seed, scattered = choices.get("seed", 0), choices.get("random_windows", False)
-    return Assignment(people, overlap, seed, scattered, hand_over, replace_changed)
-
-
-def _model(given: ModelSource | None, choices: dict[str, Any], folder: Path) -> ModelSource | None:
-    """The model that was given, which is remembered if it has a name; or else the one remembered."""
-    if given is None:
-        if (name := choices.get("model")) is None or not (name.startswith("./") or Path(name).is_absolute()):
-            return name
-        if not (folder / name).exists():
-            raise MiedsError(
-                f"{folder / name}: filled this campaign's forms, but is gone. "
-                f"Pass --model with another, or {LEXICON}, or {NO_MODEL}."
-            )
-        return Path(folder / name)
-    choices.pop("model", None)
-    if isinstance(given, str) and not Path(given).exists():
-        choices["model"] = given
-    elif isinstance(given, str | Path):
-        path, home = Path(given).resolve(), folder.resolve()
-        choices["model"] = f"./{path.relative_to(home)}" if path.is_relative_to(home) else str(path)
-    return given
+    return replace(new_campaign(folder, table), by=theirs.campaign.by, rules=theirs.campaign.rules)
 
 
 def _revised(
@@ -242,152 +218,168 @@ def _revised(
     revised = campaign.with_ontology(given_ontology(ontology)) if ontology else campaign
     if revised.ontology != campaign.ontology:
         before, after = set(campaign.ontology.labels), set(revised.ontology.labels)
-        log.info(
-            "The form follows the new ontology: %d labels more, %d fewer.",
-            len(after - before),
-            len(before - after),
-        )
+        more, fewer = len(after - before), len(before - after)
+        log.info("The form follows the new ontology: %d labels more, %d fewer.", more, fewer)
     elif table and table.ontology != revised.ontology and not revised.has_outgrown(table.ontology):
         log.info("The table's ontology is not the form's, which stays as it is. --ontology would change it.")
     return replace(revised, rules=read_text(Path(guidelines))) if guidelines else revised
 
 
-def _for_this_unit(matched: Matched, tasks: Sequence[Task], by: str, choices: dict[str, Any]) -> Matched:
+def _takers(
+    named: list[str] | None, givers: list[str], choices: _Choices, tasks: Sequence[Task]
+) -> list[str]:
+    """Who gets the work this time. `choices` gets the team for next time."""
+    staying = [name for name in choices.annotators if name not in givers]
+    if not (takers := named or staying):
+        raise _nobody()
+    if both := set(takers) & set(givers):
+        raise MiedsError(f"{min(both)} cannot both hand over and take over. Leave them out of --annotators.")
+    for name in set(givers) - {task.assignee for task in tasks}:
+        log.warning("%s has nothing to hand over. `mieds status` shows who has.", name)
+    choices.annotators = list(dict.fromkeys(staying + takers)) if givers else takers
+    return takers
+
+
+def _for_this_unit(matched: Matched, tasks: Sequence[Task], choices: _Choices) -> Matched:
     """Without the dialogues that are out by the other unit, unless a change of unit brought no others."""
-    own = {task.window.dialogue_id for task in tasks if task.by == by}
-    if not (others := matched.known - own) or choices.get("again") == by:
+    own = {task.window.dialogue_id for task in tasks if task.by == choices.by}
+    if not (others := matched.known - own) or choices.again == choices.by:
         return matched
     if not own and others == matched.dialogues.keys():
-        choices["again"] = by
-        log.warning("These dialogues go out a second time, now by %s. Their earlier tasks stay.", by)
+        choices.again = choices.by
+        log.warning("These dialogues go out a second time, now by %s. Their earlier tasks stay.", choices.by)
         return matched
     log.info("%d dialogues were handed out by the other unit, and stay there.", len(others))
     return replace(matched, dialogues={n: group for n, group in matched.dialogues.items() if n not in others})
 
 
 class _Round:
-    """One push of one unit. A whole dialogue counts as one window here, which `cuts` can take apart."""
+    """One push of one unit. A whole dialogue counts as one window here, which its cut can take apart."""
 
     def __init__(
         self,
         destination: Destination,
-        by: str,
         tasks: Sequence[Task],
         matched: Matched,
-        how: Assignment,
+        how: _Choices,
+        givers: Sequence[str],
         folder: Path,
     ) -> None:
-        for name in set(how.hand_over) - {task.assignee for task in tasks}:
-            log.warning("%s has nothing to hand over. `mieds status` shows who has.", name)
-        self.destination, self.by, self.how, self.folder, self.origins = (
-            destination,
-            by,
-            how,
-            folder,
-            matched.origins,
-        )
-        self.server = destination if isinstance(destination, ServerProjects) else None
-        tasks = sorted((task for task in tasks if task.by == by), key=lambda t: (not t.edited, t.id))
-        pushed = {task.window.key: task.window for task in tasks}
-        self.cuts: dict[Key, Cut] = {task.window.key: task.cut for task in tasks if task.cut}
-        if by == DIALOGUE:
+        self.destination, self.how, self.folder, self.origins = destination, how, folder, matched.origins
+        tasks = sorted((task for task in tasks if task.by == how.by), key=lambda t: (not t.edited, t.id))
+        self.cuts = {task.window.key: task.cut for task in tasks if task.cut}
+        if how.by == DIALOGUE:
             wholes = dict(map(as_one, matched.dialogues.values()))
             self.windows = list(wholes)
             self.cuts |= {window.key: cut for window, cut in wholes.items()}
         else:
             self.windows = [window for group in matched.dialogues.values() for window in group]
 
+        pushed = {task.window.key: task.window for task in tasks}
         shown = {task.window[:4] for task in tasks if not task.edited}
         unseen = (window for window in self.windows if window.key in pushed and window[:4] not in shown)
-        self.changed = [window for window in unseen if pushed[window.key].turns != window.turns]
+        self.changed = [window for window in unseen if not same_turns(pushed[window.key], window)]
         self.texts = pushed | {window.key: window for window in self.windows}  # as all should now read
-        self.stale = [t for t in tasks if t.edited or t.window.turns != self.texts[t.window.key].turns]
-        current = _without(tasks, self.stale)
-        self.leaving = [task for task in current if task.assignee in how.hand_over and not task.finished]
-        self.staying = sorted(_without(current, self.leaving), key=lambda task: task.id)
-        self.held: Plan = {}
-        for task in tasks:
-            self.held.setdefault(task.window.key, Holding()).shared |= task.shared
-        for task in self.staying:
-            if task.assignee and task.assignee not in (holders := self.held[task.window.key].holders):
-                holders.append(task.assignee)
 
-    def push(self, labeller: Prelabeller | None) -> Push:
-        destination, server, how, held = self.destination, self.server, self.how, self.held
-        if self.changed and not how.replace_changed:
-            raise self._changed_text()
-        if self.changed and not server:
-            log.info("Tasks that show the old text and are not yet answered can be deleted in Label Studio.")
-        moving = [task.window for task in self.leaving]
-        wanted = in_dialogue_order({window.key: window for window in (*self.windows, *moving)}.values())
-        waiting = [task for task in self.staying if not task.submissions]
+        self.stale: list[Task] = []  # they show other text
+        self.leaving: list[Task] = []  # to be handed over
+        self.waiting: list[Task] = []  # they stay, and are not answered yet
+        self.held: dict[Key, Holding] = {}
+        for task in sorted(tasks, key=lambda task: task.id):
+            holding = self.held.setdefault(task.window.key, Holding())
+            holding.shared |= task.shared
+            if task.edited or not same_turns(task.window, self.texts[task.window.key]):
+                self.stale.append(task)
+            elif task.assignee in givers and not task.finished:
+                self.leaving.append(task)
+            else:
+                if task.assignee not in holding.holders:
+                    holding.holders.append(task.assignee)
+                if not task.submissions:
+                    self.waiting.append(task)
+
+    def push(self, labeller: Prelabeller | None, replace_changed: bool = False) -> Push:
+        destination, how, held = self.destination, self.how, self.held
+        self._check_changed_text(replace_changed)
         work = {key: len(cut.ends) for key, cut in self.cuts.items()}
-        unfinished: Counter[str] = Counter()
-        for task in waiting:
-            unfinished[task.assignee or ""] += work.get(task.window.key, 1)
-        together = self.by == DIALOGUE or not how.random_windows
-        plan = assign(wanted, how.annotators, how.overlap, how.seed, together, held, unfinished, work)
-        given: dict[str, list[Window]] = defaultdict(list)
-        for window, (key, holding) in zip(wanted, plan.items(), strict=True):
-            for person in holding.holders[len(held[key].holders) if key in held else 0 :]:
-                given[person].append(window)
+        plan, given = self._assign(work)
 
         # In shared tasks, suggestions would make two people agree with the model and not with each other.
-        refreshed = [task for task in waiting if not task.shared] if server else []
+        refreshed = [task for task in self.waiting if not task.shared] if destination.can_change else []
         predictions = {}
         if labeller:
-            alone = {
-                window.key for share in given.values() for window in share if not plan[window.key].shared
-            }
+            alone = {key for keys in given.values() for key in keys if not plan[key].shared}
             alone |= {task.window.key for task in refreshed if labeller.version not in task.model_versions}
-            found = labeller.predictions(self._all_windows(), {name for name, _ in alone}) if alone else {}
-            predictions = {key: found[key] for key in alone if key in found}
+            predictions = labeller.predictions(self._all_windows(), alone) if alone else {}
         destination.update_forms()
         self._send(given, plan, predictions)
-
+        if labeller:
+            destination.refresh(refreshed, predictions, labeller.version)
+        # Last, so that a failure leaves a task with two people rather than with none.
         covered = [task for task in self.leaving if not plan[task.window.key].missing]
-        removed = [task for task in (*covered, *self.stale) if task.untouched]
-        if server and labeller:
-            _refresh_prelabels(server, refreshed, predictions, labeller.version)
-        if server:
-            # Last, so that a failure leaves a task with two people rather than with none.
-            server.remove(removed)
+        destination.remove([task for task in (*covered, *self.stale) if task.untouched])
 
         everything = held | plan
         totals = Counter(person for holding in everything.values() for person in holding.holders)
-        totals.update(task.assignee or "" for task in _without(self.leaving, removed))
+        totals.update(t.assignee for t in self.leaving if plan[t.window.key].missing or not t.untouched)
         return Push(
             campaign=destination.campaign.name,
-            by=self.by,
-            form=destination.form(self.by) if isinstance(destination, TaskFiles) else None,
+            by=how.by,
+            form=destination.form_file(how.by),
             windows=sum(work.get(key, 1) for key in everything),
             dialogues=len({name for name, _ in everything}),
             shared=sum(holding.shared for holding in everything.values()),
             new=sum(map(len, given.values())),
             prelabelled=len(predictions),
-            handed_over=sum(
-                plan[key].holders != held[key].holders for key in {t.window.key for t in covered}
-            ),
+            handed_over=sum(plan[key] != held[key] for key in {task.window.key for task in covered}),
             not_handed_over=len(self.leaving) - len(covered),
             replaced=len(self.changed),
-            doubles_removed=server.remove_doubles() if server else 0,
+            doubles_removed=destination.remove_doubles(),
             annotators=[
-                Share(person, len(given.get(person, ())), totals[person], destination.place(person, self.by))
+                Share(person, len(given.get(person, ())), totals[person], destination.address(person, how.by))
                 for person in dict.fromkeys((*how.annotators, *totals))
             ],
         )
+
+    def _check_changed_text(self, replace_changed: bool) -> None:
+        if self.changed and not replace_changed:
+            names = [w.dialogue_id if self.how.by == DIALOGUE else window_id(w) for w in self.changed]
+            raise MiedsError(
+                f"The text of {len(names):,} {self.how.by}s has changed since they were pushed "
+                f"({', '.join(names[:3])}{', ...' if len(names) > 3 else ''}). "
+                "To have them labelled anew, pass --replace-changed. Other dialogues need other ids."
+            )
+        if self.changed and not self.destination.can_change:
+            log.info("Tasks that show the old text and are not yet answered can be deleted in Label Studio.")
+
+    def _assign(self, work: Mapping[Key, int]) -> tuple[dict[Key, Holding], dict[str, list[Key]]]:
+        """Who is to have each window, and which ones each person lacks so far."""
+        how, held = self.how, self.held
+        moving = [task.window for task in self.leaving]
+        wanted = in_dialogue_order({window.key: window for window in (*self.windows, *moving)}.values())
+        unfinished: Counter[str] = Counter()
+        for task in self.waiting:
+            unfinished[task.assignee] += work.get(task.window.key, 1)
+        together = how.by == DIALOGUE or not how.random_windows
+        plan = assign(wanted, how.annotators, how.overlap, how.seed, together, held, unfinished, work)
+        given = defaultdict(list)
+        for key, holding in plan.items():
+            for person in holding.holders[len(held[key].holders) if key in held else 0 :]:
+                given[person].append(key)
+        return plan, given
 
     def _all_windows(self) -> list[Window]:
         parts = (self.cuts[key].windows(w) if key in self.cuts else [w] for key, w in self.texts.items())
         return [window for part in parts for window in part]
 
-    def _send(self, given: Mapping[str, list[Window]], plan: Plan, predictions: Mapping[Key, Any]) -> None:
-        shown = stand_ins((window.dialogue_id for share in given.values() for window in share), self.folder)
-
-        def tasks_of(person: str) -> list[dict[str, Any]]:
+    def _send(
+        self, given: Mapping[str, list[Key]], plan: Mapping[Key, Holding], predictions: Mapping[Key, Any]
+    ) -> None:
+        shown = stand_ins((name for keys in given.values() for name, _ in keys), self.folder)
+        for person, keys in track(given.items(), "Pushing"):
             tasks = []
-            for number, window in enumerate(given[person], 1):
-                name, key = window.dialogue_id, window.key
+            for number, key in enumerate(keys, 1):
+                name, window = key[0], self.texts[key]
                 task = to_task(
                     window._replace(dialogue_id=shown[name]) if name in shown else window,
                     self.destination.campaign.name,
@@ -395,41 +387,7 @@ class _Round:
                     plan[key].shared,
                     origin=self.origins[name],
                     cut=self.cuts.get(key),
-                    progress=(number, len(given[person])),
+                    progress=(number, len(keys)),
                 )
                 tasks.append(task | {"predictions": [predictions[key]]} if key in predictions else task)
-            return tasks
-
-        # The next person's tasks are made while the server takes in the last one's.
-        with ThreadPoolExecutor(1) as maker:
-            for person, tasks in zip(track(given, "Pushing"), maker.map(tasks_of, given), strict=True):
-                self.destination.add(person, tasks)
-
-    def _changed_text(self) -> MiedsError:
-        names = [w.dialogue_id if self.by == DIALOGUE else window_id(w) for w in self.changed]
-        return MiedsError(
-            f"The text of {len(names):,} {self.by}s has changed since they were pushed "
-            f"({', '.join(names[:3])}{', ...' if len(names) > 3 else ''}). "
-            "To have them labelled anew, pass --replace-changed. Other dialogues need other ids."
-        )
-
-
-def _refresh_prelabels(
-    server: ServerProjects, waiting: Sequence[Task], predictions: Mapping[Key, dict[str, Any]], version: str
-) -> None:
-    """Give tasks that were pushed earlier this model's labels.
-
-    Earlier predictions stay: finished annotations point to the ones that they were shown.
-    """
-    by_project = defaultdict(list)
-    for task in waiting:
-        by_project[task.project or 0].append(task)
-    for project, tasks in by_project.items():
-        lacking = [t for t in tasks if version not in t.model_versions and t.window.key in predictions]
-        server.add_predictions(project, [{"task": t.id, **predictions[t.window.key]} for t in lacking])
-        server.show_predictions(project, version)
-
-
-def _without(tasks: Sequence[Task], unwanted: Collection[Task]) -> list[Task]:
-    identities = set(map(id, unwanted))
-    return [task for task in tasks if id(task) not in identities]
+            self.destination.add(person, tasks)

@@ -7,18 +7,21 @@ from typing import Any
 
 from mieds.annotate.labelstudio.campaign import (
     CAMPAIGN_FILE,
+    PULL,
     UNITS,
     Campaign,
     check_name,
     folder_campaign,
+    pulled_campaign,
     save_campaign,
 )
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT
-from mieds.annotate.labelstudio.destinations import ServerProjects, open_destination
+from mieds.annotate.labelstudio.destinations import open_destination, reach
 from mieds.annotate.labelstudio.dialogue_form import Dispute, review_form
-from mieds.annotate.labelstudio.matching import stand_ins, with_own_ids
+from mieds.annotate.labelstudio.forms import to_result
+from mieds.annotate.labelstudio.matching import as_known, stand_ins, with_own_ids
 from mieds.annotate.labelstudio.runs import Run
-from mieds.annotate.labelstudio.tasks import Cut, as_one, to_prediction, to_task, unit_of
+from mieds.annotate.labelstudio.tasks import Cut, as_one, to_task, unit_of
 from mieds.core.writing import locked
 from mieds.schemas.dialogue import Dialogue, Label, Mention, Window, group_dialogues
 from mieds.schemas.ontology import Ontology
@@ -65,48 +68,41 @@ def send_for_review(
     `table` gives the ontology and, if it was pulled, the campaign; otherwise the campaign is `folder`'s.
     What was sent before is not sent again, so this is safe to repeat.
     """
-    check_name(reviewer)
-    folder, files = Path(folder), Path(output) if output else None
-    with locked(folder / CAMPAIGN_FILE):
-        campaign = _campaign(table, folder)
-        with open_destination(campaign, files, url, token, DEFAULT_TIMEOUT, review=True) as destination:
-            # Whatever became of the annotators' form, the reviewer's must offer the labels in dispute.
-            if not destination.campaign.ontology.covers(table.ontology):
-                destination.campaign = destination.campaign.with_ontology(table.ontology)
-            # One that another reviewer skipped is open again.
-            earlier = with_own_ids(destination.tasks, folder)
-            taken = [t for t in earlier if t.finished or not t.submissions or t.assignee == reviewer]
-            sent = {(task.window.key, task.window.turns, bool(task.cut)) for task in taken}
-            new = [
-                each
-                for each in _units(table, cases)
-                if (each[1].key, each[1].turns, bool(each[2])) not in sent
-            ]
-            shown = stand_ins((window.dialogue_id for _, window, _ in new), folder)
-            tasks: dict[str, list[dict[str, Any]]] = {}
-            for case, window, cut in new:
-                name = shown.get(window.dialogue_id, window.dialogue_id)
-                task = to_task(
-                    window._replace(dialogue_id=name), campaign.name, reviewer, review=True, cut=cut
-                )
-                _prefill(task, case, name, table.ontology)
-                tasks.setdefault(unit_of(task["data"]), []).append(task)
-            if tasks:
-                destination.update_forms()
-            for same_unit in tasks.values():
-                destination.add(reviewer, same_unit)
-            if isinstance(destination, ServerProjects):
-                destination.remove_doubles()
-            places = ", ".join(filter(None, (destination.place(reviewer, by) for by in UNITS)))
-    return Review(reviewer, len(new), len(cases) - len(new), places or None)
+    folder, reviewer = Path(folder), check_name(reviewer)
+    with locked(folder / CAMPAIGN_FILE), reach(output, url, token, DEFAULT_TIMEOUT) as place:
+        destination = open_destination(place, _campaign(table, folder), review=True)
+        # Whatever became of the annotators' form, the reviewer's must offer the labels in dispute.
+        if not destination.campaign.ontology.covers(table.ontology):
+            destination.campaign = destination.campaign.with_ontology(table.ontology)
+        earlier = with_own_ids(destination.tasks, folder)
+        [reviewer] = as_known([reviewer], earlier)
+        # One that another reviewer skipped is open again.
+        taken = [t for t in earlier if t.finished or not t.submissions or t.assignee == reviewer]
+        sent = {(task.window.key, task.window.turns, bool(task.cut)) for task in taken}
+        new = [
+            (case, w, cut) for case, w, cut in _units(table, cases) if (w.key, w.turns, bool(cut)) not in sent
+        ]
+        shown = stand_ins((window.dialogue_id for _, window, _ in new), folder)
+        tasks: dict[str, list[dict[str, Any]]] = {}
+        for case, window, cut in new:
+            window = window._replace(dialogue_id=shown.get(window.dialogue_id, window.dialogue_id))
+            task = to_task(window, destination.campaign.name, reviewer, review=True, cut=cut)
+            _prefill(task, case, window.dialogue_id, table.ontology)
+            tasks.setdefault(unit_of(task["data"]), []).append(task)
+        if tasks:
+            destination.update_forms()
+        for same_unit in tasks.values():
+            destination.add(reviewer, same_unit)
+        destination.remove_doubles()
+        addresses = ", ".join(filter(None, (destination.address(reviewer, by) for by in UNITS)))
+    return Review(reviewer, len(new), len(cases) - len(new), addresses or None)
 
 
 def _campaign(table: Table, folder: Path) -> Campaign:
-    if name := table.options.get("pull-labelstudio", {}).get("campaign"):
-        options = {
-            command: value for command, value in table.options.items() if command != "pull-labelstudio"
-        }
-        return Campaign(name, table.ontology, options)
+    if name := pulled_campaign(table):
+        return Campaign(
+            name, table.ontology, {key: value for key, value in table.options.items() if key != PULL}
+        )
     campaign = folder_campaign(folder, table)
     save_campaign(campaign, folder)
     return replace(campaign, ontology=table.ontology)
@@ -135,7 +131,7 @@ def _prefill(task: dict[str, Any], case: ReviewCase | DialogueCase, name: str, o
     else:
         task["data"]["answers"] = _shown(case, ontology)
         if agreed := _agreed(case):
-            task["predictions"] = [to_prediction(agreed, _AGREED)]
+            task["predictions"] = [{"model_version": _AGREED, "result": to_result(agreed)}]
 
 
 def _agreed(case: ReviewCase) -> list[Label]:

@@ -3,19 +3,21 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from datetime import datetime
+from itertools import chain
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
 
-from mieds.annotate.labelstudio.answers import Row, join_rows, sort_out, to_table
-from mieds.annotate.labelstudio.campaign import DIALOGUE, WINDOW, LabelHistory
+from mieds.annotate.labelstudio.answers import ROWS_AT_ONCE, Row, join_rows, sort_out, to_table, update_times
+from mieds.annotate.labelstudio.campaign import ANNOTATIONS_FILE, DIALOGUE, UNITS, WINDOW
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT
-from mieds.annotate.labelstudio.gathering import WINDOWS_FILE, Gathered, gather, label_history
+from mieds.annotate.labelstudio.gathering import Exports, Gathered, gather
 from mieds.annotate.labelstudio.tasks import Task
-from mieds.core.bootstrap import RESAMPLES
 from mieds.core.progress import collector_paused
 from mieds.schemas.dialogue import PATIENT
-from mieds.schemas.table import Outcome, Table
+from mieds.schemas.parquet import is_table, stream_table
+from mieds.schemas.table import Kind, Outcome, Table
 
 
 @dataclass(frozen=True)
@@ -47,6 +49,10 @@ class Status:
     campaign: str | None
     annotators: list[Progress]
     pairs: list[PairSoFar]
+    unpulled: int = 0  # answers that the folder's annotations lack, or hold as they were before a correction
+
+
+_Who = tuple[bool, str, str]  # whether they review, the unit, and their name
 
 
 class _Answer(NamedTuple):
@@ -54,10 +60,12 @@ class _Answer(NamedTuple):
     seconds: float
     suggestion_shown: bool | None
     suggestion_changed: bool | None
+    source: str | None
+    updated_at: datetime | None
 
 
 def campaign_status(
-    exports: Sequence[str | Path] | str | Path = (),
+    exports: Exports = (),
     *,
     url: str | None = None,
     token: str | None = None,
@@ -68,43 +76,49 @@ def campaign_status(
 ) -> Status:
     """Progress and agreement so far, from export files or, without any, from the server."""
     with collector_paused():
-        gathered = gather(exports, Path(folder), url, token, campaign, (), timeout)
-        name, history = gathered.name, label_history(gathered, None, Path(folder) / WINDOWS_FILE)
-        progress, shared = _survey(gathered, history)
+        gathered = gather(exports, Path(folder), campaign, (url, token, timeout))
+        name, (answered, shared) = gathered.name, _survey(gathered)
+        waiting: dict[_Who, list[Task]] = defaultdict(list)
+        for task in gathered.tasks:
+            if not task.submissions:
+                waiting[task.review, task.by, task.assignee or "(anybody)"].append(task)
         del gathered  # the tasks make room for the statistics
-    return Status(name, progress, _pairs(shared, seed))
+    pace = {by: _median_seconds(a for who in answered if who[1] == by for a in answered[who]) for by in UNITS}
+    progress = [
+        _progress(*who, answered[who], waiting[who], pace[who[1]]) for who in sorted({*answered, *waiting})
+    ]
+    unpulled = _unpulled(chain.from_iterable(answered.values()), Path(folder) / ANNOTATIONS_FILE)
+    return Status(name, progress, _pairs(shared, seed), unpulled)
 
 
-def _survey(gathered: Gathered, history: LabelHistory) -> tuple[list[Progress], Table]:
-    """Everybody's progress, and the answers to the windows that several people have, without their text."""
-    answered: dict[tuple[bool, str, str], list[_Answer]] = defaultdict(list)
-    waiting: dict[tuple[bool, str, str], list[Task]] = defaultdict(list)
+def _survey(gathered: Gathered) -> tuple[dict[_Who, list[_Answer]], Table]:
+    """Everybody's answers, and the rows of the windows that several people have, without their text."""
+    answered: dict[_Who, list[_Answer]] = defaultdict(list)
     shared: list[Row] = []
     for pile in sort_out(gathered.tasks).values():
-        rows = join_rows(gathered, pile, history).rows
-        answers = defaultdict(list)
+        rows = join_rows(gathered, pile).rows
+        seconds: dict[object, float] = defaultdict(float)
         for row in rows:
-            answers[row.answer].append(row)
-        for own in answers.values():
-            row, seconds = own[-1], sum(each.seconds or 0 for each in own)
-            answered[row.review, DIALOGUE if row.whole else WINDOW, row.annotator].append(
-                _Answer(row.outcome, seconds, row.suggestion_shown, row.suggestion_changed)
-            )
+            seconds[row.answer] += row.seconds or 0
+        for answer, row in {row.answer: row for row in rows}.items():
+            details = row.suggestion_shown, row.suggestion_changed, row.source, row.updated_at
+            who = row.review, DIALOGUE if row.whole else WINDOW, row.annotator
+            answered[who].append(_Answer(row.outcome, seconds[answer], *details))
         people = Counter(row.window.window_index for row in rows if not row.review)
         for row in (row for row in rows if people[row.window.window_index] > 1):
             window = row.window._replace(speakers=(PATIENT,), utterances=("",), position=0, mentions=None)
             shared.append(row._replace(window=window, source=None))
-    for task in gathered.tasks:
-        if not task.submissions:
-            waiting[task.review, task.by, task.assignee or "(anybody)"].append(task)
-    pace = {
-        by: _median_seconds(answer for who, given in answered.items() if who[1] == by for answer in given)
-        for by in (WINDOW, DIALOGUE)
-    }
-    progress = [
-        _progress(*who, answered[who], waiting[who], pace[who[1]]) for who in sorted({*answered, *waiting})
-    ]
-    return progress, to_table(shared, history.widest)
+    return answered, to_table(shared, gathered.history.widest)
+
+
+def _unpulled(answers: Iterable[_Answer], table: Path) -> int:
+    """Counting would not do: the table also holds the answers of projects that have been deleted."""
+    times = {answer.source: answer.updated_at for answer in answers if answer.outcome != Outcome.SKIPPED}
+    for part in stream_table(table, Kind.ANNOTATIONS, rows=ROWS_AT_ONCE) if is_table(table) else ():
+        for source, pulled_at in zip(part.column("source"), update_times(part), strict=True):
+            if source in times and not ((time := times[source]) and pulled_at and time > pulled_at):
+                del times[source]
+    return len(times)
 
 
 def _median_seconds(rows: Iterable[_Answer]) -> float | None:
@@ -137,12 +151,7 @@ def _progress(
 def _pairs(table: Table, seed: int) -> list[PairSoFar]:
     if len(set(table.labelled().column("annotator"))) < 2:
         return []
-    from mieds.annotate.agreement.judgements import read_judgements
-    from mieds.annotate.agreement.kappa import Bootstrap, compare_pairs
-    from mieds.annotate.agreement.levels import Levels
+    from mieds.annotate.agreement.measure import pair_agreement
 
-    judgements = read_judgements(table)
-    levels = Levels(judgements, judgements.shared(~judgements.suggested))
-    bootstrap = Bootstrap.over(levels.panel.dialogue, RESAMPLES, seed)
-    pairs = compare_pairs(levels.whole, judgements.annotators, bootstrap)
-    return [PairSoFar(p.annotators, p.units, p.levels["full"].kappa, p.levels["full"].ci) for p in pairs]
+    figures = ((pair, pair.levels["full"]) for pair in pair_agreement(table, seed))
+    return [PairSoFar(pair.annotators, pair.units, figure.kappa, figure.ci) for pair, figure in figures]

@@ -3,7 +3,6 @@
 import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from functools import lru_cache
 from math import isfinite, nan
@@ -13,23 +12,16 @@ import orjson
 
 from mieds.annotate.labelstudio.campaign import DIALOGUE, WINDOW, LabelHistory, Renamed
 from mieds.annotate.labelstudio.dialogue_form import read_dialogue, read_mentions, task_data
-from mieds.annotate.labelstudio.forms import Answer, read_result, to_result
+from mieds.annotate.labelstudio.forms import Answer, entries, read_paragraphs, read_result, to_paragraphs
 from mieds.core.errors import MiedsError
-from mieds.schemas.dialogue import (
-    CHINESE_SPEAKERS,
-    PADDING,
-    Dialogue,
-    Label,
-    Window,
-    fingerprint,
-    rebuild_dialogue,
-)
+from mieds.schemas.dialogue import PADDING, Dialogue, Window, fingerprint, rebuild_dialogue
 
 DEFAULT_SIZE = 5
 MAX_SIZE = 10_000
 
 _WINDOW_ID = re.compile(r"(.+)-(\d{1,9})", re.DOTALL)
-_SPEAKERS = {name: speaker for speaker, chinese in CHINESE_SPEAKERS.items() for name in (speaker, chinese)}
+
+Key = tuple[str, int]  # a window's, as `Window.key`
 
 
 class Cut(NamedTuple):
@@ -60,14 +52,12 @@ def _whole(dialogue: Dialogue) -> Window:
     return Window(dialogue.id, 0, speakers, texts, position=len(texts) - 1)
 
 
-@dataclass(frozen=True, slots=True)
-class Submission:
+class Submission(NamedTuple):
     """One press of Submit or Skip."""
 
     id: str
     account: str
-    answer: Answer  # empty for a dialogue, whose marks need the ontology: see `Task.answer`
-    marks: bytes  # a dialogue's result, as JSON
+    result: bytes  # as JSON, which takes least room; `Task.answer` reads it
     skipped: bool
     seconds: float | None
     created_at: datetime | None
@@ -77,14 +67,13 @@ class Submission:
     suggestion_changed: bool | None
 
 
-@dataclass(frozen=True, slots=True)
-class Task:
+class Task(NamedTuple):
     id: int
     window: Window  # with `cut`, the whole dialogue
     cut: Cut | None
     origin: str  # tells its dialogue from others that have had the same id; empty in older tasks
-    campaign: str | None  # this and `assignee` are None for a task that mieds did not make
-    assignee: str | None
+    campaign: str  # this and `assignee` are empty for a task that mieds did not make
+    assignee: str
     shared: bool
     review: bool
     disputes: bytes  # what a reviewer of a dialogue was shown, as JSON
@@ -93,7 +82,7 @@ class Task:
     submissions: tuple[Submission, ...]
     has_draft: bool
     model_versions: frozenset[str]
-    project: int | None
+    project: int  # 0 in a file
 
     @property
     def by(self) -> str:
@@ -117,21 +106,29 @@ class Task:
 
     def answer(self, submission: Submission, history: LabelHistory) -> Answer:
         """What was submitted, under the items' present names, with anything that makes it invalid."""
-        answer, mentions = submission.answer, None
         if self.cut:
             shown = orjson.loads(self.disputes) if self.disputes else None
-            answer = read_mentions(orjson.loads(submission.marks), self.dialogue, history.widest, shown)
-            mentions = history.current_mentions(answer.mentions or ())
-        labels = history.current(answer.labels)
+            answer = read_mentions(orjson.loads(submission.result), self.dialogue, history.widest, shown)
+        else:
+            answer = read_ticked(submission.result)
+        labels, mentions = history.current(answer.labels), answer.mentions
         edited = "the task's text was edited in Label Studio" if self.edited else None
-        return Answer(labels, edited or answer.problem or history.problem_with(labels), mentions)
+        problem = edited or answer.problem or history.problem_with(labels)
+        return Answer(labels, problem, mentions and history.current_mentions(mentions))
+
+    def renamed(self, dialogue_id: str) -> "Task":
+        return self._replace(window=self.window._replace(dialogue_id=dialogue_id))
 
 
-def finished_task(windows: Sequence[Window], assignee: str, whole: bool, origin: str) -> Task:
-    """One that has been answered, and is no longer in any project."""
-    window, cut = as_one(windows) if whole else (windows[0], None)
-    record = to_task(window, "", assignee, origin=origin, cut=cut) | {"id": -1, "annotations": [{}]}
-    return read_task(record, "an earlier pull")
+@lru_cache(maxsize=256)
+def read_ticked(result: bytes) -> Answer:
+    """Neighbouring windows often have the same answer."""
+    return read_result(orjson.loads(result))
+
+
+def same_turns(one: Window, other: Window) -> bool:
+    """Whether they show exactly the same, however far they are padded."""
+    return one[2:4] == other[2:4] or one.turns == other.turns
 
 
 def window_id(window: Window) -> str:
@@ -158,20 +155,15 @@ def to_task(
     if cut:
         shown, shape = task_data(Dialogue(window.dialogue_id, turns), progress), cut._asdict()
     else:
-        said = [{"author": CHINESE_SPEAKERS[speaker], "text": text} for speaker, text in turns]
-        shown = {"window_id": window_id(window), "dialogue": said}
+        shown = {"window_id": window_id(window), "dialogue": to_paragraphs(turns)}
         shape = {"size": len(window.speakers), "position": window.position}
     own = {"campaign": campaign, **shape, "digest": fingerprint(turns), "origin": origin}
     return {"data": shown | {"assignee": assignee, "mieds": own | {"shared": shared, "review": review}}}
 
 
-def to_prediction(labels: Sequence[Label], version: str) -> dict[str, Any]:
-    return {"model_version": version, "result": to_result(labels)}
-
-
 @lru_cache(maxsize=1 << 14, typed=True)
 def _one_copy(value: Any) -> Any:
-    """Tasks repeat their speakers and labels, and a campaign's are all in memory at once."""
+    """Tasks repeat their speakers and answers, and a campaign's are all in memory at once."""
     return value
 
 
@@ -182,16 +174,11 @@ def read_window(data: Mapping[str, Any]) -> Window:
     match = _WINDOW_ID.fullmatch(str(data["window_id"]))
     if not match:
         raise ValueError(f"window_id {data['window_id']!r} should be a dialogue's id, - and a number")
-    turns = [turn for turn in data["dialogue"] if turn["author"] or turn["text"]]
-    if unknown := [turn["author"] for turn in turns if turn["author"] not in _SPEAKERS]:
-        raise ValueError(f"the speaker {unknown[0]!r} is neither 患者 nor 医生")
-    if not turns or not all(isinstance(turn["text"], str) for turn in turns):
-        raise ValueError("its dialogue has no text")
-    own = data.get("mieds") or {}
-    padding = (PADDING,) * (min(own.get("size", DEFAULT_SIZE), MAX_SIZE) - len(turns))
-    speakers = _one_copy(padding + tuple([_SPEAKERS[turn["author"]] for turn in turns]))
-    texts, position = padding + tuple([sys.intern(turn["text"]) for turn in turns]), own.get("position")
-    return Window(sys.intern(match[1]), int(match[2]), speakers, texts, position=position and int(position))
+    (speakers, texts), own = read_paragraphs(data["dialogue"]), data.get("mieds") or {}
+    padding = [PADDING] * (min(own.get("size", DEFAULT_SIZE), MAX_SIZE) - len(texts))
+    shown = _one_copy((*padding, *speakers)), (*padding, *map(sys.intern, texts))
+    position = own.get("position")
+    return Window(sys.intern(match[1]), int(match[2]), *shown, position=position and int(position))
 
 
 def _read_cut(own: Mapping[str, Any], whole: Window) -> Cut:
@@ -201,7 +188,7 @@ def _read_cut(own: Mapping[str, Any], whole: Window) -> Cut:
     return Cut(min(max(int(own["size"]), 1), MAX_SIZE), tuple(index for index, _ in pairs), ends)
 
 
-def read_task(record: Any, place: str, project: int | None = None) -> Task:
+def read_task(record: Any, place: str, project: int = 0) -> Task:
     """A task in the shape of Label Studio's JSON export. `place` names it in an error."""
     try:
         data = record["data"]
@@ -209,20 +196,21 @@ def read_task(record: Any, place: str, project: int | None = None) -> Task:
         cut = _read_cut(own, window) if own.get("ends") else None
         predictions = [p for p in record.get("predictions") or () if isinstance(p, dict)]
         disputes = {"disputes": data.get("disputes"), "runs": own.get("runs")}
-        annotations = record.get("annotations") or ()
         return Task(
             id=int(_plain_id(record.get("id")) or 0),
             window=window,
             cut=cut,
             origin=sys.intern(str(own.get("origin", ""))),
-            campaign=sys.intern(str(own["campaign"])) if own else None,
-            assignee=sys.intern(str(data["assignee"])) if data.get("assignee") else None,
+            campaign=sys.intern(str(own["campaign"])) if own else "",
+            assignee=sys.intern(str(data.get("assignee") or "")),
             shared=bool(own.get("shared")),
             review=bool(own.get("review")),
             disputes=orjson.dumps(disputes) if data.get("disputes") else b"",
             edited=bool(own) and own["digest"] != fingerprint(_turns(window)),
             stamp=str((record.get("meta") or {}).get("mieds", "")),
-            submissions=tuple([read_submission(a, predictions, whole=bool(cut)) for a in annotations]),
+            submissions=tuple(
+                [read_submission(each, predictions) for each in record.get("annotations") or ()]
+            ),
             has_draft=bool(record.get("drafts")),
             model_versions=_one_copy(frozenset([str(p.get("model_version")) for p in predictions])),
             project=project,
@@ -241,20 +229,19 @@ def _turns(window: Window) -> Iterator[tuple[str, str]]:
     return zip(window.speakers[padding:], window.utterances[padding:], strict=True)
 
 
-def read_submission(
-    annotation: Mapping[str, Any], predictions: Sequence[Any] = (), whole: bool = False
-) -> Submission:
+def read_submission(annotation: Mapping[str, Any], predictions: Sequence[Any] = ()) -> Submission:
     account, editor = _account(annotation.get("completed_by")), _account(annotation.get("updated_by"))
-    result = annotation.get("result")
-    ticked = () if whole else [(entry.get("from_name"), entry.get("value")) for entry in _entries(result)]
+    # Only a mark needs its id. Without theirs, equal answers to windows are equal bytes.
+    result = [
+        {"from_name": e.get("from_name"), "value": e["value"], "id": "start" in e["value"] and e.get("id")}
+        for e in entries(annotation.get("result"))
+    ]
     shown, changed = _suggestion(annotation, predictions)
     seconds = nan if annotation.get("lead_time") is None else float(annotation["lead_time"])
     return Submission(
         id=_plain_id(annotation.get("id")),
         account=sys.intern(account),
-        answer=Answer(()) if whole else _read_ticked(orjson.dumps(ticked)),
-        # orjson's own bytes keep spare room.
-        marks=bytes(memoryview(orjson.dumps(result))) if whole else b"",
+        result=_one_copy(bytes(memoryview(orjson.dumps(result)))),  # orjson's own bytes keep spare room
         skipped=bool(annotation.get("was_cancelled")),
         seconds=seconds if isfinite(seconds) else None,
         created_at=read_time(annotation.get("created_at")),
@@ -265,20 +252,13 @@ def read_submission(
     )
 
 
-@lru_cache(maxsize=256)
-def _read_ticked(ticked: bytes) -> Answer:
-    """Neighbouring windows often have the same answer."""
-    answer = read_result([{"from_name": name, "value": value} for name, value in orjson.loads(ticked)])
-    return replace(answer, labels=tuple(map(_one_copy, answer.labels)))
-
-
 def _suggestion(annotation: Mapping[str, Any], predictions: Sequence[Any]) -> tuple[bool | None, bool | None]:
     """Whether the form was prefilled, and whether the answer differs from that."""
     if "parent_prediction" not in annotation:
         return None, None
     # `prediction` is filled in whether or not the form showed it.
     known = [p for p in (annotation.get("prediction"), *predictions) if p]
-    origins = {entry.get("origin") for entry in _entries(annotation.get("result"))}
+    origins = {entry.get("origin") for entry in entries(annotation.get("result"))}
     if (parent := annotation["parent_prediction"]) is not None:
         shown = [p for p in known if p.get("id") == parent]
     else:
@@ -292,16 +272,11 @@ def _suggestion(annotation: Mapping[str, Any], predictions: Sequence[Any]) -> tu
     return True, all(_choices(p.get("result")) != _choices(annotation.get("result")) for p in shown)
 
 
-def _entries(result: object) -> list[dict[str, Any]]:
-    return [e for e in result if isinstance(e, dict)] if isinstance(result, list) else []
-
-
 def _choices(result: object) -> set[str]:
     """All that a result of either form says, whatever its order and ids."""
-    values = [value for entry in _entries(result) if isinstance(value := entry.get("value"), dict)]
     return {
         repr((value.get("start"), value.get("end"), choice))
-        for value in values
+        for value in (entry["value"] for entry in entries(result))
         for kind in ("taxonomy", "labels")
         if isinstance(value.get(kind), list)
         for choice in value[kind]
@@ -311,7 +286,7 @@ def _choices(result: object) -> set[str]:
 def rename_items(result: object, renamed: Renamed) -> bool:
     """Give a result's items their new names, in place. Returns whether it held any."""
     found = False
-    for value in (entry["value"] for entry in _entries(result) if isinstance(entry.get("value"), dict)):
+    for value in (entry["value"] for entry in entries(result)):
         paths = value.get("taxonomy")
         if not isinstance(paths, list) or not all(isinstance(path, list) for path in paths):
             continue

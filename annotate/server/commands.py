@@ -49,13 +49,7 @@ def serve_command(
     with until_stopped(), serve_labelstudio(annotators, port, host, reset=reset, disable=disable) as serving:
         if as_json:
             print_json(
-                {
-                    "url": serving.url,
-                    "logins": serving.logins,
-                    "passwords": serving.passwords,
-                    "handouts": serving.handouts,
-                    "disabled": serving.disabled,
-                }
+                {key: getattr(serving, key) for key in ("url", "logins", "passwords", "handouts", "disabled")}
             )
         else:
             rows = [(*login, serving.handouts.get(login[0], "disabled")) for login in serving.logins.items()]

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +15,14 @@ from mieds.annotate.labelstudio.projects import (
     fetch_tasks,
     find_campaign,
     list_projects,
-    of_campaign,
 )
+from mieds.annotate.server.launcher.names import ASSIST
 from mieds.annotate.suggestions.backend import Backend, listening
 from mieds.annotate.suggestions.suggesting import Assistant
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
+from mieds.schemas.parquet import is_path
 
-TITLE = "mieds assist"
 WATCH_SECONDS = 10
 
 
@@ -32,19 +32,18 @@ def pushed_model(folder: Path, campaign: str | None) -> Path | None:
     return folder / name if name and (folder / name).is_dir() else None
 
 
-@dataclass
 class Assisting:
-    backend: Backend = field(repr=False)
-    client: Client = field(repr=False)
-    # Without a model, it takes over only dialogue projects, with the model that pre-marked them.
-    model: ModelSource | None = field(repr=False)
-    folder: Path
-    campaign: str | None  # None for whichever is the folder's
-    # Each connected project, with the model version whose stored pre-labels filled its form before.
-    projects: dict[int, str] = field(default_factory=dict)
-    stopped: threading.Event = field(default_factory=threading.Event, repr=False)
-    _unread: set[int] = field(default_factory=set, repr=False)  # reading fails while a push is under way
-    _lock: threading.Lock = field(default_factory=threading.Lock, repr=False)
+    """Without a `model`, it takes over only dialogue projects, with the model that pre-marked them."""
+
+    def __init__(
+        self, backend: Backend, client: Client, model: ModelSource | None, folder: Path, campaign: str | None
+    ) -> None:
+        self.backend, self.client, self.model, self.folder = backend, client, model, folder
+        self.campaign = campaign  # None for whichever is the folder's
+        self.projects: set[int] = set()  # the connected ones
+        self.stopped, self._lock = threading.Event(), threading.Lock()
+        self._unread: set[int] = set()  # reading fails while a push is under way
+        self._started_from: object = None  # the assistant's campaign and model
 
     @property
     def url(self) -> str:
@@ -65,7 +64,7 @@ class Assisting:
         while not self.stopped.wait(WATCH_SECONDS):
             try:
                 self.connect_projects()
-            except MiedsError as error:
+            except (MiedsError, OSError) as error:
                 if said != str(error):
                     log.warning("%s", error)
                 said = str(error)
@@ -73,36 +72,39 @@ class Assisting:
     def connect_projects(self) -> None:
         """Connect the projects that are new, or that a later push has switched to its own pre-labels."""
         with self._lock:
-            self._connect_projects()
+            campaign, projects = self._wanted()
+            if campaign is None:
+                return
+            assistant = self._assistant_for(campaign)
+            self.projects &= {project.id for project in projects}
+            for project in projects:
+                connected = project.id in self.projects and project.model_version == ASSIST
+                if not connected and (self.model is not None or self._is_left_to_us(project, assistant)):
+                    self._connect(project)
+                    self._unread.add(project.id)
+                if project.id in self._unread:
+                    assistant.remember(fetch_tasks(self.client, project))
+                    self._unread.remove(project.id)
 
-    def _connect_projects(self) -> None:
+    def _wanted(self) -> tuple[Campaign | None, list[Project]]:
         name = campaign_name(self.folder, self.campaign) or (self.assistant and self.assistant.campaign.name)
         if self.model is not None:
-            campaign, projects = find_campaign(self.client, name or None)
-            projects = [project for project in projects if not project.review]
-        else:
-            own = of_campaign(list_projects(self.client), name) if name else []
-            projects = [project for project in own if project.by == DIALOGUE and not project.review]
-            if not projects:
-                return
-            campaign = newest(project.campaign for project in projects if project.campaign)
-        assistant = self._assistant_for(campaign)
-        self.projects = {p.id: self.projects[p.id] for p in projects if p.id in self.projects}
-        for project in projects:
-            connected = project.id in self.projects and project.model_version == TITLE
-            if not connected and (self.model is not None or self._is_left_to_us(project, assistant)):
-                self._connect(project)
-                self._unread.add(project.id)
-            if project.id in self._unread:
-                assistant.remember(fetch_tasks(self.client, project))
-                self._unread.remove(project.id)
+            campaign, projects = find_campaign(self.client, name, self.folder)
+            return campaign, [project for project in projects if not project.review]
+        own = list_projects(self.client, name) if name else []
+        projects = [project for project in own if project.by == DIALOGUE and not project.review]
+        return newest(p.campaign for p in projects if p.campaign) if projects else None, projects
 
     def _assistant_for(self, campaign: Campaign) -> Assistant:
         source = self.model or pushed_model(self.folder, campaign.name) or LEXICON
+        # Each round's model is trained into the same folder.
+        saved = {path.stat().st_mtime_ns for path in Path(source).glob("*.json")} if is_path(source) else None
         assistant = self.assistant
-        if assistant is None or (assistant.campaign.name, assistant.source) != (campaign.name, source):
+        if assistant is None or self._started_from != (campaign.name, source, saved):
+            fresh = Assistant(source, campaign)
             self.disconnect()
-            assistant = self.backend.assistant = Assistant(source, campaign)
+            assistant = self.backend.assistant = fresh
+            self._started_from = campaign.name, source, saved
             threading.Thread(target=assistant.keep_learning, daemon=True).start()
         assistant.follow(campaign)
         return assistant
@@ -110,78 +112,69 @@ class Assisting:
     def _is_left_to_us(self, project: Project, assistant: Assistant) -> bool:
         """Unasked, replace neither another run of assist nor marks from another source."""
         version = project.model_version
-        for backend in self.client.call(self.client.sdk.ml.list, project=project.id):
-            if backend.title != TITLE or (backend.url != self.url and backend.state == "CO"):
+        for backend in self._backends(project.id):
+            if backend.title != ASSIST or (backend.url != self.url and backend.state == "CO"):
                 return False
-            version = backend.description if version == TITLE else version
+            version = backend.description if version == ASSIST else version
         own = prelabeller(assistant.model, replace(assistant.campaign, by=DIALOGUE))
-        if own is not None and version == own.version:
+        if pushed_model(self.folder, assistant.campaign.name) or (own and version == own.version):
             return True
-        self._release(project.id)
+        if project.id in self.projects:
+            self._release(project.id, self.url)
         return False
 
+    def _backends(self, project: int) -> Any:
+        return self.client.call(self.client.sdk.ml.list, project=project)
+
     def _connect(self, project: Project) -> None:
-        displaced = self._remove_backend(project.id)
-        earlier = (displaced or "") if project.model_version == TITLE else project.model_version
-        if self.client.call(self.client.sdk.ml.list, project=project.id):
+        earlier = self._release(project.id)
+        if self._backends(project.id):
             raise MiedsError(
                 f"{project.title} has another model connected. Remove it under Settings > Model."
             )
         # The description keeps the earlier version for the next run, should this one be killed.
-        backend: dict[str, Any] = {
-            "project": project.id,
-            "url": self.url,
-            "title": TITLE,
-            "description": earlier,
-        }
+        backend: dict[str, Any] = {"url": self.url, "title": ASSIST, "description": earlier}
         try:
-            self.client.call(self.client.sdk.ml.create, **backend)
+            self.client.call(self.client.sdk.ml.create, project=project.id, **backend)
         except Refusal as refusal:
-            self._remove_backend(project.id)  # a refused webhook leaves it half made
-            advice = (
-                "Start Label Studio with ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false"
-                if refusal.status == 403
-                else f"Start it with REQUESTS_CA_BUNDLE naming a copy of {self.backend.certificate}, "
-                "or pass --certificate with one that it trusts"
-                if self.backend.certificate
-                else "If it runs elsewhere or in a container, pass this computer's address as --host"
-            )
+            self._release(project.id)  # a refused webhook leaves it half made
+            advice = "If it runs elsewhere or in a container, pass this computer's address as --host"
+            if refusal.status == 403:
+                advice = "Start Label Studio with ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false"
+            elif self.backend.certificate:
+                advice = (
+                    f"Start it with REQUESTS_CA_BUNDLE naming a copy of {self.backend.certificate}, "
+                    "or pass --certificate with one that it trusts"
+                )
             raise MiedsError(
                 f"{self.client.url}: cannot or will not call assist (HTTP {refusal.status}). "
                 f"{advice}; or store pre-labels with `mieds export-labelstudio --model`."
             ) from None
-        self.projects[project.id] = earlier
-        self._fill_from(project.id, TITLE)
+        self.projects.add(project.id)
+        self.client.update_project(project.id, model_version=ASSIST)
 
-    def _fill_from(self, project: int, version: str) -> None:
-        self.client.call(self.client.sdk.projects.update, project, model_version=version)
-
-    def _remove_backend(self, project: int, url: str | None = None) -> str | None:
-        """Remove the one at `url`, or that of any run. Returns the model version that it had displaced."""
-        displaced = None
-        for backend in self.client.call(self.client.sdk.ml.list, project=project):
-            if backend.title == TITLE and url in (None, backend.url):
-                displaced = backend.description or ""
+    def _release(self, project: int, url: str | None = None) -> str:
+        """Remove the backend at `url`, or that of any run. Returns the version that then fills the form."""
+        client = self.client
+        self.projects.discard(project)
+        version: str = client.call(client.sdk.projects.get, project).model_version or ""
+        for backend in self._backends(project):
+            if backend.title == ASSIST and url in (None, backend.url):
                 # Left behind, the webhook would post patients' text to whatever takes the port next.
-                for webhook in self.client.call(self.client.sdk.webhooks.list, project=project):
+                for webhook in client.call(client.sdk.webhooks.list, project=project):
                     if webhook.url == f"{backend.url}/webhook":
-                        self.client.call(self.client.sdk.webhooks.delete, webhook.id)
-                self.client.call(self.client.sdk.ml.delete, backend.id)
-        return displaced
-
-    def _release(self, project: int) -> None:
-        earlier = self.projects.pop(project, None)
-        with suppress(Refusal):  # the project has been deleted
-            if earlier is None or self._remove_backend(project, self.url) is None:
-                return  # it was never ours, or a later run has taken over
-            if self.client.call(self.client.sdk.projects.get, project).model_version in (TITLE, "", None):
-                self._fill_from(project, earlier)
+                        client.call(client.sdk.webhooks.delete, webhook.id)
+                client.call(client.sdk.ml.delete, backend.id)
+                if version == ASSIST:
+                    client.update_project(project, model_version=(version := backend.description or ""))
+        return version
 
     def disconnect(self) -> None:
         if self.assistant:
             self.assistant.stop()
         for project in list(self.projects):
-            self._release(project)
+            with suppress(Refusal):  # it has been deleted
+                self._release(project, self.url)
 
 
 @contextmanager

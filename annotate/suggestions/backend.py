@@ -19,7 +19,7 @@ from mieds.annotate.labelstudio.client import is_loopback
 from mieds.annotate.suggestions.suggesting import Assistant
 from mieds.core.errors import MiedsError
 from mieds.core.progress import log
-from mieds.core.writing import atomic_file, write_bytes
+from mieds.core.writing import write_bytes
 
 ASSIST_PORT = 9090
 MAX_REQUEST_BYTES = 1 << 26
@@ -79,8 +79,9 @@ class _Handler(BaseHTTPRequestHandler):
             case "/setup":
                 return HTTPStatus.OK, {"model_version": assistant.version}
             case "/predict":
-                found = [assistant.predictions(task) for task in request["tasks"]]
-                return HTTPStatus.OK, {"results": [each[0] if each else [] for each in found]}
+                return HTTPStatus.OK, {
+                    "results": [assistant.prediction(task) or [] for task in request["tasks"]]
+                }
             case "/webhook":
                 assistant.hear(request)
                 return HTTPStatus.OK, {}
@@ -159,10 +160,7 @@ def _own_certificate(host: str) -> tuple[Path, Path]:
         .sign(key, hashes.SHA256())
     )
     pem = serialization.Encoding.PEM
-    with atomic_file(key_file) as partial:
-        partial.touch(0o600)
-        partial.write_bytes(
-            key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
-        )
+    secret = key.private_bytes(pem, serialization.PrivateFormat.PKCS8, serialization.NoEncryption())
+    write_bytes(key_file, secret, private=True)
     write_bytes(certificate, signed.public_bytes(pem))
     return certificate, key_file

@@ -10,14 +10,7 @@ from mieds.annotate.labelstudio.commands import server_options
 from mieds.annotate.suggestions.assisting import assist, pushed_model
 from mieds.annotate.suggestions.backend import ASSIST_PORT
 from mieds.baseline.endpoint import llm_options
-from mieds.core.console import (
-    EXISTING_PATH,
-    finish,
-    json_option,
-    print_json,
-    say,
-    until_stopped,
-)
+from mieds.core.console import EXISTING_PATH, finish, json_option, print_json, say, until_stopped
 
 
 @click.command("assist")
@@ -50,7 +43,7 @@ def assist_command(model: str | None, as_json: bool, **options: Any) -> None:
     model = model or str(pushed or ("model" if Path("model").is_dir() else "lexicon"))
     with until_stopped(), assist(model, **options) as assisting:
         if as_json:
-            print_json({"url": assisting.url, "model": model, "projects": list(assisting.projects)})
+            print_json({"url": assisting.url, "model": model, "projects": sorted(assisting.projects)})
         say(f"Assisting {len(assisting.projects)} projects with {model} at {assisting.url}; Ctrl+C stops it.")
         finish(None, "mieds status")
         assisting.watch()

@@ -9,10 +9,10 @@ from importlib import import_module
 from itertools import count, takewhile
 from typing import Any, NamedTuple
 
-from mieds.annotate.labelstudio.campaign import Campaign, LabelHistory
-from mieds.annotate.labelstudio.dialogue_form import to_result
+from mieds.annotate.labelstudio import dialogue_form, forms
+from mieds.annotate.labelstudio.campaign import Campaign
 from mieds.annotate.labelstudio.prelabels import LEXICON, ModelSource, VersionedScorer, model_for
-from mieds.annotate.labelstudio.tasks import Submission, Task, read_submission, read_task, to_prediction
+from mieds.annotate.labelstudio.tasks import Submission, Task, read_submission, read_task
 from mieds.core.progress import log
 from mieds.schemas.dialogue import PATIENT, Dialogue, Label, Mention, Window, rebuild_dialogue
 from mieds.schemas.ontology import Ontology
@@ -117,9 +117,8 @@ class Assistant:
     """Remembers a campaign's answers, and suggests from them and the model."""
 
     def __init__(self, source: ModelSource, campaign: Campaign) -> None:
-        self.suggested = 0
         self.learned: Learned | None = None
-        self.source, self._run, self._changes = source, secrets.token_hex(3), count()
+        self._source, self._run, self._changes = source, secrets.token_hex(3), count()
         # Under the annotator and the dialogue, then the window's index.
         self._answers: dict[tuple[object, ...], dict[int, tuple[Task, Submission]]] = defaultdict(dict)
         self._lock = threading.RLock()
@@ -127,13 +126,13 @@ class Assistant:
         self._use(campaign)
 
     def _use(self, campaign: Campaign) -> None:
-        model = model_for(self.source, campaign.ontology)
+        model = model_for(self._source, campaign.ontology)
         # A model's first answer loads libraries, which no annotator should wait for.
         marks = model.score([Window("", 0, (PATIENT,), ("你好",))]).mentions is not None
         marker = model if marks else model_for(LEXICON, campaign.ontology)
         with self._lock:
             self.campaign, self.model, self._marker = campaign, model, marker
-            self._history = LabelHistory(campaign.ontology, campaign.retired)
+            self._history = campaign.history()
             self._changed()
         self._unlearned.set()
 
@@ -163,7 +162,7 @@ class Assistant:
         with self._lock:
             if event.get("action") in ("ANNOTATION_CREATED", "ANNOTATION_UPDATED"):
                 task = read_task(event["task"], "a webhook")
-                self._note(task, read_submission(event["annotation"], whole=bool(task.cut)))
+                self._note(task, read_submission(event["annotation"]))
             elif event.get("action") == "ANNOTATIONS_DELETED":
                 deleted = {str(annotation["id"]) for annotation in event["annotations"]}
                 for own in self._answers.values():
@@ -172,22 +171,22 @@ class Assistant:
                 self._changed()
                 self._unlearned.set()
 
-    def predictions(self, record: Any) -> list[dict[str, Any]]:
-        """One prediction, or none at all where people must be left to themselves."""
+    def prediction(self, record: Any) -> dict[str, Any] | None:
+        """None where people must be left to themselves."""
         task = read_task(record, "a request")
-        if task.shared or task.review or task.campaign not in (None, self.campaign.name):
-            return []
+        if task.shared or task.review or task.campaign not in ("", self.campaign.name):
+            return None
         with self._lock:
-            self.suggested += 1
-            ontology = self.campaign.ontology
             if task.cut:
                 marks = self._history.current_mentions(
                     suggest_marks(self._marker, self.learned, task.windows)
                 )
-                return [{"model_version": self.version, "result": to_result(task.dialogue, marks, ontology)}]
-            step = self.campaign.options.get("segment", {}).get("step", 1)
-            labels = self._history.current(suggest(self.model, self._earlier(task), task.window, step))
-            return [to_prediction([label for label in labels if label in ontology.label_index], self.version)]
+                result = dialogue_form.to_result(task.dialogue, marks, self.campaign.ontology)
+            else:
+                step = self.campaign.options.get("segment", {}).get("step", 1)
+                labels = suggest(self.model, self._earlier(task), task.window, step)
+                result = forms.to_result(self._history.offered(labels))
+            return {"model_version": self.version, "result": result}
 
     def _earlier(self, task: Task) -> list[Window]:
         """An answer given before an earlier window was corrected may repeat the mistake, so is left out."""

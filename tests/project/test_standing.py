@@ -43,7 +43,7 @@ def test_following_status_takes_two_rounds_to_a_workbook(cli, status):
     cli("export-labelstudio", "--by", "dialogue", "--annotators", "a", "-o", "tasks")
     answer_tasks(Path("tasks"), Path("exports"), mistakes=0, seed=0)
     assert stale(status("exports")) == ["annotations.parquet"]
-    cli("pull-labelstudio", "exports")
+    cli(*shlex.split(status("exports")["next"])[1:])
     assert follow(cli, status, until="predict") == ["adjudicate", "build-splits", "train-baseline"]
     assert stale(status()) == []
 

@@ -12,8 +12,11 @@ from pathlib import Path
 from typing import Any
 
 from django.conf import settings
+from django.core.servers.basehttp import WSGIRequestHandler
 from django.http import HttpResponse, JsonResponse
 from label_studio import server
+
+from .names import ASSIST
 
 SCRIPT_PATH = "/mieds/labelling.js"
 _SCRIPT = Path(__file__).parents[2] / "labelstudio" / "templates" / "labelling.js"
@@ -28,10 +31,8 @@ def own_pages(get_response: Callable[[Any], Any]) -> Callable[[Any], Any]:
         if request.path.startswith("/heidi-tips"):
             return JsonResponse({}, status=404)
         if request.path == SCRIPT_PATH:
-            script = _SCRIPT.read_bytes() if _SCRIPT.exists() else b""
-            return HttpResponse(
-                script, "text/javascript; charset=utf-8", headers={"Cache-Control": "no-cache"}
-            )
+            headers = {"Cache-Control": "no-cache"}
+            return HttpResponse(_SCRIPT.read_bytes(), "text/javascript; charset=utf-8", headers=headers)
         response = get_response(request)
         # Deleting a project sends no signal for its exports.
         project = re.fullmatch(r"/api/projects/(\d+)/?", request.path)
@@ -99,6 +100,28 @@ def _lock_no_tasks() -> None:
     TaskLock.objects.all().delete()
 
 
+def _outlive_suggestions() -> None:
+    """When suggestions are killed, forms go back to their stored pre-labels."""
+    from projects.models import Project
+    from tasks.models import Task
+
+    # Those from before this start would be sent the token and the text, whatever has taken their port.
+    for project in Project.objects.filter(ml_backends__title=ASSIST):
+        for backend in project.ml_backends.filter(title=ASSIST):
+            project.webhooks.filter(url=f"{backend.url}/webhook").delete()
+            earlier = backend.description if project.model_version == ASSIST else project.model_version
+            backend.delete()
+            Project.objects.filter(pk=project.pk).update(model_version=earlier or "")
+    live = Task.get_predictions_for_prelabeling
+
+    def live_or_stored(task: Any) -> Any:
+        if (found := live(task)) is not None:
+            return found
+        return task.predictions.filter(model_version=task.project.ml_backend.description)
+
+    Task.get_predictions_for_prelabeling = live_or_stored
+
+
 def _stop_with_mieds() -> None:
     os.read(0, 1)
     os._exit(0)
@@ -115,8 +138,11 @@ def main() -> None:
         _migrate(migrate, database, is_new)
         _keep_no_exports()
         _lock_no_tasks()
+        _outlive_suggestions()
 
     server._apply_database_migrations = when_ready
+    # Otherwise each reply's body waits 40 ms for its headers to be acknowledged.
+    WSGIRequestHandler.disable_nagle_algorithm = True
     settings.MIDDLEWARE.insert(0, f"{__name__}.own_pages")
     settings.MIDDLEWARE.append(f"{__package__}.roles.Roles")
     # There is no job queue, so do not knock at whichever Redis runs on this machine.

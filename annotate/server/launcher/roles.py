@@ -23,7 +23,7 @@ from tasks.models import Annotation, AnnotationDraft, Prediction, Task
 from users.api import UserAPI
 from users.models import User
 
-from .logins import ACCOUNTS_PATH, email_of
+from .names import ACCOUNTS_PATH, OWNER, email_of
 
 _READ, _EDIT = "GET HEAD", "GET HEAD PUT PATCH"
 # The paths that are open without logging in. Signing up needs the lead's invitation.
@@ -60,7 +60,7 @@ _NAMES = {
 }
 # The labelling page asks for these settings, and does as well without them.
 _EMPTY = {"/api/ml": [], "/api/label_links": {"count": 0, "results": []}}
-_OWNER = re.compile(r"仅供 (.+?) 使用")
+_OWNER = re.compile(OWNER.format("(.+?)"))
 _NEXT_TASK = "next_task"
 _NOT_YOURS = "这个账号只能标注分给自己的项目。其他操作请联系项目负责人。"
 

@@ -10,10 +10,10 @@ import httpx
 import pytest
 
 from mieds.annotate.labelstudio.campaign import campaign_name
-from mieds.annotate.labelstudio.client import load_local_server, server_folder
 from mieds.annotate.labelstudio.forms import to_result
 from mieds.annotate.labelstudio.tasks import read_window
-from mieds.annotate.server.serving import LEAD, serve_labelstudio
+from mieds.annotate.server.accounts import LEAD, load_local_server, server_folder
+from mieds.annotate.server.serving import serve_labelstudio
 from mieds.schemas.parquet import write_table
 from mieds.schemas.table import Kind, Table
 
@@ -101,6 +101,15 @@ def server(tmp_path_factory):
             patch.undo()
             yield studio
             patch.setenv("MIEDS_SERVER_DIR", folder)
+
+
+@pytest.fixture(autouse=True)
+def no_project_is_left(request):
+    """Every command lists the server's projects, so each one left would slow all later tests."""
+    server = request.getfixturevalue("server") if "server" in request.fixturenames else None
+    yield
+    for project in server.api("GET", "projects/", include="id", page_size=100)["results"] if server else ():
+        server.api("DELETE", f"projects/{project['id']}/")
 
 
 @pytest.fixture

@@ -12,7 +12,7 @@ from mieds.annotate.labelstudio.forms import read_result, to_result
 from mieds.annotate.suggestions.assisting import assist
 from mieds.annotate.suggestions.backend import listening
 from mieds.annotate.suggestions.suggesting import suggest
-from mieds.baseline.model import load_model
+from mieds.baseline import load_model, train_baseline
 from mieds.core.errors import MiedsError
 from mieds.schemas.dialogue import Dialogue, Label, Mention, Utterance, Window
 from mieds.schemas.ontology_file import cardiology
@@ -72,7 +72,7 @@ def test_own_answers_are_carried_on_but_shared_windows_get_nothing(studio, run, 
     assert COUGH in labels and FEVER not in labels
 
 
-def test_labelling_goes_on_when_assist_is_killed_and_prelabels_return_when_it_stops(studio, run, windows):
+def test_prelabels_return_when_assist_is_killed_or_stops(studio, run, windows):
     def started():
         command = [sys.executable, "-m", "mieds", "assist", "--port", "0", "--json"]
         process = subprocess.Popen(command, stdout=subprocess.PIPE)
@@ -85,7 +85,7 @@ def test_labelling_goes_on_when_assist_is_killed_and_prelabels_return_when_it_st
     with started() as process:
         process.kill()
     task = studio.next_task("a")
-    assert filled(task) == []
+    assert [shown["model_version"] for shown in task["predictions"]] == [project["model_version"]]
     studio.submit(task, [COUGH], by="a")
     with started() as process:
         try:
@@ -167,12 +167,32 @@ def test_assist_waits_for_a_campaign_and_marks_for_all_what_one_marked(studio, r
     assert marks(studio.next_task("b")) == {("头晕", "头晕")}
 
 
+def test_suggestions_go_on_with_each_model_that_is_trained_into_the_same_folder(studio, run, windows):
+    def train(word):
+        taught = Dialogue(
+            "d", (Utterance("patient", f"我{word}"),), (Mention(0, 1, 5, "症状", "心慌", "阳性"),)
+        )
+        train_baseline(Table.from_dialogues([taught], cardiology()), model="quick", output="model")
+
+    windows(given=spoken(["我心里扑腾，胸口乱撞"]))
+    train("心里扑腾")
+    run("export-labelstudio", "--annotators", "a", "--by", "dialogue", "--model", "model")
+    with assist(port=0) as assisting:
+        train("胸口乱撞")
+        for push in False, True:
+            if push:
+                run("export-labelstudio")
+            assisting.connect_projects()
+            task = studio.next_task("a")
+            assert task["predictions"][0]["model_version"].startswith(f"assist {load_model('model').version}")
+
+
 @pytest.mark.parametrize("options", [("--by", "window"), ("--by", "dialogue", "--model", "none")])
 def test_unasked_it_leaves_forms_that_were_meant_to_be_blank(studio, run, windows, options):
     windows(given=spoken(["我头晕"]))
     run("export-labelstudio", "--annotators", "a", *options)
     with assist(port=0) as assisting:
-        assert (assisting.projects, studio.next_task("a")["predictions"]) == ({}, [])
+        assert (assisting.projects, studio.next_task("a")["predictions"]) == (set(), [])
 
 
 def test_shared_dialogues_get_no_marks(studio, run, windows, lexicon):

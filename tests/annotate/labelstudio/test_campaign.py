@@ -121,6 +121,34 @@ def test_a_correction_replaces_the_answer_and_a_deleted_project_loses_nothing(st
     assert read_table("annotations.parquet").label_counts() == {COUGH: 2}
 
 
+def test_status_notices_a_correction_and_new_answers_after_a_project_was_deleted(studio, run, windows):
+    def says_pull():
+        return run("status")["next"] == "mieds pull-labelstudio"
+
+    windows(18)
+    run(*PUSH, "a,b", "--overlap", 0)
+    studio.submit_all("b", lambda _: [])
+    run("pull-labelstudio")
+    studio.api("DELETE", f"projects/{studio.projects()['b']['id']}/")
+    answer = studio.submit(studio.tasks("a")[0], [DIZZY], by="a")
+    assert says_pull()
+    run("pull-labelstudio")
+    assert not says_pull()
+    studio.api("PATCH", f"annotations/{answer['id']}/", {"result": taxonomy(COUGH)}, by="a")
+    assert says_pull()
+
+
+def test_a_name_in_other_letters_is_the_same_person(studio, run, windows):
+    windows(9)
+    run(*PUSH, "a")
+    windows(18)
+    run(*PUSH, "A,b", "--overlap", 1)
+    assert sorted(studio.projects()) == ["a", "b"]
+    assert run(*PUSH, "c", "--hand-over", "B")["handed_over"] == 9
+    studio.submit(studio.tasks("a")[-1], by="a")
+    assert run("pull-labelstudio")["annotators"] == {"a": 1}
+
+
 def test_an_answer_in_the_wrong_project_counts_for_who_gave_it(studio, run, windows):
     windows(3)
     run(*PUSH, "a,b", "--overlap", 1)

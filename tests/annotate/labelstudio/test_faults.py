@@ -173,13 +173,13 @@ def test_a_later_pull_fetches_only_changes_and_equals_a_whole_one(studio, proxy,
         quick = run("pull-labelstudio"), run("status")
         assert sum("/download" in line for line in proxy.seen) == snapshots
         with monkeypatch.context() as patch:
-            patch.setattr("mieds.annotate.labelstudio.snapshots.MIN_COPIED_TASKS", 1000)
+            patch.setattr("mieds.annotate.labelstudio.projects.MIN_COPIED_TASKS", 1000)
             whole = run("pull-labelstudio", "-o", "whole.parquet"), run("status")
         assert quick == (whole[0] | {"output": "annotations.parquet"}, whole[1])
         assert read_table("annotations.parquet").rows == read_table("whole.parquet").rows
 
-    monkeypatch.setattr("mieds.annotate.labelstudio.snapshots.MIN_COPIED_TASKS", 10)
-    monkeypatch.setattr("mieds.annotate.labelstudio.snapshots._IN_FLIGHT", timedelta(seconds=-1))
+    monkeypatch.setattr("mieds.annotate.labelstudio.projects.MIN_COPIED_TASKS", 10)
+    monkeypatch.setattr("mieds.annotate.labelstudio.projects._IN_FLIGHT", timedelta(seconds=-1))
     windows(24)
     run("export-labelstudio", "--annotators", "a", "--model", "lexicon")
     tasks, first = studio.tasks("a"), studio.next_task("a")

@@ -131,6 +131,18 @@ def test_two_campaigns_do_not_share_a_table(cli, windows):
     cli("pull-labelstudio", "two.json", "-o", "two.parquet")
 
 
+def test_another_project_s_export_is_not_taken_by_mistake(cli, run, windows, monkeypatch):
+    for folder in "theirs", "ours":
+        Path(folder).mkdir()
+        monkeypatch.chdir(folder)
+        windows()
+        run("export-labelstudio", "--annotators", "a", "-o", "up")
+        fill("a", lambda _: [])
+    [*_, flag, name] = cli("pull-labelstudio", "../a.json", fails=True).stderr.strip(".\n").split()
+    assert not Path("annotations.parquet").exists()
+    assert run("pull-labelstudio", "../a.json", flag, name)["annotations"] == 12
+
+
 def test_text_edited_in_label_studio_is_not_joined_to_labels(run, windows):
     windows()
     run("export-labelstudio", "--annotators", "a", "-o", "up")

@@ -9,7 +9,9 @@ import httpx
 import pytest
 
 from mieds.annotate import serve_labelstudio
-from mieds.annotate.server.serving import _SETTINGS, LEAD, ensure_installed
+from mieds.annotate.server.accounts import LEAD
+from mieds.annotate.server.installing import ensure_installed
+from mieds.annotate.server.serving import _SETTINGS
 
 LIST_ROUTES = """
 import json, sys

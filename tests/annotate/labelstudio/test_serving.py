@@ -1,14 +1,22 @@
 """The private server, and the tokens of any server."""
 
+import json
 import socket
+import subprocess
 import sys
+import time
+from contextlib import ExitStack
 from pathlib import Path
 
 import httpx
+import psutil
 import pytest
 
-from mieds.annotate.server.serving import ensure_installed
+from mieds.annotate import serve_labelstudio
+from mieds.annotate.server.installing import ensure_installed
 from mieds.core.errors import MiedsError
+
+SERVE = [sys.executable, "-m", "mieds", "serve-labelstudio", "--port", "0", "--json", "--annotators"]
 
 
 @pytest.fixture
@@ -25,6 +33,12 @@ def test_commands_find_the_server_and_write_no_secret(own_server, cli, windows):
     assert "Dr Li" in said and own_server.url in said
     assert own_server.token.encode() not in written
     assert own_server.accounts["a"]["password"].encode() not in written
+
+
+def test_work_for_somebody_without_an_account_is_pointed_out(own_server, cli, windows):
+    windows(18)
+    said = cli("export-labelstudio", "--annotators", "a,wnag").stderr
+    assert "wnag cannot log in yet" in said and "\na cannot" not in f"\n{said}"
 
 
 def test_only_the_user_can_read_the_secrets(server):
@@ -54,6 +68,35 @@ def test_the_saved_token_goes_to_no_other_address(own_server, proxy, cli, monkey
     assert proxy.seen == []
 
 
+def test_two_starts_give_one_server_and_a_kill_leaves_no_blank_form(
+    server, run, windows, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("MIEDS_SERVER_DIR", str(tmp_path / "server"))
+    with ExitStack() as started:
+        # A second terminal, while the first is starting.
+        both = [
+            started.enter_context(subprocess.Popen([*SERVE, name], stdout=subprocess.PIPE)) for name in "ab"
+        ]
+        for process in both:
+            started.callback(process.kill)
+        assert len({json.loads(process.stdout.readline())["url"] for process in both}) == 1
+        studio = type(server)()
+        windows(9)
+        run("export-labelstudio", "--by", "dialogue", "--annotators", "a")
+        stored = studio.api("GET", f"tasks/{studio.tasks('a')[0]['id']}/")["predictions"][0]["model_version"]
+        deadline = time.monotonic() + 120
+        while studio.projects()["a"]["model_version"] == stored:
+            assert time.monotonic() < deadline, "the suggestions never started"
+            time.sleep(0.5)
+        [django] = [child for p in both if p.poll() is None for child in psutil.Process(p.pid).children()]
+    psutil.wait_procs([django], timeout=10)
+
+    with serve_labelstudio(port=0):
+        studio = type(server)()
+        assert [shown["model_version"] for shown in studio.next_task("a")["predictions"]] == [stored]
+        assert studio.api("GET", "webhooks/", project=studio.projects()["a"]["id"]) == []
+
+
 def test_a_busy_port_is_refused(cli):
     with socket.create_server(("127.0.0.1", 0)) as other:
         assert "--port" in cli("serve-labelstudio", "--port", other.getsockname()[1], fails=True).stderr
@@ -68,7 +111,7 @@ def test_an_install_that_failed_does_not_count(tmp_path, monkeypatch):
             raise MiedsError("no network")
 
     commands = []
-    monkeypatch.setattr("mieds.annotate.server.serving._run", pip_fails)
+    monkeypatch.setattr("mieds.annotate.server.installing._run", pip_fails)
     with pytest.raises(MiedsError):
         ensure_installed(tmp_path)
     for _ in range(2):
@@ -100,11 +143,19 @@ def test_tokens_that_work_and_tokens_that_do_not(studio, cli, run, windows):
     assert "wrong, expired or disabled" in refusal(personal)
 
 
-def test_status_takes_no_other_folders_campaign_for_its_own(studio, run, windows, monkeypatch):
+def test_a_folder_with_its_own_dialogues_takes_no_other_folder_s_campaign(
+    studio, cli, run, windows, monkeypatch
+):
     windows()
-    run("export-labelstudio", "--annotators", "a")
+    name = run("export-labelstudio", "--annotators", "a")["campaign"]
     Path("second").mkdir()
     monkeypatch.chdir("second")
+    assert run("status")["campaign"] == name  # the only one, and nothing here that it could be mixed with
     windows()
     standing = run("status")
     assert not standing["annotators"] and "export-labelstudio --by dialogue" in standing["next"]
+    for command in ["pull-labelstudio"], ["assist"], ["export-labelstudio", "--hand-over", "a"]:
+        assert f"--campaign with one of: {name}" in cli(*command, fails=True).stderr
+    assert [path.name for path in Path().glob("[!.]*")] == ["windows.parquet"]
+    run("pull-labelstudio", "--campaign", name)
+    assert run("pull-labelstudio")["campaign"] == run("status")["campaign"] == name

@@ -1,10 +1,13 @@
-"""From a person's name in a campaign to their account."""
+"""The names that mieds and the server's launcher, which run in different environments, must agree on."""
 
 import re
 from hashlib import blake2b
 
 DOMAIN = "mieds.local"
 ACCOUNTS_PATH = "/mieds/accounts"
+# The ML backend's title. Its description is the model version of the stored pre-labels that it displaced.
+ASSIST = "mieds assist"
+OWNER = "仅供 {} 使用"  # opens a project's description
 
 
 def email_of(name: str) -> str:
