@@ -99,3 +99,15 @@ def main(ctx: click.Context) -> None:
     from mieds.core.progress import messages_shown
 
     ctx.with_resource(messages_shown())
+    if "pyarrow" in sys.modules and "pandas" not in sys.modules:
+        # Arrow imports pandas, in a fifth of a second, only to ask whether a list is a Series. Told once that
+        # there is none, it stops asking, and still imports it to make a DataFrame.
+        sys.meta_path.insert(0, hidden := _NoPandas())
+        sys.modules["pyarrow"].array([])
+        sys.meta_path.remove(hidden)
+
+
+class _NoPandas:
+    def find_spec(self, name: str, *_: object) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)

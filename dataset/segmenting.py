@@ -112,9 +112,9 @@ def segment(
         if written:
             write = stack.enter_context(table_writer(written, Kind.WINDOWS, choices.ontology, made_by))
         register = Register(table)
-        named = register.named(_read(raw, run), run.tally)
-        parts = _one_ahead(utterances.windows(choices.size, choices.step) for utterances in named)
-        for windows in track(stack.enter_context(closing(parts)), "Segmenting batches"):
+        named = _one_ahead(register.named(_read(raw, run), run.tally))
+        for utterances in track(stack.enter_context(closing(named)), "Segmenting batches"):
+            windows = utterances.windows(choices.size, choices.step)
             run.tally.windows += len(windows)
             if not preview:
                 write(windows)

@@ -5,7 +5,7 @@ All of it is private, since files are named after patients. It lies beside the t
 
 import pickle
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import lru_cache
@@ -67,7 +67,7 @@ class Register:
         self._taken = set(strings(self._known["id"]))
         self._repeats = Counter[str]()
 
-    def named(self, batches: Iterable[Turns], tally: Tally) -> Iterator[Turns]:
+    def named(self, batches: Iterable[Turns], tally: Tally) -> Generator[Turns, None, None]:
         """The batches, with final ids in the place of those that the files gave."""
         if not self._table or not self._taken:
             yield from (self._name(turns, self._rows(turns), {}, tally) for turns in batches)

@@ -50,3 +50,15 @@ def test_help_loads_no_library_but_click():
 
 def test_commands_load_heavy_libraries_only_when_they_run():
     assert not loaded_by("\n".join(f"import mieds.{folder}.commands" for folder in FOLDERS.values())) & HEAVY
+
+
+def test_a_command_needs_no_pandas_and_leaves_dataframes_working(tmp_path):
+    (tmp_path / "raw.txt").write_text("患者：胸闷", "utf-8")
+    loaded_by(
+        f"import os\nos.chdir({str(tmp_path)!r})\n"
+        "from mieds.cli import main\nmain(['segment', 'raw.txt'], standalone_mode=False)\n"
+        "from mieds.schemas import read_table\ntable = read_table('windows.parquet')\n"
+        "assert 'pandas' not in sys.modules\n"
+        "import pandas\nassert read_table(pandas.DataFrame(table.rows.to_pydict())).windows == table.windows\n"
+        "assert read_table(table.to_pandas()).windows == table.windows"
+    )

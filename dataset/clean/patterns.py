@@ -1,7 +1,7 @@
 """Searching whole columns with RE2, in linear time, and the detectors of personal details built on it."""
 
 import re
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
@@ -28,19 +28,18 @@ def strings(texts: pa.Array | pa.ChunkedArray) -> list[Any]:
 
 def matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
     if len(texts) <= FEW_TEXTS:
-        return np.array([bool(_searcher(pattern)(text.encode())) for text in strings(texts)], bool)
+        return np.array([bool(_compiled(pattern).search(text.encode())) for text in strings(texts)], bool)
     return np.asarray(pc.match_substring_regex(texts, pattern), bool)
 
 
 @lru_cache(256)
-def _searcher(pattern: str) -> Callable[..., Any]:
-    """A search of UTF-8 by the same engine as Arrow's, but which keeps the automaton that it builds."""
+def _compiled(pattern: str) -> Any:
+    """For UTF-8, by the same engine as Arrow's, but which keeps the automaton that it builds."""
     import re2
 
     options = re2.Options()
     options.never_capture, options.max_mem = True, 64 << 20
-    search: Callable[..., Any] = re2.compile(pattern.encode(), options).search
-    return search
+    return re2.compile(pattern.encode(), options)
 
 
 class Haystack:
@@ -64,12 +63,12 @@ class Haystack:
         )
 
     def holding(self, hint: str) -> dict[int, bytes]:
-        """The texts in which a match starts, each with a line break after it, by position."""
-        pattern, lines, ends, found, start = f"(?m){hint}", self._lines, self._ends, {}, 0
-        while start < len(lines) and (match := _searcher(pattern)(lines, start)):
-            at = bisect_right(ends, match.start())
-            start = ends[at]
-            found[self._positions[at - 1]] = lines[ends[at - 1] : start]
+        """The texts that a match touches, each with a line break after it, by position."""
+        ends, found = self._ends, {}
+        for match in _compiled(f"(?m){hint}").finditer(self._lines) if self._lines else ():
+            start, end = match.span()
+            for at in range(bisect_right(ends, start), bisect_left(ends, end) + 1):
+                found[self._positions[at - 1]] = self._lines[ends[at - 1] : ends[at]]
         return found
 
 
@@ -90,11 +89,11 @@ class Detector:
     locate: Callable[[re.Match[str]], Span | None]
 
     @cached_property
-    def _compiled(self) -> re.Pattern[str]:
+    def _regex(self) -> re.Pattern[str]:
         return re.compile(self.pattern)
 
     def spans(self, text: str) -> Iterator[Span]:
-        return filter(None, map(self.locate, self._compiled.finditer(text)))
+        return filter(None, map(self.locate, self._regex.finditer(text)))
 
 
 def detector(kind: str, hint: str, pattern: str, check: Callable[[re.Match[str]], object] = bool) -> Detector:
