@@ -28,13 +28,15 @@ def is_json(start: str) -> bool:
     return bool(_OPENING.match(start))
 
 
-def parse_json(text: str) -> Any:
+def parse_json(text: str | bytes) -> Any:
     """Raises ValueError with the cause and the way out."""
     try:
         return orjson.loads(text)
     except orjson.JSONDecodeError:
         try:
-            return _LENIENT.decode(text)
+            return _LENIENT.decode(text if isinstance(text, str) else text.decode())
+        except UnicodeDecodeError as error:
+            raise ValueError("damaged, or in another encoding than the rest. Save it all as UTF-8") from error
         except json.JSONDecodeError as error:
             raise ValueError(_invalid(error)) from error
         except RecursionError as error:

@@ -7,7 +7,7 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, TextIO
+from typing import IO, Any, AnyStr, TextIO
 
 import orjson
 import yaml
@@ -148,36 +148,31 @@ def open_text(path: Path) -> Iterator[TextIO]:
 
 def read_blocks(path: Path) -> Iterator[tuple[int, str]]:
     """The file's text in runs of whole lines, each with the number of its first line."""
-    line = 1
-    with open_text(path) as text:
-        while block := text.read(BLOCK_CHARACTERS):
-            rest = text.readline(MAX_LINE_CHARACTERS)
-            breaks = block.count("\n")
-            if len(rest) == MAX_LINE_CHARACTERS:
-                raise MiedsError(
-                    f"{path}, line {line + breaks}: longer than {MAX_LINE_CHARACTERS:,} characters. "
-                    "Is it the right file?"
-                )
-            yield line, block + rest
-            line += breaks + 1
+    with open_text(path) as file:
+        yield from _blocks(file, "\n", 1, path)
 
 
 def read_utf8_blocks(path: Path) -> Iterator[tuple[int, bytes]]:
-    """The same as UTF-8, for a parser of bytes, which checks them. Plain UTF-8 is passed on undecoded."""
-    line = 1
-    if _encoding(path) == "utf_8":
+    """The same for a parser of UTF-8, which checks the bytes itself. A line may end in `\\r\\n`."""
+    if _encoding(path) == "utf_8" and b"\n" in read_start(path, _SAMPLE_BYTES):
         with open_bytes(path) as file:
-            while block := file.read(2 * BLOCK_CHARACTERS):
-                block += (rest := file.readline(MAX_LINE_CHARACTERS))
-                if len(rest) == MAX_LINE_CHARACTERS or b"\r" in block:
-                    break
-                yield line, block.removeprefix("\ufeff".encode())
-                line += block.count(b"\n")
-            else:
-                return
-    for first, text in read_blocks(path):
-        if unread := "".join(text.split("\n", max(0, line - first))[max(0, line - first) :]):
-            yield max(first, line), unread.encode()
+            yield from _blocks(file, b"\n", 3, path)
+    else:
+        yield from ((line, text.encode()) for line, text in read_blocks(path))
+
+
+def _blocks(file: IO[AnyStr], newline: AnyStr, width: int, path: Path) -> Iterator[tuple[int, AnyStr]]:
+    """A Chinese character is `width` of the file's units."""
+    line = 1
+    while block := file.read(width * BLOCK_CHARACTERS):
+        rest, breaks = file.readline(width * MAX_LINE_CHARACTERS), block.count(newline)
+        if len(rest) == width * MAX_LINE_CHARACTERS:
+            raise MiedsError(
+                f"{path}, line {line + breaks}: longer than {MAX_LINE_CHARACTERS:,} characters. "
+                "Is it the right file?"
+            )
+        yield line, block + rest
+        line += breaks + 1
 
 
 class _TextLoader(yaml.CBaseLoader):

@@ -59,6 +59,7 @@ def test_a_command_needs_no_pandas_and_leaves_dataframes_working(tmp_path):
         "from mieds.cli import main\nmain(['segment', 'raw.txt'], standalone_mode=False)\n"
         "from mieds.schemas import read_table\ntable = read_table('windows.parquet')\n"
         "assert 'pandas' not in sys.modules\n"
-        "import pandas\nassert read_table(pandas.DataFrame(table.rows.to_pydict())).windows == table.windows\n"
+        "import pandas\nframe = pandas.DataFrame(table.rows.to_pydict())\n"
+        "assert read_table(frame).windows == table.windows\n"
         "assert read_table(table.to_pandas()).windows == table.windows"
     )

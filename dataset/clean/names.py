@@ -3,16 +3,15 @@
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
-from importlib.util import find_spec
 from itertools import takewhile
 from pathlib import Path
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.csv
 
 from mieds.core.reading import parse_yaml
 from mieds.dataset.clean.patterns import Detector, Span, strings
+from mieds.text.clauses import jieba_dictionary
 from mieds.text.terms import fold
 
 _FILE = Path(__file__).with_suffix(".yaml")
@@ -41,6 +40,7 @@ _FOREIGN_END = re.compile(rf"{FOREIGN}+\Z")
 _COUNT = re.compile(r"[\d一二两三四五六七八九十几半每下上本]")
 _DRUG_ENDING = re.compile(".?(?:[霉菌]素|颗粒|胶囊|口服液|糖浆|滴剂|冲剂|软膏)|[片散丸酮唑]")
 _RUN = re.compile(f"[{HAN}]*")
+_HAN_WORDS = re.compile(f"[{HAN}]+")
 _LEAD_IN = re.compile(
     rf"(?:^|[^{HAN}\d]|[谢找是挂的问听给跟和请烦好叫位在让老小科了过啊吧呀院诊]|[昨今前明]天|[去今前]年|上回|值班|主治|主管|辛苦|预约|咨询|上次|之前)\Z"
 )
@@ -53,15 +53,8 @@ _MISTAGGED = """谢谢 高烧 高热 黄痰 白痰 白天 黄疸 白带 黄水 �
 
 @cache
 def _ordinary_words() -> frozenset[str]:
-    """The words in jieba's dictionary that are not names. Arrow reads it ten times as fast as jieba does."""
-    spec = find_spec("jieba")
-    assert spec and spec.origin
-    with Path(spec.origin).with_name("dict.txt").open("rb") as file:
-        words = pyarrow.csv.read_csv(
-            file,
-            pyarrow.csv.ReadOptions(column_names=["word", "count", "tag"]),
-            pyarrow.csv.ParseOptions(delimiter=" "),
-        )
+    """The words in jieba's dictionary that are not names."""
+    words = jieba_dictionary()
     is_name = pc.is_in(words["tag"], pa.array(["nr", "nrfg", "nrt"]))
     wanted = pc.and_(pc.invert(is_name), pc.greater(words["count"], 3))
     return frozenset([*strings(words["word"].filter(wanted)), *_MISTAGGED.split()])
@@ -69,7 +62,7 @@ def _ordinary_words() -> frozenset[str]:
 
 def simplified(text: str) -> str:
     """One character for one, so that positions hold in the text as typed."""
-    return _RUN.sub(lambda run: fold(run[0]), text)
+    return _HAN_WORDS.sub(lambda run: fold(run[0]), text)
 
 
 def _is_word(text: str) -> bool:

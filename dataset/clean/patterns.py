@@ -1,20 +1,21 @@
 """Searching whole columns with RE2, in linear time, and the detectors of personal details built on it."""
 
 import re
-from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import accumulate
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import re2
 from numpy.typing import NDArray
 
 # Arrow compiles a pattern anew at each call, which takes longer than searching this many texts.
-FEW_TEXTS = 100
+_FEW_TEXTS = 600
+_OPTIONS = re2.Options()
+_OPTIONS.never_capture, _OPTIONS.max_mem = True, 64 << 20
 
 
 def any_of(patterns: Iterable[str]) -> str:
@@ -27,49 +28,38 @@ def strings(texts: pa.Array | pa.ChunkedArray) -> list[Any]:
 
 
 def matching(texts: pa.Array, pattern: str) -> NDArray[np.bool_]:
-    if len(texts) <= FEW_TEXTS:
+    if len(texts) <= _FEW_TEXTS:
         return np.array([bool(_compiled(pattern).search(text.encode())) for text in strings(texts)], bool)
     return np.asarray(pc.match_substring_regex(texts, pattern), bool)
+
+
+def may_match(texts: pa.Array, hint: str) -> list[int]:
+    """The positions of the few texts that hold a large pattern, and now and then that of a neighbour.
+
+    The texts are searched end to end, which is four times as quick as `matching`.
+    """
+    if not len(texts):
+        return []
+    _, offsets, data = pc.binary_join_element_wise(texts, "", "\n").buffers()
+    starts = np.frombuffer(offsets, np.int32, len(texts) + 1)
+    spans = [match.span() for match in _compiled(f"(?m){hint}").finditer(data[: starts[-1]].to_pybytes())]
+    touched = np.searchsorted(starts, np.reshape(spans, (-1, 2)) - [0, 1], "right") - 1
+    return sorted({at for first, last in touched.tolist() for at in range(first, last + 1)})
+
+
+def which_match(hints: Iterable[str]) -> Callable[[str], list[int]]:
+    """A function that gives the numbers of the patterns that a text holds, in one pass over it."""
+    patterns = re2.Set.SearchSet(_OPTIONS)
+    for hint in hints:
+        patterns.Add(f"(?m){hint}")
+    patterns.Compile()
+    return lambda text: patterns.Match(text) or []
 
 
 @lru_cache(256)
 def _compiled(pattern: str) -> Any:
     """For UTF-8, by the same engine as Arrow's, but which keeps the automaton that it builds."""
-    import re2
-
-    options = re2.Options()
-    options.never_capture, options.max_mem = True, 64 << 20
-    return re2.compile(pattern.encode(), options)
-
-
-class Haystack:
-    """Texts laid end to end, to be searched for hints that few of them hold."""
-
-    def __init__(self, lines: bytes, ends: Sequence[int], positions: Sequence[int]) -> None:
-        self._lines, self._ends, self._positions = lines, ends, positions
-
-    @classmethod
-    def of(cls, texts: pa.Array) -> Self:
-        if not len(texts):
-            return cls.joining({})
-        _, offsets, data = pc.binary_join_element_wise(texts, "", "\n").buffers()
-        ends = memoryview(offsets).cast("B").cast("i")[: len(texts) + 1]
-        return cls(data[: ends[-1]].to_pybytes(), ends, range(len(texts)))
-
-    @classmethod
-    def joining(cls, lines: Mapping[int, bytes]) -> Self:
-        return cls(
-            b"".join(lines.values()), list(accumulate(map(len, lines.values()), initial=0)), list(lines)
-        )
-
-    def holding(self, hint: str) -> dict[int, bytes]:
-        """The texts that a match touches, each with a line break after it, by position."""
-        ends, found = self._ends, {}
-        for match in _compiled(f"(?m){hint}").finditer(self._lines) if self._lines else ():
-            start, end = match.span()
-            for at in range(bisect_right(ends, start), bisect_left(ends, end) + 1):
-                found[self._positions[at - 1]] = self._lines[ends[at - 1] : ends[at]]
-        return found
+    return re2.compile(pattern.encode(), _OPTIONS)
 
 
 Span = tuple[int, int]

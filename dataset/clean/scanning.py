@@ -3,7 +3,8 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
 from itertools import accumulate, islice
 from typing import NamedTuple
 
@@ -20,7 +21,7 @@ from mieds.dataset.clean.names import (
     spellings,
 )
 from mieds.dataset.clean.numbers import LONG_NUMBER, NUMBERS, PLATE, RECORD_CUE
-from mieds.dataset.clean.patterns import Haystack, any_of, strings
+from mieds.dataset.clean.patterns import any_of, may_match, strings, which_match
 from mieds.dataset.turns import Turns
 from mieds.text.terms import Matcher
 
@@ -40,14 +41,11 @@ PLACEHOLDERS = {
 # Where two overlap, the earlier one here names the kind.
 DETECTORS = [*INTERNET, *NUMBERS, *ACCOUNTS, LONG_NUMBER, PLATE, *ADDRESSES, *NAMES]
 
-_RANKS_BY_HINT = {d.hint: [r for r, e in enumerate(DETECTORS) if e.hint == d.hint] for d in DETECTORS}
+# A hint's number is its detector's rank, or one of these.
+_REQUEST, _TRADITIONAL = len(DETECTORS), len(DETECTORS) + 1
 
 _PLACEHOLDER = re.compile(any_of(map(re.escape, PLACEHOLDERS.values())))
 _HALF_WIDTH = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("\u3000\xa0—–", "  --")
-# Those outside GB2312, as `fold` has it, and one that it converts although it is inside.
-_TRADITIONAL = (
-    f"[後{''.join(c for c in map(chr, range(0x4E00, 0xA000)) if not c.encode('gb2312', 'ignore'))}]"
-)
 
 # A request marks its answer, each part of which is read as though it began with a cue.
 # For each cue: the kind of detail, and the words that ask for it.
@@ -76,10 +74,6 @@ _PART_START = re.compile(
 _STARTS_LIKE_NAME = re.compile(rf"{SURNAME}|{FOREIGN}{{3}}|(.)\1$|[小阿].$|.+·|[A-Z]")
 _LONGEST_ANSWER = 80
 _SHORTEST_NUMBER = 5  # that is taken for the same one wherever it stands
-_REQUEST = any_of(words for _, words in _REQUESTS.values())
-# These cues thin the texts out before any one hint is looked for.
-_RARE_CUE = any_of([*dict.fromkeys(d.hint for d in DETECTORS if d.kind != "name"), _REQUEST])
-_ANY_CUE = any_of([_RARE_CUE, NAME_CUE, _TRADITIONAL])
 _TAKEN = re.compile("[吃喝服拉][了点过]?$")
 _RUNS_ON = re.compile(r"(?<=\d)\d")
 
@@ -97,23 +91,32 @@ class Found(NamedTuple):
 def scan(turns: Turns, names: Mapping[int, Sequence[str]]) -> dict[int, tuple[str, list[Found]]]:
     """Each text that holds details, by position. `names` are known to be in a dialogue, by its number."""
     found: dict[int, list[Found]] = defaultdict(list)
-    # RE2 picks out the few texts on which a detector need run.
-    if lines := Haystack.of(turns.texts).holding(_ANY_CUE):
-        for position, line in Haystack.joining(lines).holding(_TRADITIONAL).items():
-            lines[position] = simplified(line.decode()).encode()
-        cued = Haystack.joining(lines)
-        rare = Haystack.joining(cued.holding(_RARE_CUE))
-        for hint, ranks in _RANKS_BY_HINT.items():
-            for position, line in (
-                (cued if DETECTORS[ranks[0]].kind == "name" else rare).holding(hint).items()
-            ):
-                if details := detect(line[:-1].decode(), ranks):
-                    found[position] += details
-        for position, line in rare.holding(_REQUEST).items():
-            for answer in _answers(turns, position) if (cues := _requested(line[:-1].decode())) else ():
+    # RE2 picks out the few texts on which a detector need run, and which detectors.
+    any_cue, hints_in = _hints()
+    cued = may_match(turns.texts, any_cue)
+    for position, text in zip(cued, strings(turns.texts.take(np.array(cued, np.int64))), strict=True):
+        if _TRADITIONAL in (hints := hints_in(text)):
+            hints = hints_in(text := simplified(text))
+        if (ranks := [hint for hint in hints if hint < len(DETECTORS)]) and (details := detect(text, ranks)):
+            found[position] += details
+        if _REQUEST in hints and (cues := _requested(text)):
+            for answer in _answers(turns, position):
                 if details := _in_answer(cues, turns.texts[answer].as_py()):
                     found[answer] += details
     return _spread(turns, found, names) if found or names else {}
+
+
+@cache
+def _hints() -> tuple[str, Callable[[str], list[int]]]:
+    """A pattern that every text with a hint holds, and a function that gives a text's hints by number."""
+    request = any_of(words for _, words in _REQUESTS.values())
+    # Those outside GB2312, as `fold` has it, and one that it converts although it is inside.
+    han = "".join(map(chr, range(0x4E00, 0xA000)))
+    traditional = f"[後{''.join(sorted({*han} - {*han.encode('gb2312', 'ignore').decode('gb2312')}))}]"
+    # The names' own hints together make a slow automaton.
+    others = dict.fromkeys(detector.hint for detector in DETECTORS if detector.kind != "name")
+    hints = [*(detector.hint for detector in DETECTORS), request, traditional]
+    return any_of([*others, NAME_CUE, request, traditional]), which_match(hints)
 
 
 class _Folding(dict[int, str]):

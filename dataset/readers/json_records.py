@@ -16,9 +16,6 @@ from mieds.dataset.readers.speakers import SYSTEM
 from mieds.dataset.readers.transcript import break_lines, has_speakers, split_transcript
 from mieds.schemas.dialogue import DOCTOR, PATIENT
 
-BROKEN = object()  # stands for a line that was set aside
-
-
 MAX_WRAPPERS = 4
 SPAN_KEYS = ("mentions", "ner", "BIO_label", "entities", "spans")  # under which a message keeps its labels
 
@@ -318,8 +315,6 @@ def _impersonal(keys: list[str]) -> list[str]:
 def read_records(values: Iterable[tuple[int, Any]], path: Path, run: Run) -> Iterator[Record]:
     shapes = JsonShapes(run)
     for line, value in values:
-        if value is BROKEN:
-            continue
         if isinstance(value, list) and value and isinstance(value[0], dict) and _is_window(value[0]):
             raise MiedsError(f"{path}: holds windows in the MIE format. Read it with `mieds import-mie`.")
         for name, dialogue in shapes.dialogues(value):

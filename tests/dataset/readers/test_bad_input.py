@@ -116,7 +116,7 @@ def test_errors_and_the_skipped_file_keep_details_private(broken, cli, save, tmp
 
 
 def test_a_damaged_byte_far_into_a_file_is_placed(save, read):
-    with pytest.raises(MiedsError, match="another encoding in line 5001"):
+    with pytest.raises(MiedsError, match="line 5001: damaged, or in another encoding"):
         read(save(GOOD.encode() * 5000 + GOOD.encode("gbk")))
 
 
