@@ -50,7 +50,7 @@ from mieds.schemas.parquet import (
     table_parts,
     table_writer,
 )
-from mieds.schemas.table import Kind, Table, check_shape
+from mieds.schemas.table import SCHEMAS, Kind, Table, check_shape
 
 if TYPE_CHECKING:
     from pandas import DataFrame
@@ -110,7 +110,8 @@ def segment(
         kept: list[pa.Table] = []
         write: Callable[[pa.Table], None] = kept.append
         if written:
-            write = stack.enter_context(table_writer(written, Kind.WINDOWS, choices.ontology, made_by))
+            writer = table_writer(written, Kind.WINDOWS, choices.ontology, made_by, sharing=True)
+            write = stack.enter_context(writer)
         register = Register(table)
         named = _one_ahead(register.named(_read(raw, run), run.tally))
         for utterances in track(stack.enter_context(closing(named)), "Segmenting batches"):
@@ -129,8 +130,12 @@ def segment(
         [change for changes in run.examples.changes.values() for change in changes],
         sources_file,
         choices.remembered,
-        _made=Table(Kind.WINDOWS, pa.concat_tables(kept), choices.ontology, made_by) if kept else written,
+        _made=_windows(pa.concat_tables(kept), choices.ontology, made_by) if kept else written,
     )
+
+
+def _windows(sharing: pa.Table, ontology: Ontology, options: Mapping[str, Any]) -> Table:
+    return Table(Kind.WINDOWS, sharing.cast(SCHEMAS[Kind.WINDOWS]), ontology, options)
 
 
 @contextmanager
@@ -178,7 +183,7 @@ def stream_windows(
             rows = pa.table({name.removeprefix(CARRIED): columns[name] for name in columns}).to_pylist()
             spoken = zip(utterances.ids, rows, utterances.counts(), strict=True)
             described["carried"] = {name: row for name, row, count in spoken if count}
-        yield Table(Kind.WINDOWS, utterances.windows(size, step), ontology, described)
+        yield _windows(utterances.windows(size, step), ontology, described)
 
 
 def read_dialogues(
@@ -243,7 +248,7 @@ def prepare_dialogues(
 
     run = Run(options, on_broken=fail)
     shapes = JsonShapes(run)
-    prepared = _utterances(_messages(batch_records(parsed(), path), run), run)
+    prepared = _masked(_utterances(batch_records(parsed(), path), run), run)
     return [dialogue for turns in Register().named(prepared, run.tally) for dialogue in turns.dialogues()]
 
 
@@ -263,7 +268,7 @@ def _read(raw: Any, run: Run) -> Iterator[Turns]:
         batches = read_values(lambda _: enumerate(rows, 1), _IN_MEMORY, run)
     else:
         batches = read_files(paths, run)
-    yield from filter(len, _utterances(_one_ahead(_messages(batches, run)), run))
+    yield from filter(len, _masked(_one_ahead(_utterances(batches, run)), run))
     if not run.tally.dialogues:
         cause = "no message with text was found. Check that these are the right files"
         if run.tally.skipped:
@@ -282,28 +287,24 @@ def _one_ahead(items: Generator[T, None, None]) -> Generator[T, None, None]:
             yield item
 
 
-def _messages(batches: Iterable[Batch], run: Run) -> Generator[tuple[Turns, list[int]], None, None]:
-    """Each batch's cleaned messages, and the positions of its broken dialogues."""
+def _utterances(batches: Iterable[Batch], run: Run) -> Generator[Turns, None, None]:
     rules = load_rules(run.options.rules) if run.options.clean else None
     for batch in merge_small(batches):
-        messages, broken = check_batch(batch, run)
-        yield clean_messages(messages, rules, run) if rules else messages, broken
-
-
-def _utterances(messages: Iterable[tuple[Turns, list[int]]], run: Run) -> Iterator[Turns]:
-    for turns, broken in messages:
+        turns, broken = check_batch(batch, run)
+        turns = clean_messages(turns, rules, run) if rules else turns
         spoken = np.bincount(turns.dialogue, pc.binary_length(turns.texts), len(turns.ids)) > 0
-        turns = turns.where(spoken[turns.dialogue])
-        if run.options.join:
-            turns = _joined(turns, run)
-        # After joining, a cue and its detail meet even when they were sent as two messages.
-        if run.options.mask:
-            turns = mask_turns(turns, run)
         for position in sorted({*np.flatnonzero(~spoken).tolist()} - {*broken}):
             run.leave_out("dialogues with no text", turns.ids[position])
+        turns = turns.where(spoken[turns.dialogue])
+        turns = _joined(turns, run) if run.options.join else turns
         run.tally.dialogues += int(spoken.sum())
         run.tally.utterances += len(turns)
         yield turns
+
+
+def _masked(utterances: Iterable[Turns], run: Run) -> Iterator[Turns]:
+    """After joining, a cue and its detail meet even when they were sent as two messages."""
+    return (mask_turns(turns, run) if run.options.mask else turns for turns in utterances)
 
 
 def _joined(messages: Turns, run: Run) -> Turns:

@@ -23,6 +23,7 @@ from mieds.schemas.table import (
     METADATA_KEY,
     PART_WINDOWS,
     SCHEMAS,
+    SHARING,
     SPEAKERS,
     WINDOW_COLUMNS,
     Kind,
@@ -174,20 +175,23 @@ def write_table(table: Source, path: str | Path) -> None:
 
 @contextmanager
 def table_writer(
-    path: str | Path, kind: Kind, ontology: Ontology, options: Mapping[str, Any]
+    path: str | Path, kind: Kind, ontology: Ontology, options: Mapping[str, Any], sharing: bool = False
 ) -> Iterator[Callable[[pa.Table], None]]:
-    """Yield a function that appends rows. The file appears, whole, when the block ends."""
-    path = Path(path)
-    check_overwrite(path, kind)
+    """Yield a function that appends rows. The file appears, whole, when the block ends.
+
+    Rows that are `SHARING` read back as any others do, since Arrow's own schema is not stored.
+    """
+    check_overwrite(Path(path), kind)
+    # Every row group would repeat all the shared texts, so such rows are not cut into several.
+    schema, group_rows = (SHARING, None) if sharing else (SCHEMAS[kind], BATCH_ROWS)
     header = Table(kind, SCHEMAS[kind].empty_table(), ontology, options).header()
-    schema = SCHEMAS[kind].with_metadata({METADATA_KEY: header})
+    tuning = {"compression": "zstd", "write_statistics": _KEYS, "write_batch_size": 16384}
     with (
-        atomic_open(path) as file,
-        pq.ParquetWriter(
-            file, schema, compression="zstd", write_statistics=_KEYS, write_batch_size=16384
-        ) as writer,
+        atomic_open(Path(path)) as file,
+        pq.ParquetWriter(file, schema, store_schema=False, **tuning) as writer,
     ):
-        yield lambda rows: writer.write_table(rows.cast(schema), BATCH_ROWS)
+        writer.add_key_value_metadata({METADATA_KEY: header})
+        yield lambda rows: writer.write_table(rows.cast(schema), group_rows)
 
 
 def check_overwrite(path: Path, kind: Kind, made_by: str | None = None) -> None:

@@ -110,6 +110,9 @@ SCHEMAS = {
         ]
     ),
 }
+# Windows whose speakers and utterances point to one copy of each text. They are far quicker to cut and write.
+_POINTERS = pa.list_(pa.dictionary(pa.int32(), pa.string()))
+SHARING = pa.schema(dict(WINDOW_COLUMNS) | {"speakers": _POINTERS, "utterances": _POINTERS})
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +166,7 @@ class Table:
             size,
             step,
         )
-        table = cls(Kind.WINDOWS, rows, ontology, options or {})
+        table = cls(Kind.WINDOWS, rows.cast(SCHEMAS[Kind.WINDOWS]), ontology, options or {})
         known = {d.id: sorted(d.mentions, key=lambda m: m[:6]) for d in dialogues if d.mentions is not None}
         if not known:
             return table
@@ -305,7 +308,10 @@ def cut_windows(
     size: int,
     step: int,
 ) -> pa.Table:
-    """Windows of dialogues with `counts` utterances. One ends at every `step`th, and at a dialogue's last."""
+    """Windows of dialogues with `counts` utterances. One ends at every `step`th, and at a dialogue's last.
+
+    They are `SHARING`, and `cast` gives them the usual schema.
+    """
     check_shape(size, step)
     dialogue = np.repeat(np.arange(len(counts)), counts)
     place = np.arange(len(texts)) - (np.cumsum(counts) - counts)[dialogue]
@@ -314,17 +320,20 @@ def cut_windows(
     # The padding stands after the last utterance.
     shown = np.where(back <= place[ends, None], ends[:, None] - back, len(texts)).ravel()
     speakers = np.append(by_doctor.astype(np.int8), np.int8(2))[shown]
+    said = pa.concat_arrays([texts, pa.array([PADDING])]).dictionary_encode()
     offsets = np.arange(0, len(shown) + 1, size, dtype=np.int32)
     columns = [
         pa.array(ids, pa.string()).take(dialogue[ends]),
         (place[ends] // step).astype(np.int32),
-        pa.ListArray.from_arrays(offsets, pa.array([PATIENT, DOCTOR, PADDING]).take(speakers)),
-        pa.ListArray.from_arrays(offsets, pa.concat_arrays([texts, pa.array([PADDING])]).take(shown)),
+        pa.ListArray.from_arrays(
+            offsets, pa.array([PATIENT, DOCTOR, PADDING]).dictionary_encode().take(speakers)
+        ),
+        pa.ListArray.from_arrays(offsets, said.take(shown)),
         pa.nulls(len(ends), pa.list_(LABEL)),
         place[ends].astype(np.int32),
         pa.nulls(len(ends), pa.list_(MENTION)),
     ]
-    return pa.table(columns, schema=SCHEMAS[Kind.WINDOWS])
+    return pa.table(columns, schema=SHARING)
 
 
 def struct_lists(rows: Sequence[Sequence[Any] | None], struct: pa.StructType) -> pa.Array:
