@@ -8,6 +8,7 @@ import click
 from mieds.core.console import (
     ANY_PATH,
     EXISTING_PATH,
+    counted,
     finish,
     json_option,
     language_option,
@@ -123,7 +124,7 @@ def write_notes_command(
     if drafting.statements_without_evidence:
         say(f"Statements that point to no evidence: {drafting.statements_without_evidence:,}.")
     finish(
-        f"{output}: {drafting.notes:,} draft{'s' * (drafting.notes != 1)} for a clinician to check",
+        f"{output}: {counted(drafting.notes, 'draft')} for a clinician to check",
         f"open {output} in a browser" if is_page(output) else f"mieds evaluate-notes {output} REFERENCES",
     )
 
@@ -173,10 +174,7 @@ def evaluate_notes_command(
         click.echo(result.signature)
     for caveat in result.caveats():
         say(caveat)
-    finish(
-        None,
-        f"read the drafts: mieds write-notes MODEL {references} -o notes.html",
-    )
+    finish(None, f"read the drafts: mieds write-notes MODEL {references} -o notes.html")
 
 
 def _with_interval(value: float | None, ci: tuple[float, float] | None) -> str:
@@ -220,7 +218,7 @@ def transcribe_command(
             say(f"{transcript.path}: the speakers are unknown. Replace each ? with 医生 or 患者.")
     count = len(result.transcripts)
     finish(
-        f"{count:,} transcript{'s' * (count != 1)} in {output}" if count else None,
+        f"{counted(count, 'transcript')} in {output}" if count else None,
         f"correct the text, then mieds segment {output}, or mieds write-notes lexicon {output}"
         if count or result.kept
         else None,

@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from mieds.core.errors import MiedsError
+from mieds.core.json_values import is_json, read_document
 from mieds.core.reading import open_text
 from mieds.core.tables import is_binary_table, plain_name, read_rows
 from mieds.dataset.clean.mask import mask_texts
 from mieds.dataset.identity import identities
-from mieds.dataset.readers.json_files import is_json
-from mieds.dataset.readers.json_records import JsonShapes, read_document
+from mieds.dataset.readers.json_records import JsonShapes
 from mieds.dataset.readers.records import DEFAULTS, FIELD_NAMES, Run
 from mieds.dataset.segmenting import prepare_dialogues
 from mieds.notes.drafts import DRAFT_NOTICE, Example, Note

@@ -1,20 +1,21 @@
 """Drafting notes for dialogues, with a trained writer or from an extractor's findings, as lines or a page."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import chain, islice
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
 from mieds.baseline.model import MANIFEST as EXTRACTOR_MANIFEST
 from mieds.baseline.model import Model, ModelSource, predict_table
-from mieds.baseline.prediction import Input, is_raw, open_inputs, table_parts
+from mieds.baseline.prediction import Input, open_inputs
 from mieds.core.errors import MiedsError
 from mieds.core.pages import check_page, is_page
 from mieds.core.progress import track
-from mieds.core.writing import check_own_lines, to_frame, write_json_lines
+from mieds.core.writing import check_own_lines, check_suffix, to_frame, write_json_lines
 from mieds.dataset.identity import identities
-from mieds.dataset.segmenting import read_dialogues
+from mieds.dataset.segmenting import stream_dialogues
 from mieds.notes.drafts import DRAFT_NOTICE, TRAIN, Draft, Example, Span, Statement, in_chinese
 from mieds.notes.page import TEMPLATE, write_notes_page
 from mieds.notes.training import NoteModel, NoteTraining, open_writer
@@ -82,32 +83,31 @@ class Drafting:
         return to_frame({"id": draft.dialogue.id, **draft.note} for draft in self._drafts)
 
 
-def stream_dialogues(source: Any) -> Iterator[Dialogue]:
-    """The dialogues of a windows table, or of raw consultations, cleaned and masked as `segment` does."""
+def _dialogues(source: Any, folder: Path | None) -> Iterator[Dialogue]:
     if isinstance(source, list | tuple) and source and isinstance(source[0], Dialogue | Example):
         return (each.dialogue if isinstance(each, Example) else each for each in source)
-    if is_raw(source):
-        return read_dialogues(source)
-    return chain.from_iterable(table.dialogues() for table in table_parts(source)[1])
+    return stream_dialogues(source, folder)
 
 
-def draft_notes(
-    model: ModelSource | NoteModel | NoteTraining, source: Input, ontology: str | Path | None = None
+def _drafts_of(
+    model: ModelSource | NoteModel | NoteTraining,
+    source: Input,
+    ontology: str | Path | None,
+    folder: Path | None,
 ) -> tuple[str, Iterator[Draft]]:
-    """The writer's name, and a draft for each dialogue in turn. Nothing is saved."""
-    if isinstance(model, str | Path) and str(model) in ("lexicon", "record") and not Path(model).exists():
-        model = "lexicon"
-    if isinstance(model, NoteModel | NoteTraining) or (
-        isinstance(model, str | Path)
-        and model != "lexicon"
-        and not (Path(model) / EXTRACTOR_MANIFEST).is_file()
-    ):
-        trained = open_writer(model)
-        if ontology:
-            raise MiedsError(f"{trained.name}: a note writer uses no ontology. Leave out --ontology.")
-        return trained.name, trained_drafts(trained, stream_dialogues(source), name_of(source))
-    extractor, _, tables = open_inputs(model, source, ontology)
-    return "record", record_drafts(extractor, tables)
+    """The writer's name, and a draft for each dialogue in turn. `folder` remembers how raw files are read."""
+    if isinstance(model, str | Path):
+        if str(model) in ("lexicon", "record") and not Path(model).exists():
+            model = "lexicon"
+        elif not (Path(model) / EXTRACTOR_MANIFEST).is_file():
+            model = open_writer(model)
+    if not isinstance(model, NoteModel | NoteTraining):
+        extractor, _, tables = open_inputs(model, source, ontology)
+        return "record", record_drafts(extractor, tables)
+    trained = open_writer(model)
+    if ontology:
+        raise MiedsError(f"{trained.name}: a note writer uses no ontology. Leave out --ontology.")
+    return trained.name, trained_drafts(trained, _dialogues(source, folder), name_of(source))
 
 
 def trained_drafts(model: NoteModel, dialogues: Iterator[Dialogue], place: str) -> Iterator[Draft]:
@@ -137,32 +137,31 @@ def write_notes(
     output = destination(output, source)
     if output and is_page(output):
         check_page(output, TEMPLATE)
-    elif output and output.suffix.lower() in (".csv", ".xlsx", ".xls", ".parquet", ".docx", ".pdf"):
-        raise MiedsError(
-            f"{output}: notes are written as JSON Lines or as a page. End it in .jsonl or .html."
-        )
     elif output:
+        check_suffix(output, "notes are JSON Lines or a page", ".jsonl", ".json", ".html", ".htm")
         check_own_lines(output, DRAFT_NOTICE.encode(), "drafts")
-    name, drafts = draft_notes(model, source, ontology)
-    counts = [0, 0, 0, 0]
-
-    def counted(found: Iterable[Draft]) -> Iterator[Draft]:
-        for draft in track(found, "Drafting"):
-            statements = [statement for section in draft.sections.values() for statement in section]
-            for at, more in enumerate(
-                (1, not statements, len(statements), sum(not s.evidence for s in statements))
-            ):
-                counts[at] += more
-            yield draft
-
+    name, drafts = _drafts_of(model, source, ontology, output.parent if output else None)
+    tally, kept = Counter[str](), list[Draft]()
+    drafts = _tallied(drafts, tally)
     if output is None:
-        kept = list(counted(drafts))
-        return Drafting(name, counts[0], counts[1], counts[2], counts[3], kept)
-    if is_page(output):
-        write_notes_page(output, name, counted(drafts))
+        kept = list(drafts)
+    elif is_page(output):
+        write_notes_page(output, name, drafts)
     else:
-        write_json_lines(output, (_line(draft, name) for draft in counted(drafts)))
-    return Drafting(name, counts[0], counts[1], counts[2], counts[3])
+        write_json_lines(output, (_line(draft, name) for draft in drafts))
+    return Drafting(
+        name, tally["notes"], tally["empty"], tally["statements"], tally["without evidence"], kept
+    )
+
+
+def _tallied(drafts: Iterable[Draft], tally: Counter[str]) -> Iterator[Draft]:
+    for draft in track(drafts, "Drafting"):
+        statements = [statement for section in draft.sections.values() for statement in section]
+        tally["notes"] += 1
+        tally["empty"] += not statements
+        tally["statements"] += len(statements)
+        tally["without evidence"] += sum(not statement.evidence for statement in statements)
+        yield draft
 
 
 def _line(draft: Draft, writer: str) -> dict[str, object]:

@@ -22,7 +22,8 @@ _VERBS = {
     Route.INHALED: r"雾化|吸入|\binhal\w*|\bnebuli[sz]\w*",
     Route.LOCAL: r"外[用敷涂]|[涂抹擦敷]|(?<![热烧脐咳泻])贴|(?<!点)滴(?![剂眼鼻耳])"
     r"|(?<!打)喷(?![嚏雾剂])|(?<![鼻开堵])塞(?!米)|\btopical(?:ly)?\b",
-    Route.UNSAID: r"(?<![作费没管不备常])用(?![处量法])|\b(?:tak(?:e|es|ing)|took|us(?:e|es|ing))\b",
+    Route.UNSAID: r"(?<![作费没管不备常])用(?![处量法])|照(?=[了过])"
+    r"|\b(?:tak(?:e|es|ing)|took|us(?:e|es|ing))\b",
 }
 _VERB = re.compile("|".join(f"(?P<{route}>{verbs})" for route, verbs in _VERBS.items()))
 # What may stand between a verb and a drug's name: particles, the rest of the name, and other drugs.
@@ -30,14 +31,14 @@ _LEADS_TO_NAME = re.compile(
     r"[^有买开配备带拿后还但就又也再说给让要想能没不好可先建议]*(?:(?:还有|加上?|配合?着?)[^买开备]{0,9})?"
 )
 _FARTHEST = 40
-_FORM = r"(?:颗粒|混悬[液滴]剂?|口服溶?液|糖浆|胶囊|冲剂|合剂|滴剂|[片散丸粉])"
-_TO_VERB = re.compile(rf"{_FORM}?(?:[也都还就是再先在]|已经|一直|继续|可以|需要)*| ")
+ORAL_FORM = re.compile("(?:颗粒|干?混悬(?:滴?[液剂])|口服溶?液|糖浆|胶囊|冲剂|合剂|滴剂|[片散丸粉])")
+_TO_VERB = re.compile(rf"{ORAL_FORM.pattern}?(?:[也都还就是再先在]|已经|一直|继续|可以|需要)*| ")
 _AFTER_VERB = re.compile(
     r"(?:用|液|治疗|[了过着的上点])*(?:[\d一两二三四五六七八九十半几].{0,5}|看看|试试)?[啊呀吧哦]?"
 )
 # These are not swallowed, whatever verb leads their list.
 OTHER_FORM = re.compile(
-    r"[眼软乳药]膏|凝胶|栓剂?|滴[眼鼻耳][液剂]|眼药水|喷雾?剂|气雾剂|洗[剂液]|注射液|雾化[液剂]?|贴"
+    r"[眼软乳药]膏|凝胶|栓剂?|滴[眼鼻耳][液剂]|眼药水|喷雾?剂|气雾剂|洗[剂液]|注射液|雾化[液剂]?|贴(?![的了着])"
 )
 _LONGEST_ENTRY = 14
 _MOST_ENTRIES = 5

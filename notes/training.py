@@ -1,6 +1,5 @@
 """Training a note writer, and its folder on disk."""
 
-import hashlib
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
@@ -14,7 +13,7 @@ from mieds.baseline.model_folder import FolderFormat, checkpoint_folder
 from mieds.core.errors import MiedsError, require_extra
 from mieds.core.progress import log
 from mieds.core.reading import read_json
-from mieds.core.writing import to_json
+from mieds.core.writing import json_digest, to_json
 from mieds.dataset.identity import identities
 from mieds.notes.corpus import read_examples
 from mieds.notes.drafts import (
@@ -33,7 +32,7 @@ from mieds.schemas.parquet import Usual, destination
 
 NOTE_MODEL = FolderFormat(
     "mieds note writer",
-    2,
+    3,
     "note-model.json",
     "`mieds train-notes` makes one; an extractor's folder or `lexicon` will also do.",
 )
@@ -139,7 +138,7 @@ def train_notes(
     if len(unseen) < len(job.dev):
         log.info(f"Left out {len(job.dev) - len(unseen):,} dev dialogues that are also in the training set.")
     job, started = replace(job, dev=unseen), time.perf_counter()
-    digest = hashlib.sha256(to_json([__version__, [model, job]])).hexdigest()[:12]
+    digest = json_digest([__version__, [model, job]])[:12]
     with checkpoint_folder(output, digest) if output else nullcontext() as checkpoint:
         writer = module.train(replace(job, checkpoint=checkpoint))
         seconds, sections = time.perf_counter() - started, section_names(job.train)

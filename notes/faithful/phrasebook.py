@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from enum import Enum, IntEnum, auto
 from functools import cache, cached_property, lru_cache
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from mieds.notes.drafts import Example, section_names
+from mieds.notes.rouge import units_of
 from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue
 from mieds.schemas.ontology_file import general
 from mieds.text import quantities
@@ -22,11 +23,12 @@ from mieds.text.terms import DOSAGE_FORM, TermFinder, fold, listed_terms, lower,
 DURATION, ONSET = "{duration}", "{onset}"
 DENIED, SUSPECTED = "{denied}", "{suspected}"
 UNEXPLAINED = "待查"
+BROADER = {"高热": "发热", "低热": "发热", "干咳": "咳嗽"}
 
 # A frame is made only of words that add no fact. That keeps "for no clear reason" and "otherwise well" out,
 # however often the training notes say them.
 _OPENING = (
-    r"患儿|小儿|患者|出现|伴有|伴|于|服用|口服|给予|予|注意|建议|完善|检查|化验|查"
+    r"患儿|小儿|新生儿|患者|出现|伴有|伴|于|服用|口服|给予|予|注意|建议|完善|检查|化验|查"
     r"|(?:the|this|patient|has|have|is|a|an|reports|presents|with|complains|of|significant|positive|for) "
 )
 _CLOSING = rf"{UNEXPLAINED}|症状|情况|检查|治疗"
@@ -48,6 +50,7 @@ _LONGEST_CLAUSE = 200
 _FRAMES_PER_PLACE = 16
 _LONG_WORD = re.compile("[a-z]{5,}")
 _LEAST_SWAPS = 3
+_LEAST_RATE = 0.02
 _ENOUGH_TO_COMPARE = 1200  # dialogues, to tell whose words a section reports and in which terms
 _SIDES = PATIENT, DOCTOR
 _Find = Callable[[str], list[tuple[int, int, str]]]
@@ -83,6 +86,7 @@ _HEADINGS = {
     Purpose.HISTORY: re.compile("主诉|现病史"),
 }
 _KINDS = {"症状": Kind.SYMPTOM, "疾病": Kind.DISEASE, "证候": Kind.DISEASE, "检查": Kind.TEST}
+_RENAMED_KINDS = Kind.SYMPTOM, Kind.DISEASE, Kind.TEST  # a drug's brand says more than its listed name
 _KINDS |= dict.fromkeys(("药物", "手术"), Kind.TREATMENT)
 
 
@@ -124,11 +128,15 @@ class Usage(NamedTuple):
     company: Mapping[str, int] = {}  # how often it has each joint, or is denied or suspected
 
 
+UNUSED = Usage()
+
+
 @dataclass(frozen=True)
 class SectionStyle:
     frames: Sequence[Frame]
     usage: Mapping[str, Usage]
     most_statements: int
+    rates: Mapping[str, float]  # for the characters or English words of frames: the share of notes with each
     speakers: Sequence[str] = (PATIENT, DOCTOR)  # whose words the section reports
 
 
@@ -158,6 +166,12 @@ class Phrasebook:
             return Kind.OTHER if ending == Kind.DISEASE and scan(fold(term)).flags else ending
 
         return {term: listed.get(term) or learned(term) for term in self.terms}
+
+    def covers(self, term: str) -> frozenset[str]:
+        """The concepts that a term speaks of: 反复高烧 needs no 发热 beside it."""
+        listed = listed_terms()
+        inside = {listed[t] for _, _, t in outermost(m for m in self.finder.find_all(term) if m[2] in listed)}
+        return frozenset({listed.get(term, term), *(BROADER.get(concept, concept) for concept in inside)})
 
     @cached_property
     def purposes(self) -> dict[str, Purpose]:
@@ -191,10 +205,20 @@ class Phrasebook:
         def style(fields: dict[str, Any]) -> SectionStyle:
             frames = [Frame(**frame) for frame in fields["frames"]]
             usage = {term: Usage(**used) for term, used in fields["usage"].items()}
-            return SectionStyle(frames, usage, fields["most_statements"], fields["speakers"])
+            rates = fields.get("rates") or _rates((frame.pattern, frame.share) for frame in frames)
+            return SectionStyle(frames, usage, fields["most_statements"], rates, fields["speakers"])
 
         styles = {name: style(fields) for name, fields in data["styles"].items()}
         return cls(data["terms"], styles, data.get("renamed", {}))
+
+
+def _rates(texts: Iterable[tuple[str, float]]) -> dict[str, float]:
+    """From texts with their weights. Writers of formats 1 and 2 have only their frames to go by."""
+    rates: defaultdict[str, float] = defaultdict(float)
+    for text, weight in texts:
+        for unit in dict.fromkeys(units_of(text)):
+            rates[unit] += weight
+    return {unit: round(rate, 3) for unit, rate in rates.items() if rate >= _LEAST_RATE}
 
 
 def _taken(usage: Usage) -> int:
@@ -273,7 +297,8 @@ def _learn_style(texts: Sequence[_Text], find: _Find, everywhere: Counter[str]) 
         for term, total in everywhere.items()
         if times[term] or total >= 3
     }
-    return SectionStyle(kept, usage, int(np.percentile(lengths, 90, method="higher")))
+    most = int(np.percentile(lengths, 90, method="higher"))
+    return SectionStyle(kept, usage, most, _rates((text.text, 1 / len(texts)) for text in texts))
 
 
 @cache
@@ -347,12 +372,12 @@ def _speakers(stated: _Stated, heard: _Heard) -> dict[str, list[str]]:
 
 
 def _renamed(stated: _Stated, heard: _Heard) -> dict[str, str]:
-    """A symptom goes by its listed name if notes often write that where the patient said another word."""
+    """A term goes by its listed name if notes often write that where the dialogue has only another word."""
     concepts, kinds, said, swapped = listed_terms(), _listed_kinds(), Counter[str](), Counter[str]()
-    for written, (patient, _) in zip(stated, heard, strict=True):
+    for written, (patient, doctor) in zip(stated, heard, strict=True):
         terms = {term for _, term in written}
-        for term in patient:
-            if kinds.get(term) is Kind.SYMPTOM and concepts[term] not in patient:
+        for term in patient | doctor:
+            if kinds.get(term) in _RENAMED_KINDS and concepts[term] not in patient | doctor:
                 said[term] += 1
                 swapped[term] += (concepts[term] in terms) - (term in terms)
     return {t: concepts[t] for t in sorted(said) if swapped[t] >= max(_LEAST_SWAPS, 0.1 * said[t])}

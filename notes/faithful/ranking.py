@@ -1,142 +1,180 @@
-"""What the trees know of each wording, and how much of it people's notes repeat.
+"""What the trees know of a fact in a section, and how much of it people's notes repeat there.
 
 Work on single facts is done once, in `list_options`. What depends on their relevance is done on whole arrays.
 """
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache
-from itertools import chain, pairwise, repeat
-from typing import Any, NamedTuple
+from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 from rapidfuzz.distance import LCSseq
 
 from mieds.core.trees import Trees
-from mieds.notes.drafts import Note, in_chinese
-from mieds.notes.faithful.claims import Role
+from mieds.notes.drafts import Note
+from mieds.notes.faithful.claims import Role, Stance
 from mieds.notes.faithful.facts import Case, Fact
-from mieds.notes.faithful.phrasebook import Phrasebook
+from mieds.notes.faithful.phrasebook import UNUSED, Phrasebook
 from mieds.notes.faithful.relevance import Floats, Rows, fact_rows
-from mieds.notes.faithful.wording import Ways, Wording
+from mieds.notes.faithful.wording import Ways, claim_of
 from mieds.notes.rouge import units, units_of
 from mieds.schemas.dialogue import DOCTOR, PATIENT
 from mieds.text.terms import listed_terms
 
 Indices = NDArray[np.int32]
 
-# The trees see this many more of the most relevant terms than a section has room for, and as many quotes.
-_SPARE = 3
-_LEAST_RELEVANCE = 0.005
-_SIDES = PATIENT, DOCTOR
-_MENTIONS, _LENGTH = 3, 2  # columns of a fact's features
+
+class _Features(NamedTuple):
+    """Of a fact. Stored writers know these by their places."""
+
+    length: int
+    mentions: int
+    by_doctor: bool
+    stance: int
+    role: int
+    kind: int
+    concepts: int
+    listed: bool
+    nested: bool
+    answered: bool
+    retracted: bool
+    times: int
+    has_digit: bool
+    conditional: bool
+    directive_start: int
+    # Where it stands
+    turn: int
+    start: int
+    last_turn: float
+    first_turn_of_concept: int
+    clause_length: int
+    utterance_length: int
+    complaints_before: int
+    advice_before: int
+    # How much is made of it
+    patient_mentions: int
+    doctor_mentions: int
+    unclear_mentions: int
+    share_of_most_mentioned: float
+    judged: bool
+    patient_echo: float
+    doctor_echo: float
+    # What it competes with
+    turns: int
+    facts: int
+    complaints: int
+    verdicts: int
+    advice: int
 
 
 @dataclass(frozen=True)
 class Options:
-    """The facts of some dialogues, the places where each can go, and its wordings there."""
+    """The facts of some dialogues, and the places where each can go."""
 
     words: Rows  # per fact, for the linear model
     facts: Floats  # per fact: features
     dialogue: Indices  # per fact
     links: Indices  # pairs of a quote and a term in it
     places: Indices  # pairs of a fact and a section
-    place: Indices  # per wording
-    shapes: Floats  # per wording: its frame's features, and its length
+    usage: Floats  # per place: how often the section has the term, and what share of its uses that is
+
+    @property
+    def lengths(self) -> Floats:
+        return self.facts[:, _Features._fields.index("length")]
 
 
 def list_options(
-    cases: Sequence[Case], sections: Sequence[Sequence[bool]], book: Phrasebook
-) -> tuple[Options, list[Wording]]:
+    cases: Sequence[Case], sections: Sequence[Sequence[bool]], book: Phrasebook, ways: Ways
+) -> Options:
     """`sections` tells, per dialogue, which of the phrasebook's sections its note has."""
-    ways, facts, wordings = Ways(book), list[tuple[float, ...]](), list[Wording]()
-    links, places = list[tuple[int, int]](), list[tuple[int, int]]()
-    place, lengths = list[int](), list[float]()
+    styles, features = list(book.styles.values()), list[_Features]()
+    links, places, usage = list[tuple[int, int]](), list[tuple[int, int]](), list[tuple[int, float]]()
     for case, present in zip(cases, sections, strict=True):
-        chinese, first = in_chinese(case.dialogue), len(facts)
         terms: dict[str, list[int]] = {}
-        for row, fact in enumerate(case.facts, first):
+        for row, fact in enumerate(case.facts, len(features)):
             for concept in fact.concepts:  # terms come before quotes
                 if fact.mentions:
                     terms.setdefault(concept, []).append(row)
                 else:
                     links += [(row, term) for term in terms.get(concept, ())]
-        facts += _fact_features(case, chinese)
-        for row, fact in enumerate(case.facts, first):
-            for section, found in ways.of(fact, case, chinese):
+            claim = claim_of(fact, case)
+            for section in ways.sections(claim):
                 if present[section]:
-                    own = [Wording(fact, way) for way in found]
-                    wordings += own
-                    place += [len(places)] * len(own)
                     places.append((row, section))
-                    size = facts[row][_LENGTH]
-                    lengths += [
-                        len(units(w.text, chinese)) if w.way.before or fact.mentions else size for w in own
-                    ]
-    shapes = np.column_stack(
-        [_matrix([w.way.shape for w in wordings], 8, np.float32), np.array(lengths, np.float32)]
+                    usage.append(styles[section].usage.get(claim.term, UNUSED)[:2])
+        features += _fact_features(case)
+    return Options(
+        fact_rows(cases),
+        np.array(features, np.float32).reshape(-1, len(_Features._fields)),
+        np.repeat(np.arange(len(cases), dtype=np.int32), [len(case.facts) for case in cases]),
+        np.array(links, np.int32).reshape(-1, 2),
+        np.array(places, np.int32).reshape(-1, 2),
+        np.array(usage, np.float32).reshape(-1, 2),
     )
-    dialogue = np.repeat(np.arange(len(cases), dtype=np.int32), [len(case.facts) for case in cases])
-    pairs = _matrix(links, 2, np.int32), _matrix(places, 2, np.int32)
-    features = _matrix(facts, _FACT_FEATURES, np.float32)
-    return Options(fact_rows(cases), features, dialogue, *pairs, np.array(place, np.int32), shapes), wordings
 
 
-def _matrix(rows: Sequence[Sequence[float]], width: int, kind: type) -> NDArray[Any]:
-    return np.fromiter(chain.from_iterable(rows), kind, len(rows) * width).reshape(-1, width)
-
-
-_FACT_FEATURES = 25
-
-
-def _fact_features(case: Case, chinese: bool) -> Iterator[tuple[float, ...]]:
-    """Stored writers know these by their places, so new ones go last."""
-    turns, listed = case.dialogue.utterances, listed_terms()
-    heard = [Counter(pairwise(units(" ".join(t for who, t in turns if who == s), chinese))) for s in _SIDES]
-    complaints = [fact.concepts for fact in case.facts if fact.mentions and fact.mentions[0].is_complaint]
-    verdicts = sum(fact.role is Role.VERDICT and bool(fact.mentions) for fact in case.facts)
-    for fact in case.facts:
-        own, mentions, (turn, start, _) = units(fact.text, chinese), fact.mentions, fact.clause.span
-        pairs = list(pairwise(own)) or [("", "")]
-        last = mentions[-1].clause.span.utterance if mentions else turn
-        yield (
-            fact.speaker == DOCTOR,
-            fact.stance,
-            len(own),
-            len(mentions),
-            len(fact.concepts),
-            fact.text.lower() in listed,
-            not mentions or all(mention.nested for mention in mentions),
-            bool(mentions) and any(mention.answer for mention in mentions),
-            fact.retraction is not None,
-            len(fact.times),
-            turn,
-            start + (mentions[0].start if mentions else 0),
-            last / len(turns),
-            len(fact.clause.text),
-            len(turns),
-            any(map(str.isdigit, fact.text)),
-            sum(map(heard[0].get, pairs, repeat(0))) / len(pairs),
-            sum(map(heard[1].get, pairs, repeat(0))) / len(pairs),
-            fact.role,
-            fact.kind,
-            complaints.index(fact.concepts) if fact.concepts in complaints else -1,
-            len(complaints),
-            verdicts,
-            len(case.facts),
-            fact.clause.conditional,
+def _fact_features(case: Case) -> Iterator[_Features]:
+    turns, listed, facts = case.dialogue.utterances, listed_terms(), case.facts
+    heard = {side: " ".join(text for who, text in turns if who == side).lower() for side in (PATIENT, DOCTOR)}
+    complaints = [fact.concepts for fact in facts if fact.mentions and fact.mentions[0].is_complaint]
+    verdicts = [fact for fact in facts if fact.role is Role.VERDICT]
+    judged = {concept for fact in verdicts for concept in fact.concepts}
+    advice = [fact.clause.span for fact in facts if fact.role is Role.ADVICE and not fact.mentions]
+    most = max(map(len, case.mentions.values()), default=1)
+    for fact in facts:
+        own, mentions, clause = units(fact.text, case.chinese), fact.mentions, fact.clause
+        named = max((case.mentions[concept] for concept in sorted(fact.concepts)), key=len, default=())
+        speakers = Counter(mention.speaker for mention in named)
+        pairs = [(" " * (not case.chinese)).join(pair) for pair in pairwise(own)] or [fact.text]
+        turn, start, _ = clause.span
+        yield _Features(
+            length=len(own),
+            mentions=len(mentions),
+            by_doctor=fact.speaker == DOCTOR,
+            stance=fact.stance,
+            role=fact.role,
+            kind=fact.kind,
+            concepts=len(fact.concepts),
+            listed=fact.text.lower() in listed,
+            nested=all(mention.nested for mention in mentions),
+            answered=any(mention.answer for mention in mentions),
+            retracted=fact.retraction is not None,
+            times=len(fact.times),
+            has_digit=any(map(str.isdigit, fact.text)),
+            conditional=clause.conditional,
+            directive_start=clause.directive.start if clause.directive else -1,
+            turn=turn,
+            start=start + (mentions[0].start if mentions else 0),
+            last_turn=(mentions[-1].clause.span.utterance if mentions else turn) / len(turns),
+            first_turn_of_concept=named[0].clause.span.utterance if named else -1,
+            clause_length=len(clause.text),
+            utterance_length=len(turns[turn].text),
+            complaints_before=complaints.index(fact.concepts) if fact.concepts in complaints else -1,
+            advice_before=bisect_left(advice, clause.span),
+            patient_mentions=speakers[PATIENT],
+            doctor_mentions=speakers[DOCTOR],
+            unclear_mentions=sum(mention.stance is Stance.UNCLEAR for mention in named),
+            share_of_most_mentioned=len(named) / most,
+            judged=not judged.isdisjoint(fact.concepts),
+            patient_echo=sum(map(heard[PATIENT].count, pairs)) / len(pairs),
+            doctor_echo=sum(map(heard[DOCTOR].count, pairs)) / len(pairs),
+            turns=len(turns),
+            facts=len(facts),
+            complaints=len(complaints),
+            verdicts=len(verdicts),
+            advice=len(advice),
         )
 
 
-def shortlist(options: Options, relevance: Floats, book: Phrasebook) -> tuple[NDArray[np.intp], Floats]:
-    """The wordings worth ranking, and a row of features for each.
-
-    `relevance` has a row per fact, and a column per section and one for any section.
-    """
+def place_features(options: Options, relevance: Floats) -> Floats:
+    """A row per place. `relevance` has a row per fact, and a column per section and one for any section."""
     fact, section = options.places.T
-    score, is_term = relevance[fact, section], options.facts[fact, _MENTIONS] > 0
+    score, is_term = relevance[fact, section], options.facts[fact, _Features._fields.index("mentions")] > 0
     group = (options.dialogue[fact].astype(np.intp) * relevance.shape[1] + section) * 2 + is_term
     order = np.lexsort((-score, group))
     leader, rank = np.empty_like(order), np.empty_like(order)
@@ -147,33 +185,18 @@ def shortlist(options: Options, relevance: Floats, book: Phrasebook) -> tuple[ND
     np.maximum.at(best_term, quote, relevance[term])
     np.add.at(all_terms, quote, relevance[term])
     np.maximum.at(best_quote, term, relevance[quote])
-    best = np.maximum(score[leader], _LEAST_RELEVANCE)
-    context = [
-        section,
-        score,
-        relevance[fact, -1],
-        relevance[fact, :-1].max(axis=1),
-        rank,
-        best,
-        score / best,
-    ]
-    context += [np.where(is_term, score, some[fact, section]) for some in (best_term, all_terms)]
-    context.append(best_quote[fact, section])
-    room = np.array([style.most_statements for style in book.styles.values()])[section] + _SPARE
-    kept = np.flatnonzero(((rank <= room) & (score >= _LEAST_RELEVANCE))[options.place])
-    place, shapes = options.place[kept], options.shapes[kept]
-    facts, length = options.facts[fact[place]], shapes[:, -1]
-    own_share = facts[:, _LENGTH] / np.maximum(length, 1)
-    columns = [
-        np.column_stack(context)[place],
-        shapes[:, :3],
-        length,
-        own_share,
-        shapes[:, 3:6],
-        facts,
-        shapes[:, 6:8],
-    ]
-    return kept, np.column_stack(columns).astype(np.float32)
+    own = section, score, relevance[fact, -1], relevance[fact, :-1].max(axis=1)
+    rivals = rank, score[leader], score[leader] - score
+    linked = (np.where(is_term, score, some[fact, section]) for some in (best_term, all_terms))
+    columns = *own, *rivals, *linked, best_quote[fact, section], options.usage, options.facts[fact]
+    return np.column_stack(columns).astype(np.float32)
+
+
+def promise(options: Options, relevance: Floats, dialogues: int) -> NDArray[np.float64]:
+    """Per dialogue, how much it has that notes are likely to repeat."""
+    fact, section = options.places.T
+    weights = np.maximum(relevance[fact, section], 0) ** 2 * options.lengths[fact]
+    return np.bincount(options.dialogue[fact], weights, dialogues).astype(np.float64)
 
 
 class _Reference(NamedTuple):
@@ -181,49 +204,36 @@ class _Reference(NamedTuple):
 
     units: Sequence[str]
     pairs: set[tuple[str, str]]
-    concepts: set[str]
 
 
 def targets(
-    cases: Sequence[Case],
-    notes: Sequence[Sequence[Note]],
-    options: Options,
-    wordings: Sequence[Wording],
-    book: Phrasebook,
-) -> tuple[Floats, Floats]:
-    """How much people's notes repeat of each fact, per section and in any, and of each wording."""
-    names, listed, facts = list(book.styles), listed_terms(), [f for case in cases for f in case.facts]
+    cases: Sequence[Case], notes: Sequence[Sequence[Note]], options: Options, book: Phrasebook
+) -> Floats:
+    """How much people's notes repeat of each fact, per section and in any."""
+    names, facts = list(book.styles), [fact for case in cases for fact in case.facts]
 
     @cache
     def references(dialogue: int, section: int) -> list[_Reference]:
-        texts = [note.get(names[section], "") for note in notes[dialogue]]
-        concepts = ({listed.get(term, term) for _, _, term in book.finder.find_all(text)} for text in texts)
-        return [
-            _Reference(u, set(pairwise(u)), c) for u, c in zip(map(units_of, texts), concepts, strict=True)
-        ]
+        texts = (units_of(note.get(names[section], "")) for note in notes[dialogue])
+        return [_Reference(text, set(pairwise(text))) for text in texts]
 
     rows, sections = options.places.T.tolist()
-    theirs = list(map(references, options.dialogue[rows].tolist(), sections))
-    plain = [_repeated(facts[row].text, facts[row], found) for row, found in zip(rows, theirs, strict=True)]
-    by_fact = np.zeros((len(facts), len(names) + 1), np.float32)
-    by_fact[rows, sections] = plain
-    by_fact[:, -1] = by_fact.max(axis=1)
-    shares = [
-        _repeated(w.text, w.fact, theirs[place]) if w.way.before or w.way.frame.after else plain[place]
-        for w, place in zip(wordings, options.place.tolist(), strict=True)
-    ]
-    return by_fact, np.array(shares, np.float32)
+    theirs = map(references, options.dialogue[rows].tolist(), sections)
+    shares = np.zeros((len(facts), len(names) + 1), np.float32)
+    shares[rows, sections] = [_repeated(facts[row], found) for row, found in zip(rows, theirs, strict=True)]
+    shares[:, -1] = shares.max(axis=1)
+    return shares
 
 
-def _repeated(text: str, fact: Fact, references: Sequence[_Reference]) -> float:
-    """Single characters match by luck, so pairs count too; and a term earns little by resembling another."""
-    own = units_of(text)
+def _repeated(fact: Fact, references: Sequence[_Reference]) -> float:
+    """Single characters match by luck, so pairs count too."""
+    own = units_of(fact.text)
     pairs, total = list(pairwise(own)), 0.0
     for reference in references:
-        if share := LCSseq.similarity(own, reference.units) / max(len(own), 1):
-            if pairs:
-                share = (share + sum(map(reference.pairs.__contains__, pairs)) / len(pairs)) / 2
-            total += share / 2 if fact.mentions and not fact.concepts <= reference.concepts else share
+        share = LCSseq.similarity(own, reference.units) / max(len(own), 1)
+        if share and pairs:
+            share = (share + sum(map(reference.pairs.__contains__, pairs)) / len(pairs)) / 2
+        total += share
     return total / len(references)
 
 
@@ -232,13 +242,13 @@ def fit_trees(features: Floats, shares: Floats, seed: int) -> Trees:
     from threadpoolctl import threadpool_limits
 
     model = HistGradientBoostingRegressor(
-        learning_rate=0.12,
+        learning_rate=0.1,
         max_iter=80,
-        max_leaf_nodes=32,
-        min_samples_leaf=int(np.clip(len(shares) / 1000, 5, 200)),
+        max_leaf_nodes=16,
         l2_regularization=10,
-        max_features=0.6,
+        max_features=0.4,
         max_bins=63,
+        min_samples_leaf=int(np.clip(len(shares) / 1000, 5, 200)),
         early_stopping=False,
         random_state=seed,
     )

@@ -35,6 +35,8 @@ def _fact_words(fact: Fact, topic: str) -> list[str]:
     if not fact.mentions:
         kind, lead = f"quote {voice}", fact.clause.text.partition(fact.text)[0][-6:]
         shape = [kind, f"{kind} {min(turn, 3)}", f"{kind} length {len(fact.text).bit_length()}"]
+        shape += [f"{kind} {t} {concept}" for concept in sorted(fact.concepts) for t in ("", topic)]
+        shape += 2 * [f"{kind} {fact.text}"]
         return shape + _grams(voice, fact.text) + _grams(f"lead {voice}", lead)
     kind, (concept,), opening = f"{voice}{fact.stance}", fact.concepts, turn == 0
     own = [kind, f"{kind} {opening}", f"{concept}?", f"{kind} {concept}", f"{opening} {concept}"]
@@ -45,7 +47,13 @@ def _fact_words(fact: Fact, topic: str) -> list[str]:
         around += _grams(f"before {voice}", text[: mention.start][-reach:])
         around += _grams(f"after {voice}", text[mention.end :][: reach - 2])
     # The term's own are given twice, which weakens their penalty: it says more than any word around it.
-    own = 2 * [*own, f"{topic} {voice} {concept}"]
+    own = 2 * [
+        *own,
+        f"{topic} {voice} {concept}",
+        f"{fact.role} {fact.text}",
+        f"{fact.role} kind {fact.kind}",
+    ]
+    own += [f"{fact.role} part {part}" for part in units_of(fact.text)]
     return [*own, f"{kind} times {len(fact.mentions).bit_length()}", *dict.fromkeys(around)]
 
 

@@ -3,26 +3,34 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import NamedTuple
 
 from mieds.notes.drafts import Span
-from mieds.notes.faithful.claims import Mention, Stance, stance_of
-from mieds.notes.faithful.phrasebook import DURATION, ONSET, TREATED
-from mieds.notes.faithful.quoting import Clause, quoted
+from mieds.notes.faithful import english
+from mieds.notes.faithful.claims import Mention, Role, Stance, stance_of
+from mieds.notes.faithful.phrasebook import BROADER, DURATION, ONSET, TREATED, Kind
+from mieds.notes.faithful.quoting import Clause
 from mieds.schemas.dialogue import DOCTOR, PATIENT
 from mieds.text import quantities
 from mieds.text.clauses import is_chinese
 from mieds.text.cues import Flag, scan
 from mieds.text.mentions import Transcript
-from mieds.text.quantities import HOW_LONG, bare_duration, times_of
-from mieds.text.stance import Reading, Term, read_reply, read_terms
+from mieds.text.quantities import HOW_LONG, bare_duration, temperatures, times_of
+from mieds.text.replies import read_reply
+from mieds.text.stance import Reading, Term, read_terms
+from mieds.text.terms import fold
 
+NONE_YET = "暂无"  # of tests
 _VAGUE_HOW_LONG = re.compile(
-    r"(?:请问|宝宝|宝贝|孩子|这[种个样些次]?|上述|以上|情况|症状|现象|出现|持续|已经|大[概约]|一共|总共|具体|时间|生?病|[有的])*"
+    r"(?:请问|宝宝|宝贝|孩子|目前|像?这一?[种个样些次]?|发病|上述|以上|情况|症状|现象|出现|持续|已经|大[概约]|一共|总共|具体|时间|生?病|[有的])*"
     r"(?:几天|多久|多长时间|多少天)(?:时间)?[了啦呢啊呀]*"
 )
-_ABOUT = re.compile(r"^(?:今天|得|断断续续|连续|最?近|这|是|才|好像|应该|大约)+")
+_FOR_SO_LONG = re.compile(
+    r"(?:今天|已经|断断续续|[连持]续|[最将]?近|好像|应该|大[约概]|差不多|[这是才得有快就都也]|[咳烧拉吐]嗽?了?)*"
+    rf"({quantities.DURATION.pattern})(?:左右|时间)?(?:了|[吧啊的]?$)"
+)
 _LATELY = re.compile(
     rf"(?:最?近这?|这)({quantities.DURATION.pattern})来?(?:宝宝|孩子|开始|一直|总是?|老是?|有[点些]|[,，又])*$"
 )
@@ -30,26 +38,22 @@ _HOW_IS = re.compile(
     r"(?:请问|宝宝|宝贝|孩子|[现目][在前]|最近|平时|[那的])*((?:(?:精神|食欲|吃奶|吃饭|睡眠|大?小便|大便|胃口)(?:状态|情况)?[、和]?)+)"
     r"[都还]*(?:怎么?样|如何|好不好|(?:好|正常|可以)[吗么不吧])[呢啊呀]?"
 )
+_OF_TESTS = re.compile("检查|化验|查过|听诊|医院|医生")
+_EXAMINED = (
+    r"(?:[去到在]过?医院|[让找]医生|就医)?(?:给?(?:宝宝|宝贝|孩子))?"
+    r"(?:(?:做|进行)[过了]?(?:什么|哪些|啥|相关|任何)?的?(?:检查|化验)|(?:检查|化验|就诊)看?过?|看过?医生|(?<=医院)(?:看过?)?)"
+)
+_ANY_TESTS = re.compile(
+    rf"(?:请问|[给带]?(?:宝宝|宝贝|孩子)|[现目][在前]|这次|期间|有没有?|[那有都])*+{_EXAMINED}[了吗么呢没有啊]*"
+)
+_NO_TESTS = re.compile(rf"(?:宝宝|孩子|[现目][在前]|暂时|[还也都])*没有?(?:带[他她]?)?{_EXAMINED}[呢啊]?")
 _OF_AGE = re.compile("宝宝|孩子|出生|现在")  # a length of time after these, or in months, may be a baby's age
 _HOW_MANY_DAYS_OLD = re.compile("(?:宝宝|宝贝|孩子)(?:现在|已经|有)*(?:几|多少)天")
 _NOT_SINCE = re.compile(
-    rf"{TREATED.pattern}|生后|出生|第几|(?:{HOW_LONG.pattern})(?:[前后]|的时候|出现|开始|[一拉大])"
+    rf"{TREATED.pattern}|生后|出生|第几|上次|距离|(?:{HOW_LONG.pattern})(?:[前后]|的时候|出现|开始|[一拉大])"
 )
-_OF_SOMETHING_ELSE = re.compile(rf"{TREATED.pattern}|上次|距离")
 _HOW_OLD = re.compile(r"多大|几岁|几个月|年龄")
-_TEMPERATURE = re.compile(
-    r"(?<![\d.])(?<!不到)(?<![低高]于)(?<![\d度℃][~到至-])"
-    r"(3[5-9]|4[01])(?:\.(\d)[度℃]?|度(\d)(?![\d天次个小])|度|℃)多?(?![\d度℃天周斤克~到至以kcm-]|\.\d|不到)"
-)
-_SPEAKS_OF_FEVER = re.compile(r"体温|温度|[烧热度℃量]")
-# The opening of an English question, and what takes its place if the answer is no.
-_DENIALS = {
-    r"(?:(?:do|did) you have|have you (?:ever )?(?:had|noticed)|is there|are there) (?:any |a |an )?": "no ",
-    r"any ": "no ",
-    r"do you ": "does not ",
-    r"are you ": "not ",
-    r"have you ever ": "has never ",
-}
+_SPEAKS_OF_FEVER = re.compile(r"体温|温度|[烧热度℃°]")
 
 
 class Time(NamedTuple):
@@ -57,15 +61,50 @@ class Time(NamedTuple):
     evidence: tuple[Span, ...]
 
 
-Exchange = tuple[list[Clause], Sequence[Clause]]
+class Exchange(NamedTuple):
+    """One of the doctor's utterances, the questions in it, and the patient's reply."""
+
+    turn: Sequence[Clause]
+    questions: list[Clause]
+    reply: Sequence[Clause]
+
+
+class Restatement(NamedTuple):
+    text: str
+    sources: tuple[Clause, ...]
+    kind: Kind = Kind.SYMPTOM
 
 
 def read_exchanges(clauses: Sequence[Sequence[Clause]]) -> Iterator[Exchange]:
-    """The questions of each of the doctor's utterances, with the patient's reply."""
     for turn, reply in pairwise(clauses):
         questions = [clause for clause in turn if clause.asked and clause.speaker == DOCTOR]
         if questions and reply and reply[0].speaker == PATIENT:
-            yield questions, reply
+            yield Exchange(turn, questions, reply)
+
+
+def _how_long(exchange: Exchange) -> tuple[Clause, Clause, str] | None:
+    """The one question of how long, the one clause that answers it, and the length of time."""
+    turn, questions, reply = exchange
+    asking = [q for q in questions if HOW_LONG.search(q.text)]
+    if len(asking) != 1 or any(_NOT_SINCE.search(c.text) for c in turn if c.sentence == asking[0].sentence):
+        return None
+    answers = [(c, duration) for c in reply[:3] if (duration := _for_so_long(c.text))]
+    if len(answers) != 1 or ("月" in answers[0][1] and any(_HOW_OLD.search(q.text) for q in questions)):
+        return None
+    return asking[0], *answers[0]
+
+
+def _for_so_long(answer: str) -> str | None:
+    return match[1] if (match := _FOR_SO_LONG.match(answer)) else bare_duration(answer)
+
+
+def presupposed(exchanges: Sequence[Exchange], mentions: Sequence[Mention]) -> Iterator[Mention]:
+    """Whoever answers 腹泻几天了 with 五天 has diarrhoea."""
+    for question, answer, _ in filter(None, map(_how_long, exchanges)):
+        named = [m for m in mentions if m.clause is question and not m.nested]
+        plain = len(named) == 1 and not (question.past or question.cued.denies or named[0].someone_elses)
+        if plain and named[0].kind is Kind.SYMPTOM:
+            yield replace(named[0], speaker=PATIENT, stance=Stance.STATED, role=Role.HAS, answer=answer)
 
 
 def find_times(
@@ -73,94 +112,93 @@ def find_times(
 ) -> defaultdict[str, dict[str, Time]]:
     """Per concept, the first time given for each slot. A time is tied to a term only by the words."""
     times: defaultdict[str, dict[str, Time]] = defaultdict(dict)
-    following = {a.span: b for turn in clauses for a, b in pairwise(turn)}
     complaints = [mention for mention in mentions if mention.is_complaint and not mention.answer]
+    for question, answer, duration in filter(None, map(_how_long, exchanges)):
+        # "How long has it been?" is about the complaint with which the patient came.
+        vague = _VAGUE_HOW_LONG.fullmatch(question.text) and not _HOW_MANY_DAYS_OLD.search(question.text)
+        sentence = question.span.utterance, question.sentence
+        named = [m for m in mentions if (m.clause.span.utterance, m.clause.sentence) == sentence]
+        first = [m for m in complaints[:1] if m.clause.span < question.span and not named]
+        for mention in first if vague else [m for m in named if m.clause is question]:
+            times[mention.concept].setdefault(DURATION, Time(duration, (question.span, answer.span)))
     for mention in complaints:
-        clause, own = mention.clause, times[mention.concept]
-        for text, is_onset in times_of(clause.text, mention.start, mention.end):
-            if "小时" not in text or mention.concept == "发热":  # a cough of an hour is one bout
-                own.setdefault(ONSET if is_onset else DURATION, Time(text, (clause.span,)))
-        if lately := _LATELY.search(clause.text, max(mention.start - 16, 0), mention.start):
-            own.setdefault(DURATION, Time(lately[1], (clause.span,)))
-        after = following.get(clause.span)
-        after = following.get(after.span) if after and after.asked else after
-        if after and after.text.endswith("了") and not TREATED.search(clause.text, mention.end):
-            duration = bare_duration(after.text.removeprefix("连续"))
-            if duration and "月" not in duration and not _OF_AGE.search(clause.text, mention.end):
-                own.setdefault(DURATION, Time(duration, (clause.span, after.span)))
-    for questions, reply in exchanges:
-        asking = [q for q in questions if HOW_LONG.search(q.text) and not _NOT_SINCE.search(q.text)]
-        answers = [
-            (duration, clause)
-            for clause in reply[:3]
-            if (duration := bare_duration(_ABOUT.sub("", clause.text)))
-        ]
-        ambiguous = any(_HOW_OLD.search(question.text) for question in questions)
-        if len(asking) == len(answers) == 1 and not (ambiguous and "月" in answers[0][0]):
-            (question,), ((duration, answer),) = asking, answers
-            # "How long has it been?" is about the complaint with which the patient came.
-            vague = (
-                not any(_OF_SOMETHING_ELSE.search(q.text) for q in questions if q.span < question.span)
-                and _VAGUE_HOW_LONG.fullmatch(question.text)
-                and not _HOW_MANY_DAYS_OLD.search(question.text)
-            )
-            for mention in complaints[:1] if vague else [m for m in mentions if m.clause is question]:
-                times[mention.concept].setdefault(DURATION, Time(duration, (question.span, answer.span)))
+        later = [c for c in clauses[mention.clause.span.utterance] if c.span > mention.clause.span]
+        for slot, time in _own_times(mention, later):
+            times[mention.concept].setdefault(slot, time)
+    for narrower, broader in BROADER.items():
+        times[broader] = times[narrower] | times[broader]
     return times
 
 
-def restatements(
-    own: Sequence[Clause], exchanges: Sequence[Exchange], transcript: Transcript
-) -> Iterator[tuple[str, tuple[Clause, ...]]]:
-    """Each with the clauses that it rests on. `own` are those in which the patient speaks of themselves."""
-    yield from _highest_temperature(own, transcript)
-    yield from _denied_questions(exchanges, transcript)
-    yield from _general_state(exchanges)
+def _own_times(mention: Mention, later: Sequence[Clause]) -> Iterator[tuple[str, Time]]:
+    clause = mention.clause
+    for text, is_onset in times_of(clause.text, mention.start, mention.end):
+        if "小时" not in text or mention.concept == "发热":  # a cough of an hour is one bout
+            yield ONSET if is_onset else DURATION, Time(text, (clause.span,))
+    if lately := _LATELY.search(clause.text, max(mention.start - 16, 0), mention.start):
+        yield DURATION, Time(lately[1], (clause.span,))
+    after = next((c for c in later[:2] if not c.asked), None)
+    if after and after.text.endswith("了") and not TREATED.search(clause.text, mention.end):
+        duration = _for_so_long(after.text)
+        if duration and "月" not in duration and not _OF_AGE.search(clause.text, mention.end):
+            yield DURATION, Time(duration, (clause.span, after.span))
 
 
-def _highest_temperature(
-    clauses: Sequence[Clause], transcript: Transcript
-) -> Iterator[tuple[str, tuple[Clause, ...]]]:
-    """A thermometer's reading makes sense only when it is restated."""
-    readings = []
+def no_tests(clauses: Sequence[Clause]) -> Iterator[Restatement]:
+    """The patient's own 还没去医院."""
     for clause in clauses:
-        if not clause.conditional and _SPEAKS_OF_FEVER.search(clause.text):
-            turn, offset, _ = clause.span
-            for match in _TEMPERATURE.finditer(clause.text):
-                term = Term(offset + match.start(), offset + match.end(), match[0])
-                if stance_of(read_terms(transcript.scan(turn), [term])[0], PATIENT) == Stance.STATED:
-                    readings.append((float(f"{match[1]}.{match[2] or match[3] or 0}"), match[0], clause))
-    if readings:
-        _, text, clause = max(readings, key=lambda reading: reading[0])
-        highest = "最高" in clause.text or len({reading[0] for reading in readings}) > 1
-        yield f"体温{'最高' * highest}{text}", (clause,)
-
-
-def _general_state(exchanges: Sequence[Exchange]) -> Iterator[tuple[str, tuple[Clause, ...]]]:
-    """So does 还可以, after 精神怎么样."""
-    for questions, (reply, *_) in exchanges:
-        if len(questions) == 1 and len(reply.text) <= 5 and (asked := _HOW_IS.fullmatch(questions[0].text)):
-            answer = reply.text.removeprefix("都").rstrip("的啊呀吧")
-            found = scan(answer)
-            if any(cue.rule.kind == "normal" and cue.end - cue.start == len(answer) for cue in found.cues):
-                yield asked[1] + answer, (questions[0], reply)
-
-
-def _denied_questions(
-    exchanges: Sequence[Exchange], transcript: Transcript
-) -> Iterator[tuple[str, tuple[Clause, ...]]]:
-    """So does a bare no to an English question."""
-    for questions, reply in exchanges:
-        if len(questions) > 1 or is_chinese(questions[0].text) or questions[0].cued.denies:
-            continue
-        question = quoted(questions[0])
-        answer = read_reply(Reading(Flag.ASKED), transcript.scan(reply[0].span.utterance), ())
         if (
-            answer
-            and Flag.DENIED in answer.flags
-            and not any("turnabout" in clause.cued.kinds for clause in reply)
+            not (clause.asked or clause.conditional or clause.past)
+            and _NO_TESTS.fullmatch(clause.text)
+            and re.search("医|诊|做", clause.text)
         ):
-            for opening, denial in _DENIALS.items():
-                if match := re.match(opening, question, re.IGNORECASE):
-                    yield denial + question[match.end() :], (questions[0], reply[0])
-                    break
+            yield Restatement(NONE_YET, (clause,), Kind.TEST)
+
+
+def highest_temperature(clauses: Sequence[Clause], transcript: Transcript) -> Iterator[Restatement]:
+    """`clauses` are those in which the patient speaks of themselves."""
+    readings = [
+        (degrees, clause, start, end)
+        for clause in clauses
+        for degrees, start, end in temperatures(fold(clause.text))
+    ]
+    for degrees, clause, start, end in sorted(readings, key=lambda reading: -reading[0]):
+        turn, offset, _ = clause.span
+        of_fever = _SPEAKS_OF_FEVER.search(transcript.text_before(turn) + transcript.texts[turn])
+        (meant,) = read_terms(
+            transcript.scan(turn), [Term(offset + start, offset + end, clause.text[start:end])]
+        )
+        if (
+            of_fever
+            and not (clause.conditional or clause.past)
+            and stance_of(meant, PATIENT) is Stance.STATED
+        ):
+            known = {reading[0] for reading in readings}
+            highest = degrees == max(known) and (len(known) > 1 or "最高" in clause.text)
+            yield Restatement(f"体温{'最高' * highest}{clause.text[start:end]}", (clause,))
+            return
+
+
+def bare_answers(exchanges: Sequence[Exchange], transcript: Transcript) -> Iterator[Restatement]:
+    """What 还可以 or "no" says, after a lone question."""
+    for _, (question, *others), reply in exchanges:
+        sources = question, reply[0]
+        if _ANY_TESTS.fullmatch(question.text) and all(_OF_TESTS.search(other.text) for other in others):
+            if _is_plain_no(reply, transcript):
+                yield Restatement(NONE_YET, sources, Kind.TEST)
+        elif others or question.cued.denies:
+            continue
+        elif not is_chinese(question.text):
+            if (denial := english.denial(question)) and _is_plain_no(reply, transcript):
+                yield Restatement(denial, sources)
+        elif asked := _HOW_IS.fullmatch(question.text):
+            answer = reply[0].text.removeprefix("都").rstrip("的啊呀吧")
+            if any(c.rule.kind == "normal" and c.end - c.start == len(answer) for c in scan(answer).cues):
+                yield Restatement(asked[1] + answer, sources)
+
+
+def _is_plain_no(reply: Sequence[Clause], transcript: Transcript) -> bool:
+    answer = read_reply(Reading(Flag.ASKED), transcript.scan(reply[0].span.utterance), ())
+    return bool(answer and Flag.DENIED in answer.flags) and not any(
+        "turnabout" in c.cued.kinds for c in reply
+    )

@@ -1,10 +1,9 @@
-"""The ways in which a fact can be worded, and choosing a section's statements among them."""
+"""The sections in which a fact is read as it was meant, and the ways to word it there."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from mieds.notes.drafts import Statement
 from mieds.notes.faithful.claims import Role, Stance
 from mieds.notes.faithful.facts import Case, Fact
 from mieds.notes.faithful.phrasebook import (
@@ -13,22 +12,19 @@ from mieds.notes.faithful.phrasebook import (
     ONSET,
     SUSPECTED,
     UNEXPLAINED,
+    UNUSED,
     Frame,
     Kind,
     Phrasebook,
     Purpose,
     SectionStyle,
-    Usage,
     joints,
 )
-from mieds.notes.faithful.quoting import quoted
-from mieds.notes.faithful.restating import Time
-from mieds.notes.rouge import units_of
+from mieds.notes.faithful.restating import NONE_YET
+from mieds.notes.rouge import units
 from mieds.notes.routes import Route, routes_in
 from mieds.schemas.dialogue import DOCTOR
-from mieds.text.clauses import is_chinese
-from mieds.text.cues import scan
-from mieds.text.terms import DOSAGE_FORM, lower
+from mieds.text.terms import lower
 
 # The words that keep a stance in the note, in Chinese and in English.
 _MARKERS = {
@@ -38,17 +34,15 @@ _MARKERS = {
     Stance.CONDITIONAL: ("必要时", "if needed, "),
     Stance.PAST: ("既往", "history of "),
 }
-# These markers suit only some terms: "no fever" is a phrase, "no drinks milk" is not.
-_MUST_BE_SEEN = {Stance.DENIED: DENIED, Stance.SUSPECTED: SUSPECTED}
 _SUBJECT = re.compile(r"患[儿者]|\b\w+ ")
 _OF_ANY_SYMPTOM = re.compile(r"(?:患[儿者])?(?:\{duration\}前)?(?:出现)?(?:\{duration\})?")
-_UNUSED = Usage()
+_CHILD = re.compile("患儿|小儿|新生儿")
+_SLOTS = re.compile(r"\{\w+\}")
 _TESTS = re.compile("[查验]|听诊")
 _GIVES = re.compile("服|予|治疗")
 _ADVISES = re.compile("建议|注意")
 _LEAST_FIT = 0.02
 _LEAST_SHARE = 0.07  # a term that notes nearly always put elsewhere does not belong here
-
 
 # The purposes of the sections in which a claim is read as it was meant.
 _HOMES = {
@@ -60,37 +54,8 @@ _HOMES = {
 }
 
 
-class Way(NamedTuple):
-    """One way to word a fact in a section."""
-
-    frame: Frame
-    before: str  # the frame's words, with those that keep the claim as it was made
-    shape: tuple[float, ...]  # what the trees know of it
-
-
-class Wording(NamedTuple):
-    fact: Fact
-    way: Way
-
-    @property
-    def text(self) -> str:
-        before, after = self.way.before, self.way.frame.after
-        for slot, time in self.fact.times.items():
-            before, after = before.replace(slot, time.text), after.replace(slot, time.text)
-        return before + self.fact.text + after
-
-    @property
-    def times(self) -> list[Time]:
-        return [time for slot, time in self.fact.times.items() if slot in self.way.frame.pattern]
-
-    @property
-    def statement(self) -> Statement:
-        spans = {*self.fact.evidence, *(span for time in self.times for span in time.evidence)}
-        return Statement(self.text, tuple(sorted(spans)))
-
-
-class _Claim(NamedTuple):
-    """All that a fact's ways depend on. A quote has no term."""
+class Claim(NamedTuple):
+    """All that a fact's sections and ways depend on. A quote has no term."""
 
     term: str
     role: Role
@@ -100,74 +65,97 @@ class _Claim(NamedTuple):
     slots: tuple[str, ...]
     speaker: str
     chinese: bool
-    about_child: bool
+    patient: frozenset[str]
     past: bool
     agreed: bool
 
 
+def claim_of(fact: Fact, case: Case) -> Claim:
+    term = lower(fact.text) if fact.mentions else ""
+    past = fact.stance is Stance.PAST or any(mention.lasting for mention in fact.mentions)
+    what = term, fact.role, fact.stance, fact.kind, fact.route, tuple(fact.times), fact.speaker
+    return Claim(*what, case.chinese, case.patient, past, fact.agreed)
+
+
+class Way(NamedTuple):
+    """One way to word a fact in a section."""
+
+    frame: Frame
+    before: str  # the frame's words, with those that keep the claim as it was made
+    length: int  # of all the words that it adds, as ROUGE counts them
+    repeated: float  # how many of them a note is likely to have
+    fit: float  # how often notes put these very words beside the term
+    dated: bool
+
+
 class Ways:
-    """The ways to word a fact, each with its section's number. Most claims recur, so they are kept."""
+    """Most claims recur, so what is found for each is kept."""
 
     def __init__(self, book: Phrasebook) -> None:
-        self._book, self._known = book, dict[_Claim, list[tuple[int, list[Way]]]]()
+        self._sections = list(zip(book.styles.values(), book.purposes.values(), strict=True))
+        self._homes, self._ways = dict[Claim, list[int]](), dict[tuple[Claim, int], list[Way]]()
 
-    def of(self, fact: Fact, case: Case, chinese: bool) -> list[tuple[int, list[Way]]]:
-        term = lower(fact.text) if fact.mentions else ""
-        past = fact.stance is Stance.PAST or (not term and fact.clause.cued.past)
-        past = past or any(mention.lasting for mention in fact.mentions)
-        claim = term, fact.role, fact.stance, fact.kind, fact.route, tuple(fact.times), fact.speaker
-        key = _Claim(*claim, chinese, case.about_child, past, fact.agreed)
-        if key not in self._known:
-            sections = zip(self._book.styles.values(), self._book.purposes.values(), strict=True)
-            found = (list(_ways(key, *section)) for section in sections)
-            self._known[key] = [(number, ways) for number, ways in enumerate(found) if ways]
-        return self._known[key]
+    def sections(self, claim: Claim) -> list[int]:
+        if claim not in self._homes:
+            self._homes[claim] = [n for n, section in enumerate(self._sections) if _belongs(claim, *section)]
+        return self._homes[claim]
+
+    def of(self, fact: Fact, case: Case, section: int) -> list[Way]:
+        claim = claim_of(fact, case)
+        if (claim, section) not in self._ways:
+            self._ways[claim, section] = list(_ways(claim, *self._sections[section]))
+        return self._ways[claim, section]
 
 
-def _belongs(claim: _Claim, style: SectionStyle, purpose: Purpose) -> bool:
+def _belongs(claim: Claim, style: SectionStyle, purpose: Purpose) -> bool:
     if not claim.chinese and not claim.term:  # a whole sentence says for itself what it is
         return claim.speaker in style.speakers or (claim.speaker == DOCTOR and claim.role is Role.HAS)
+    usage = style.usage.get(claim.term, UNUSED)
     if purpose not in _HOMES[claim.role]:
         return False
+    if claim.stance is Stance.DENIED and claim.kind is Kind.TEST:  # 暂无 needs its heading
+        return purpose is Purpose.TESTS
+    # Markers suit only some terms: "no fever" is a phrase, "no drinks milk" is not.
+    if claim.stance is Stance.DENIED and DENIED not in usage.company:
+        return False
+    if claim.stance is Stance.SUSPECTED and SUSPECTED not in usage.company and claim.kind is not Kind.DISEASE:
+        return False
     if purpose is Purpose.ASSESSMENT and claim.role is Role.HAS:
-        return bool(claim.term) and claim.stance is Stance.STATED and claim.agreed
+        return claim.stance is Stance.STATED and claim.agreed
+    if usage.share < _LEAST_SHARE:
+        return False
     if purpose is Purpose.PAST:
         return claim.past
     return purpose is not Purpose.TESTS or claim.kind is Kind.TEST
 
 
-def _ways(claim: _Claim, style: SectionStyle, purpose: Purpose) -> Iterator[Way]:
-    """A frame takes a term only if training notes have put the two side by side. A quote takes none."""
-    usage = style.usage.get(claim.term, _UNUSED)
-    if not _belongs(claim, style, purpose) or usage.share < _LEAST_SHARE:
-        return
-    if claim.stance in _MUST_BE_SEEN and _MUST_BE_SEEN[claim.stance] not in usage.company:
-        return
-    marker = _MARKERS[claim.stance][not claim.chinese]
-    if claim.role is Role.ADVICE and (purpose is Purpose.MIXED if claim.chinese else claim.term):
-        marker = ("建议" if claim.chinese else "advised: ") + marker
+def _ways(claim: Claim, style: SectionStyle, purpose: Purpose) -> Iterator[Way]:
+    """A frame takes a term only if training notes have put the two side by side, or it suits any."""
+    usage = style.usage.get(claim.term, UNUSED)
+    marker = _MARKERS[claim.stance][not claim.chinese] if claim.term else ""
+    if claim.stance is Stance.DENIED and claim.kind is Kind.TEST and claim.term and claim.chinese:
+        marker = NONE_YET
+    if claim.role is Role.ADVICE and claim.chinese and purpose is Purpose.MIXED:
+        marker = "建议" + marker
+    # A symptom that notes do not give as a diagnosis can only be one that is still to be explained.
+    unexplained = purpose is Purpose.ASSESSMENT and claim.role is Role.HAS and usage.share < _LEAST_SHARE
     patterns = {frame.pattern for frame in style.frames if not frame.after}
-    for number, frame in enumerate(style.frames):
+    for frame in style.frames:
         pattern = frame.pattern
-        fit = min((usage.company.get(j, 0) / (usage.times or 1) for j in joints(*frame[:2])), default=1.0)
+        fit = min((usage.company.get(j, 0) / (usage.times or 1) for j in joints(*frame[:2])), default=0.0)
         if claim.term and claim.kind is Kind.SYMPTOM and pattern and pattern + "出现" in patterns:
             continue  # 患儿出现奶瓣, not 患儿奶瓣
-        seen = usage.times and fit >= _LEAST_FIT
-        if not pattern or ((seen or _suits_any(pattern, claim)) and _allows(pattern, claim, purpose)):
-            shape = (
-                frame.opens,
-                frame.share,
-                fit,
-                DURATION in pattern,
-                ONSET in pattern,
-                number,
-                usage.times,
-                usage.share,
-            )
-            yield Way(frame, marker + frame.before + _verb(pattern, claim, purpose), shape)
+        if unexplained and not pattern.endswith(UNEXPLAINED):
+            continue
+        suits = fit >= _LEAST_FIT or _suits_any(pattern, claim, purpose)
+        if not pattern or (suits and _allows(pattern, claim, purpose)):
+            before = marker + frame.before + _verb(pattern, claim, purpose)
+            added = units(_SLOTS.sub("", before + frame.after), claim.chinese)
+            repeated = sum(style.rates.get(unit, 0) for unit in added)
+            yield Way(frame, before, len(added), repeated, fit, bool(_SLOTS.search(pattern)))
 
 
-def _verb(pattern: str, claim: _Claim, purpose: Purpose) -> str:
+def _verb(pattern: str, claim: Claim, purpose: Purpose) -> str:
     """The bare name of a drug or test does not say that it was taken or done."""
     if claim.role is not Role.DONE or claim.stance is Stance.DENIED or not (claim.chinese and claim.term):
         return ""
@@ -178,14 +166,20 @@ def _verb(pattern: str, claim: _Claim, purpose: Purpose) -> str:
     return "打" if claim.route is Route.INJECTED and claim.term.endswith(("苗", "针")) else "用"
 
 
-def _suits_any(pattern: str, claim: _Claim) -> bool:
-    """Any symptom can appear, and any account by the patient can start with its subject."""
+def _suits_any(pattern: str, claim: Claim, purpose: Purpose) -> bool:
+    """Any symptom can appear, any account can start with its subject, and any drug can be swallowed."""
+    if pattern in ("患儿", "患者"):
+        return claim.speaker != DOCTOR and (claim.kind is not Kind.TREATMENT or bool(claim.route))
     if not claim.term:
-        return claim.speaker != DOCTOR and claim.kind is not Kind.TREATMENT and pattern in ("患儿", "患者")
+        return False
+    if claim.kind is Kind.TREATMENT:
+        return pattern in ("口服", "服用", "口服治疗") and not routes_in(claim.term)
+    if purpose is Purpose.ASSESSMENT:
+        return claim.kind is Kind.SYMPTOM and pattern.endswith(UNEXPLAINED)
     return claim.role is Role.HAS and claim.kind is Kind.SYMPTOM and bool(_OF_ANY_SYMPTOM.fullmatch(pattern))
 
 
-def _allows(pattern: str, claim: _Claim, purpose: Purpose) -> bool:
+def _allows(pattern: str, claim: Claim, purpose: Purpose) -> bool:
     if any(slot in pattern and slot not in claim.slots for slot in (DURATION, ONSET)):
         return False
     # A marker goes in front, where it cannot stand before a subject.
@@ -197,76 +191,7 @@ def _allows(pattern: str, claim: _Claim, purpose: Purpose) -> bool:
         UNEXPLAINED in pattern and (claim.kind is not Kind.SYMPTOM or claim.stance)
     ):
         return False
-    if "child" in scan(pattern).people:
-        drug = claim.kind is Kind.TREATMENT or DOSAGE_FORM.search(claim.term)
-        return claim.about_child and not ("小儿" in pattern and (drug or purpose is not Purpose.ASSESSMENT))
+    if child := _CHILD.search(pattern):
+        # Elsewhere, 小儿 would make another drug's name.
+        return child[0] in claim.patient and (child[0] == "患儿" or purpose is Purpose.ASSESSMENT)
     return True
-
-
-Ranked = list[
-    tuple[Wording, float, int]
-]  # each with the share of it that a note should repeat, and its length
-
-# Gains beyond a wording's own characters, in characters matched: most notes have something in each section,
-# a further statement brings a comma, which a long section is likelier to match, and since when is
-# worth knowing.
-_FIRST, _LATER, _PER_COMMA, _DATED = 0.6, -0.3, 0.05, 0.3
-_LEAST_OF_THRESHOLD = 0.65  # of the threshold; a term that is strange to the section must reach all of it
-
-
-def least_share(threshold: float) -> float:
-    return threshold * _LEAST_OF_THRESHOLD
-
-
-def compose(ranked: Ranked, style: SectionStyle, purpose: Purpose, threshold: float) -> list[Wording]:
-    """Take the best wordings in turn. A character raises F1 if its chance of a match passes `threshold`."""
-    worthwhile, later = [], _LATER + _PER_COMMA * min(style.most_statements, 8)
-    for wording, share, length in ranked:
-        opens, fact = wording.way.frame.opens, wording.fact
-        gain = (share - threshold) * length + (_FIRST + _DATED * bool(wording.times) if opens else later)
-        known = not fact.mentions or style.usage.get(lower(fact.text), _UNUSED).times > 1
-        if gain > 0 and share >= (least_share(threshold) if known else threshold):
-            worthwhile.append((gain, wording))
-    best_first = [wording for _, wording in sorted(worthwhile, key=lambda pair: -pair[0])]
-    verdicts = [w for w in best_first if w.fact.role is Role.VERDICT and w.fact.kind is Kind.DISEASE]
-    if purpose is Purpose.ASSESSMENT and verdicts:
-        # A complaint must not displace what the doctor thinks it is.
-        best_first = [wording for wording in best_first if wording.fact.role is Role.VERDICT]
-    chosen = [wording for wording in best_first if wording.way.frame.opens][:1]
-    for wording in best_first:
-        if len(chosen) == style.most_statements:
-            break
-        if not wording.way.frame.opens and not any(_repeats(wording, other) for other in chosen):
-            chosen.append(wording)
-    return sorted(chosen, key=_order)
-
-
-def _order(wording: Wording) -> tuple[object, ...]:
-    """An opening such as "the patient has"; then complaints, denials and what was done, each as said."""
-    fact, frame = wording.fact, wording.way.frame
-    group = 2 if fact.role is Role.DONE else 1 if fact.stance is Stance.DENIED else 0
-    place = fact.clause.span, fact.mentions[0].start if fact.mentions else 0
-    return not (frame.opens and frame.before), group if is_chinese(fact.text) else 0, place
-
-
-def _repeats(one: Wording, other: Wording) -> bool:
-    if one.fact.concepts & other.fact.concepts:
-        return True
-    if set(joints(*one.way.frame[:2])) & set(joints(*other.way.frame[:2])):
-        return True
-    ours, theirs = set(units_of(one.fact.text)), set(units_of(other.fact.text))
-    return len(ours & theirs) > 0.6 * min(len(ours), len(theirs))
-
-
-def statements(sections: Mapping[str, Sequence[Wording]]) -> dict[str, list[Statement]]:
-    """What the patient later took back or got over is added once, in the fullest section that names it."""
-    written = {name: [wording.statement for wording in chosen] for name, chosen in sections.items()}
-    added = {
-        wording.fact.clause for chosen in sections.values() for wording in chosen if not wording.fact.mentions
-    }
-    for name in sorted(sections, key=lambda name: -sum(len(wording.text) for wording in sections[name])):
-        for clause in filter(None, (wording.fact.retraction for wording in sections[name])):
-            if clause not in added:
-                added.add(clause)
-                written[name].append(Statement(quoted(clause), (clause.span,)))
-    return written

@@ -1,11 +1,12 @@
 """The faithful writer.
 
 Rules find what a note may say (`claims`, `facts`), the training notes show how to word it (`phrasebook`,
-`wording`), and two learned models decide what is worth saying where (`relevance`, `ranking`).
+`wording`), and two learned models decide what is worth saying where (`relevance`, `ranking`, `composing`).
 """
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
@@ -21,11 +22,12 @@ from mieds.core.reading import read_json
 from mieds.core.trees import Trees
 from mieds.core.writing import to_json
 from mieds.notes.drafts import Draft, Example, NoteJob, Statement
+from mieds.notes.faithful.composing import Candidate, compose, statements
 from mieds.notes.faithful.facts import read_case
 from mieds.notes.faithful.phrasebook import Phrasebook, learn_phrasebook
-from mieds.notes.faithful.ranking import Options, fit_trees, list_options, shortlist, targets
+from mieds.notes.faithful.ranking import Options, fit_trees, list_options, place_features, promise, targets
 from mieds.notes.faithful.relevance import FEATURES, Floats, dialogue_rows, fit_out_of_fold, fit_weights
-from mieds.notes.faithful.wording import Ranked, compose, least_share, statements
+from mieds.notes.faithful.wording import Ways
 from mieds.notes.rouge import mean_rouge_l
 from mieds.schemas.dialogue import Dialogue
 
@@ -33,11 +35,18 @@ T = TypeVar("T")
 Sections = dict[str, list[Statement]]
 
 # The first stands if there is no dev set.
-_THRESHOLDS = (0.2, 0.0, 0.02, 0.05, 0.08, 0.11, 0.14, 0.17, 0.23, 0.26, 0.3)
+_THRESHOLDS = (0.23, 0.0, 0.04, 0.08, 0.12, 0.16, 0.2, 0.26, 0.3)
+_LEAST_SHARE = 0.02
 _DIALOGUES_AT_ONCE = 300
 _WORTH_PROCESSES = 10_000  # utterances
-_WAYS_TO_LEARN = 6
-_MOST_WORDINGS = 200_000  # the trees gain nothing from more
+_MOST_PLACES = 200_000  # the trees gain nothing from more
+
+
+class Ranked(NamedTuple):
+    """What a dialogue's note could say."""
+
+    sections: list[list[Candidate]]
+    strictness: float  # a dialogue with much to choose from scores higher, and so sets a higher threshold
 
 
 @dataclass(frozen=True)
@@ -45,8 +54,9 @@ class FaithfulWriter:
     book: Phrasebook
     presence: Floats | None  # weights that tell which sections a dialogue's note has; None if all have all
     relevance: Floats
-    trees: Trees
-    logistic: bool = False  # the trees of mieds 0.1 give log odds
+    # Formats 1 and 2 lack these two: their trees ranked wordings that are no longer offered.
+    trees: Trees | None
+    usual_promise: float | None
     threshold: float = _THRESHOLDS[0]
 
     def write(self, dialogues: Sequence[Dialogue]) -> list[Draft]:
@@ -55,32 +65,34 @@ class FaithfulWriter:
 
     def _sections(self, dialogues: Sequence[Dialogue]) -> list[Sections]:
         with collector_paused():
-            return [self._composed(found, self.threshold) for found in self._rank(dialogues, self.threshold)]
+            return [self._composed(ranked, self.threshold) for ranked in self._rank(dialogues)]
 
-    def _rank(self, dialogues: Sequence[Dialogue], threshold: float) -> list[list[Ranked]]:
-        """Per dialogue and section, the wordings that could be worth their length."""
+    def _rank(self, dialogues: Sequence[Dialogue]) -> list[Ranked]:
         present = np.ones((len(dialogues), len(self.book.styles)), bool)
         if self.presence is not None:
             chances = dialogue_rows(dialogues).times(self.presence)
             present = chances >= np.minimum(chances.max(axis=1, keepdims=True), 0.5)
-        cases = [read_case(dialogue, self.book) for dialogue in dialogues]
-        options, wordings = list_options(cases, present.tolist(), self.book)
-        rows, features = shortlist(options, options.words.times(self.relevance), self.book)
-        shares = self.trees.raw_scores(features)[:, 0]
-        shares = 1 / (1 + np.exp(-shares)) if self.logistic else shares
-        hopeful = shares >= least_share(threshold)
-        rows, shares = rows[hopeful], shares[hopeful]
-        fact, section = options.places[options.place[rows]].T
-        columns = options.dialogue[fact], section, rows, shares, options.shapes[rows, -1]
-        ranked: list[list[Ranked]] = [[[] for _ in self.book.styles] for _ in dialogues]
-        for dialogue, number, row, share, length in zip(
-            *(column.tolist() for column in columns), strict=True
+        cases, ways = [read_case(dialogue, self.book) for dialogue in dialogues], Ways(self.book)
+        options = list_options(cases, present.tolist(), self.book, ways)
+        relevance = options.words.times(self.relevance)
+        shares, strictness = relevance[tuple(options.places.T)], np.ones(len(dialogues))
+        if self.trees and self.usual_promise:
+            shares = self.trees.raw_scores(place_features(options, relevance))[:, 0]
+            strictness = (promise(options, relevance, len(dialogues)) / self.usual_promise) ** 0.3
+        ranked = [Ranked([[] for _ in self.book.styles], s) for s in strictness.clip(0.6, 1.3).tolist()]
+        facts = [(number, fact) for number, case in enumerate(cases) for fact in case.facts]
+        hopeful, lengths = shares >= _LEAST_SHARE, options.lengths.astype(int).tolist()
+        for (row, section), share in zip(
+            options.places[hopeful].tolist(), shares[hopeful].tolist(), strict=True
         ):
-            ranked[dialogue][number].append((wordings[row], share, length))
+            number, fact = facts[row]
+            worded = partial(ways.of, fact, cases[number], section)
+            ranked[number].sections[section].append(Candidate(fact, share, lengths[row], worded))
         return ranked
 
-    def _composed(self, ranked: Sequence[Ranked], threshold: float) -> Sections:
-        sections = zip(self.book.styles.items(), ranked, strict=True)
+    def _composed(self, ranked: Ranked, threshold: float) -> Sections:
+        sections = zip(self.book.styles.items(), ranked.sections, strict=True)
+        threshold *= ranked.strictness
         return statements(
             {s: compose(found, style, self.book.purposes[s], threshold) for (s, style), found in sections}
         )
@@ -89,7 +101,7 @@ class FaithfulWriter:
         """The sum of ROUGE-L at each threshold."""
         dialogues = [example.dialogue for example in dev]
         with collector_paused():
-            ranked = list(zip(dialogues, self._rank(dialogues, min(_THRESHOLDS)), strict=True))
+            ranked = list(zip(dialogues, self._rank(dialogues), strict=True))
             drafts = ([Draft(d, self._composed(found, at)) for d, found in ranked] for at in _THRESHOLDS)
             return np.array([len(dev) * mean_rouge_l(some, dev) for some in drafts])
 
@@ -100,7 +112,8 @@ class FaithfulWriter:
                 used = np.flatnonzero(matrix.any(axis=1)).astype(np.int32)
                 weights |= {name: matrix[used], f"{name} rows": used}
         (folder / "weights.safetensors").write_bytes(safetensors.numpy.save(weights))
-        settings = {"threshold": self.threshold, "trees": self.trees.to_data()}
+        trees = self.trees and self.trees.to_data()
+        settings = {"threshold": self.threshold, "usual_promise": self.usual_promise, "fact_trees": trees}
         (folder / "writer.json").write_bytes(to_json(settings | self.book.to_data()))
 
 
@@ -111,9 +124,9 @@ def load(folder: Path) -> FaithfulWriter:
     for name in stored.keys() & {"presence", "relevance"}:
         weights[name] = np.zeros((FEATURES, stored[name].shape[1]), np.float32)
         weights[name][stored[f"{name} rows"]] = stored[name]
-    trees = Trees.from_data(data["trees"]), isinstance(data["trees"], str)
-    book = Phrasebook.from_data(data)
-    return FaithfulWriter(book, weights.get("presence"), weights["relevance"], *trees, data["threshold"])
+    trees = Trees.from_data(data["fact_trees"]) if data.get("fact_trees") else None
+    models = weights.get("presence"), weights["relevance"], trees, data.get("usual_promise")
+    return FaithfulWriter(Phrasebook.from_data(data), *models, data["threshold"])
 
 
 def _in_parts(
@@ -130,62 +143,53 @@ def _in_parts(
     return in_parallel(work, jobs, description, sum(len(d.utterances) for d in dialogues) > _WORTH_PROCESSES)
 
 
-class _Lesson(NamedTuple):
-    options: Options
-    by_fact: Floats
-    by_wording: Floats
-
-
 def _present(examples: Sequence[Example], book: Phrasebook) -> list[list[bool]]:
     """Per dialogue, the sections that its notes have, empty or not."""
     return [[any(name in note for note in example.notes) for name in book.styles] for example in examples]
 
 
-def _lesson(examples: Sequence[Example], book: Phrasebook) -> _Lesson:
+def _lesson(examples: Sequence[Example], book: Phrasebook) -> tuple[Options, Floats]:
     with collector_paused():
         cases = [read_case(example.dialogue, book) for example in examples]
-        options, wordings = list_options(cases, _present(examples, book), book)
-        return _Lesson(
-            options, *targets(cases, [example.notes for example in examples], options, wordings, book)
-        )
+        options = list_options(cases, _present(examples, book), book, Ways(book))
+        return options, targets(cases, [example.notes for example in examples], options, book)
+
+
+def _fit(parts: Sequence[Options], repeated: Sequence[Floats], seed: int) -> tuple[Floats, Trees, float]:
+    """The trees learn from scores that the linear model gives dialogues which it has not seen."""
+    owners = np.concatenate([options.dialogue for options in parts])
+    weights, relevance = fit_out_of_fold(
+        [options.words for options in parts], np.concatenate(repeated), owners
+    )
+    scores = np.split(relevance, np.cumsum([len(options.dialogue) for options in parts])[:-1])
+    features, shares, promises, draw = [], [], [], np.random.default_rng(seed)
+    for options, own, target in zip(parts, scores, repeated, strict=True):
+        drawn = draw.permutation(len(options.places))[: _MOST_PLACES // len(parts)]
+        features.append(place_features(options, own)[drawn])
+        shares.append(target[tuple(options.places[drawn].T)])
+        promises.append(promise(options, own, 0))
+    trees = fit_trees(np.concatenate(features), np.concatenate(shares), seed)
+    return weights, trees, float(np.concatenate(promises).mean())
 
 
 def train(job: NoteJob) -> FaithfulWriter:
     with collector_paused():
         book, dialogues = learn_phrasebook(job.train), [example.dialogue for example in job.train]
-    lessons = list(_in_parts(_lesson, job.train, dialogues, "Reading", book))
-    _check_enough(sum(len(np.unique(lesson.options.dialogue)) for lesson in lessons))
-    log.info("Learning what is worth saying where.")
-    owners, repeated = (
-        [lesson.options.dialogue for lesson in lessons],
-        [lesson.by_fact for lesson in lessons],
-    )
-    words = [lesson.options.words for lesson in lessons]
-    weights, relevance = fit_out_of_fold(words, np.concatenate(repeated), np.concatenate(owners))
-    features, shares, draw = [], [], np.random.default_rng(job.seed)
-    for lesson, scores in zip(lessons, np.split(relevance, np.cumsum([*map(len, owners)])[:-1]), strict=True):
-        rows, found = shortlist(lesson.options, scores, book)
-        # A symptom has dozens of frames, which would crowd out the facts that have two.
-        places = lesson.options.place[rows]
-        drawn = np.flatnonzero(draw.random(len(rows)) * np.bincount(places)[places] < _WAYS_TO_LEARN)
-        drawn = draw.permutation(drawn)[: _MOST_WORDINGS // len(lessons)]
-        features.append(found[drawn])
-        shares.append(lesson.by_wording[rows[drawn]])
-    del lessons, words
-    _check_enough(sum(map(len, shares)))
-    trees = fit_trees(np.concatenate(features), np.concatenate(shares), job.seed)
-    present = np.array(_present(job.train, book), np.float32)
-    presence = None if present.all() else fit_weights([dialogue_rows(dialogues)], present, 0.3)
-    writer = FaithfulWriter(book, presence, weights, trees)
-    if not job.dev:
-        return writer
-    sums = list(_in_parts(writer._scores, job.dev, [example.dialogue for example in job.dev], "Tuning"))
-    return replace(writer, threshold=_THRESHOLDS[int(np.sum(sums, axis=0).argmax())])
-
-
-def _check_enough(count: int) -> None:
-    if count < 2:
+    parts, repeated = zip(*_in_parts(_lesson, job.train, dialogues, "Reading", book), strict=True)
+    if (
+        sum(len(np.unique(o.dialogue[shares[:, -1] > 0])) for o, shares in zip(parts, repeated, strict=True))
+        < 2
+    ):
         raise MiedsError(
             "Too few of the training notes repeat anything from their dialogues to learn from. "
             "Give more examples, or draft notes from an extractor: mieds write-notes lexicon INPUT"
         )
+    log.info("Learning what is worth saying where.")
+    models = _fit(parts, repeated, job.seed)
+    present = np.array(_present(job.train, book), np.float32)
+    presence = None if present.all() else fit_weights([dialogue_rows(dialogues)], present, 0.3)
+    writer = FaithfulWriter(book, presence, *models)
+    if not job.dev:
+        return writer
+    sums = list(_in_parts(writer._scores, job.dev, [example.dialogue for example in job.dev], "Tuning"))
+    return replace(writer, threshold=_THRESHOLDS[int(np.sum(sums, axis=0).argmax())])

@@ -8,8 +8,9 @@ from mieds.notes.corpus import read_examples
 from mieds.notes.drafts import NoteJob
 from mieds.notes.faithful import writer
 from mieds.notes.faithful.claims import Role, Stance
+from mieds.notes.faithful.composing import Wording, statements
 from mieds.notes.faithful.facts import read_case
-from mieds.notes.faithful.wording import Ways, Wording
+from mieds.notes.faithful.wording import Ways, claim_of
 from mieds.notes.rouge import joined
 from mieds.notes.support import SupportCheck
 
@@ -125,9 +126,13 @@ def test_quotes_keep_their_person_and_condition(faithful, talk, turns, statement
 
 def everything(faithful, dialogue):
     """Each section's every possible wording, so that no test depends on what the trees choose."""
-    case, names = read_case(dialogue, faithful.book), list(faithful.book.styles)
-    ways = ((fact, *pair) for fact in case.facts for pair in Ways(faithful.book).of(fact, case, True))
-    return {f"{names[section]}:{Wording(fact, way).text}" for fact, section, some in ways for way in some}
+    case, names, ways = read_case(dialogue, faithful.book), list(faithful.book.styles), Ways(faithful.book)
+    return {
+        f"{names[section]}:{Wording(fact, way).around(fact.text)}"
+        for fact in case.facts
+        for section in ways.sections(claim_of(fact, case))
+        for way in ways.of(fact, case, section)
+    }
 
 
 @pytest.mark.parametrize(
@@ -163,6 +168,36 @@ def everything(faithful, dialogue):
         (["心电图没做"], "(?<![无])心电图$"),
         (["高血压，糖尿病，我都没有"], "(?<!无)(高血压|糖尿病)$"),
         (["水肿(-)"], "(?<!无)水肿$"),
+        # Advice without its condition
+        (["宝宝咳嗽", "如果三天不好就去医院。查个血常规"], ":查?血常规"),
+        (["宝宝咳嗽", "咳得厉害，可以吃点氨溴索"], ":(口服)?氨溴索"),
+        (["宝宝咳嗽", "痰多可以吃氨溴索"], ":(口服)?氨溴索"),
+        (["宝宝发热", "嗯", "如果晚上烧起来能吃什么？", "可以吃布洛芬"], ":(口服)?布洛芬"),
+        (["宝宝发热", "超过38.5度吃布洛芬", "好的", "可以吃布洛芬"], ":(口服)?布洛芬"),
+        (["宝宝咳嗽", "治疗的话，可以吃氨溴索"], "必要时"),
+        # A remark is no advice, and no diagnosis
+        (["宝宝发热", "化验血常规正常"], "处理:"),
+        (["宝宝发热", "口服这么多药物啊"], "处理:"),
+        (["宝宝发热", "吃布洛芬可以退热"], "处理:"),
+        (["宝宝咳嗽", "目前确诊是支气管炎，还是肺炎"], "判断:.*炎"),
+        (["宝宝咳嗽", "这个季节感冒比较多"], "判断:.*感冒"),
+        (["宝宝咳嗽", "要注意继发肺炎可能"], "判断:.*肺炎"),
+        (["宝宝咳嗽", "这是感冒或者支气管炎"], "判断:(?!考虑).*(感冒|炎)"),
+        # A diagnosis that no doctor made, or made of an earlier illness
+        (["宝宝感冒了", "感冒要多喝水"], "判断:.*感冒"),
+        (["宝宝咳嗽", "喷的是什么药", "就说是支气管炎"], "判断:.*支气管炎"),
+        # The past as the present
+        (["宝宝咳嗽", "嗯", "二十多天的时候没奶，吐了几次"], "吐"),
+        (["宝宝咳嗽", "以前得过什么病？", "腹泻"], "腹泻"),
+        (["宝宝咳嗽", "嗯", "我平时给宝宝吃的氨溴索"], "氨溴索"),
+        (["宝宝发热好了，还咳嗽"], "判断:.*发热"),
+        (["宝宝咳嗽", "还发热吗", "不发热了"], "无发热"),
+        # Advised or at hand, as done
+        (["宝宝腹泻", "可以吃蒙脱石散", "那就给他吃蒙脱石散"], "经过:.*蒙脱石散"),
+        (["宝宝咳嗽", "嗯", "家里有氨溴索，还有小孩吃的头孢"], "经过:.*[用服]头孢"),
+        (["宝宝咳嗽", "嗯", "没有听说幼儿园有手足口病"], ":(患儿)?手足口病"),
+        # A length of time that is another thing's
+        (["宝宝发热", "请问大便次数增多，有几天了", "三天"], "三天"),
     ],
 )
 def test_no_wording_says_what_is_false(faithful, talk, turns, never):
@@ -178,10 +213,39 @@ def test_no_wording_says_what_is_false(faithful, talk, turns, never):
         (["宝宝咳嗽", "吃的什么药", "头孢"], "经过:用头孢"),
         (["我家宝宝拉绿色的水怎么回事"], "经过:拉绿色的水"),
         (["宝宝咳嗽", "精神怎么样", "还可以"], "经过:精神还可以"),
+        (["宝宝不舒服", "腹泻几天了", "五天了"], "来由:腹泻五天"),
+        (["宝宝咳嗽", "如果发热就去医院。多喝水"], "处理:多喝水"),
+        (["宝宝咳嗽", "如果发热就去医院。目前可以吃氨溴索"], "处理:口服氨溴索"),
+        (["宝宝咳嗽", "可以吃布洛芬，氨溴索"], "处理:口服氨溴索"),
+        (["宝宝咳嗽", "建议查个血常规看看是不是细菌感染"], "处理:查血常规"),
+        (["宝宝咳嗽，医生说是支气管炎"], "判断:支气管炎"),
+        (["宝宝咳嗽", "吃的什么药", "头孢", "还有吗", "阿奇霉素"], "经过:用阿奇霉素"),
     ],
 )
 def test_what_is_true_can_be_said(faithful, talk, turns, wording):
     assert wording in everything(faithful, talk(*turns))
+
+
+@pytest.mark.parametrize(
+    ("turns", "said"),
+    [
+        (["宝宝咳嗽", "做过什么检查吗", "没有"], {"暂无"}),
+        (["宝宝咳嗽，还没去医院"], {"暂无"}),
+        (["宝宝咳嗽"], set()),
+        (["宝宝咳嗽，查了血常规", "做过检查吗", "没有"], {"血常规"}),
+        (["宝宝咳嗽，做过两次心电图", "嗯", "心电图没做"], {"心电图"}),
+    ],
+)
+def test_no_tests_are_noted_only_where_that_was_said(faithful, talk, turns, said):
+    facts = find_facts(talk(*turns), faithful.book)
+    assert {fact.text for fact in facts if fact.role is Role.DONE} == said
+
+
+def test_drugs_that_were_taken_alike_share_a_statement(faithful, talk):
+    case = read_case(talk("宝宝吃了布洛芬和氨溴索，涂了红霉素眼膏"), faithful.book)
+    ways = Ways(faithful.book)
+    chosen = [Wording(fact, ways.of(fact, case, 1)[0]) for fact in case.facts if fact.route]
+    assert [s.text for s in statements({"": chosen})[""]] == ["用布洛芬、氨溴索", "用红霉素眼膏"]
 
 
 def test_notes_do_not_depend_on_the_number_of_cores(corpora, monkeypatch, tmp_path):
@@ -215,6 +279,12 @@ def test_the_highest_temperature_is_the_one_reported(faithful, talk):
 @pytest.mark.parametrize("turns", [["你好", "你好", "谢谢"], [""], [], ["咳" * 50_000]])
 def test_nothing_is_invented_for_a_dialogue_without_content(faithful, talk, turns):
     assert joined(faithful.write([talk(*turns)])[0].note) == ""
+
+
+@pytest.mark.parametrize("words", ["还有就是", "有没有", "可以给宝宝", "如果，", "吃头孢，", "精神"])
+def test_words_that_repeat_without_end_are_read_to_the_end(faithful, talk, words):
+    (draft,) = faithful.write([talk("宝宝咳嗽", words * 150 + "呵的话吗", words * 150)])
+    assert draft.note["来由"] == "咳嗽。"
 
 
 CHECK = SupportCheck()
