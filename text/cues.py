@@ -127,7 +127,7 @@ class Scan:
     cues: list[Cue]  # by their start
 
     def clause_at(self, position: int) -> int:
-        return max(bisect_right(self.starts, position) - 1, 0)
+        return bisect_right(self.starts, position, 1) - 1
 
     def within(self, start: int, end: int) -> list[Cue]:
         """The cues that lie between two positions."""
@@ -150,18 +150,14 @@ class Scan:
 @lru_cache(maxsize=1 << 16)
 def scan(text: str, speaker: str = "") -> Scan:
     """The cues in a folded text. Without a speaker, the rules for both apply."""
-    starts, ends, sentence, number = [], [], [], 0
-    for start, end, mark in (clauses if is_chinese(text) else sentences)(text) or [(0, len(text), "")]:
-        starts.append(start)
-        ends.append(end)
-        sentence.append(number)
-        number += bool(mark.strip(", "))
-    hits, look_alikes = list[_Hit](), list[tuple[int, int, Rule]]()
+    starts, ends, sentence = _layout(text)
+    hits: list[_Hit] = []
+    look_alikes: list[tuple[int, int, Rule]] = []
     for start, end, (rules, phrases) in _spellings_in(text, speaker):
         if phrases:
             rules = []
             first, last = (
-                starts[max(bisect_right(starts, start) - 1, 0)],
+                starts[bisect_right(starts, start, 1) - 1],
                 ends[bisect_right(starts, end - 1) - 1],
             )
             for rule, opens, closes, look_alike in phrases:
@@ -181,6 +177,19 @@ def scan(text: str, speaker: str = "") -> Scan:
     return Scan(text, starts, ends, sentence, _longest(hits))
 
 
+def _layout(text: str) -> tuple[list[int], list[int], list[int]]:
+    """Each clause's start, end and sentence."""
+    if text.isalnum():
+        return [0], [len(text)], [0]
+    starts, ends, sentence, number = [], [], [], 0
+    for start, end, mark in (clauses if is_chinese(text) else sentences)(text) or [(0, len(text), "")]:
+        starts.append(start)
+        ends.append(end)
+        sentence.append(number)
+        number += bool(mark.strip(", "))
+    return starts, ends, sentence
+
+
 def _drop_look_alikes(hits: list[_Hit], look_alikes: Iterable[tuple[int, int, Rule]]) -> None:
     for first, last, rule in look_alikes:
         for at in range(bisect_left(hits, (first,)), bisect_left(hits, (last,))):
@@ -189,20 +198,20 @@ def _drop_look_alikes(hits: list[_Hit], look_alikes: Iterable[tuple[int, int, Ru
                 hits[at] = start, end, [other for other in rules if other is not rule]
 
 
-def may_name_people(text: str) -> bool:
-    """A quick test, to spare most utterances that hold no term their scan."""
-    return bool(_people().find(text))
+def people_in(text: str) -> set[str]:
+    """Whom a text may name besides the writer, found faster than by a scan. A word on who writes gives ""."""
+    return {who for _, _, who in _people().find(text)}
 
 
 @cache
-def _people() -> Matcher[None]:
+def _people() -> Matcher[str]:
     return Matcher(
         {
-            words: None
+            words: phrase.rule.who
             for phrase, spellings in _written()
-            if (phrase.rule.who not in ("", "self") or phrase.rule.kind in ("proxy", "myself"))
-            and not phrase.look_alike
+            if phrase.rule.who not in ("", "self") or phrase.rule.kind in ("proxy", "myself")
             for words in spellings
+            if not phrase.look_alike
         }
     )
 
@@ -210,7 +219,7 @@ def _people() -> Matcher[None]:
 def _spellings_in(text: str, speaker: str) -> list[tuple[int, int, _Spelling]]:
     matcher, repeated = _spellings(speaker)
     hits = matcher.find(text)
-    for no in _NOT.finditer(text):
+    for no in _NOT.finditer(text, 1):
         at = no.start()
         # 晕不晕 and 恶心不恶心 ask, but 不慌不慌 does not.
         for length in 1, 2:
@@ -245,7 +254,7 @@ def _longest(hits: Iterable[_Hit]) -> list[Cue]:
 
 
 _cue = partial(tuple.__new__, Cue)  # thrice as fast as Cue(...)
-_NEVER_HIDDEN = {"bridge", "complaint", "likewise", "heredity", "proxy", "myself", "choice"}
+_NEVER_HIDDEN = {"likewise", "heredity", "proxy", "myself", "choice"}
 
 
 @cache

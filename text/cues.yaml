@@ -12,7 +12,8 @@
 #             Without it, the rule only ends other rules' scopes or informs trained models.
 #   covers:   list (the nearest term and those listed with it; the default), clause or sentence. A reply that
 #             covers all answers for every illness that the doctor named.
-#   reach:    how many characters or English words may stand between it and a term, bridges apart (30).
+#   reach:    how many characters or English words may stand between it and a term, besides the bridges of
+#             words.yaml (30).
 #   sure:     beyond this many, the flag is only likely: notes leave the term out, and trained models decide.
 #   commas:   yes if it goes on through a list that is typed with commas.
 #   stops:    the kinds that end its scope.
@@ -325,13 +326,6 @@
   phrases: >
     但是? 就是? 只是 只有 不过 可是 而且 而是 然后 还有 还是 所以 因为 由于 却 反而 结果 导致 引起 现在 后来 除了 主要 光是
     but just only except other_than though actually however
-
-- kind: bridge  # words that do not lengthen the way from a cue to its term
-  phrases: >
-    有 过 的 再 伴 出现 发现 发生 明显 什么 啥 咋 怎么 任何 其[他它] 感觉到? 觉得? 感到 [做查得患]过? 查出 检查 见 去 一?[个下] 症状 已经? 完全 基本
-    窦性 [房室]性 慢性 的话 觉着 诉 犯 闹 患 被 在 遇到 碰到 注意到 情况 感觉 现象 问题 毛病 [流打拉]
-    什么的 啥的 之类 剧烈 严重 持续 典型 特别 [双左右]?下肢 夜间 阵发性 急性 心脏 冠脉 冠状动脉 动态 24小时 [头胸腹颈]部 头颅 [做查]了 任何 所谓 [你您]说 这种 那种
-    any a an known the history_of
 
 # Asking
 
@@ -1221,9 +1215,6 @@
   reach: 0
   about: 便睡眠食口量神饭
   phrases: 影响 难以 无法 很难 不想 不爱
-
-- kind: complaint  # inside a term, this makes it the name of a trouble: 失眠 as against 睡眠
-  phrases: 失 不 厌 秘 虑 郁 躁 多 嗜 早醒 频 少 烟 酒 紧张 压力 烦 情绪 醒 熬夜 寐 没 激动
 
 # Terms inside other terms
 

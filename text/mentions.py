@@ -12,10 +12,11 @@ from numpy.typing import NDArray
 from mieds.schemas.dialogue import DOCTOR, Dialogue, Mention, Utterance, Window, locate, rebuild_dialogue
 from mieds.schemas.ontology import Category, Ontology, Role
 from mieds.text.clauses import straddles_words
-from mieds.text.cues import ILLNESS, REPLY, Flag, Scan, may_name_people, scan
+from mieds.text.cues import ILLNESS, REPLY, Cue, Flag, Scan, scan
 from mieds.text.people import SELF, People
+from mieds.text.reading import read_terms
 from mieds.text.replies import ABSENT, QUESTION, UNASSERTED, Exchange
-from mieds.text.stance import OVER, Reading, Term, read_terms
+from mieds.text.stance import OVER, Reading, Term
 from mieds.text.terms import (
     Match,
     Phrase,
@@ -31,6 +32,7 @@ from mieds.text.words import grammar
 Indices = NDArray[np.intp]
 Marks = Mapping[int, Sequence[Mention]]  # for each turn whose mentions are known
 REPLY_REACH = 3  # a speaker may send this many turns in a row before the other's answer stops counting
+_ECHO_WITHIN = 30  # characters of the start of a reply
 # Marks a category whose items are advised and done, not diagnosed and had.
 _PROCEDURE = re.compile("建议|检查|检验|化验|手术|治疗|药")
 
@@ -164,8 +166,7 @@ def read_matches(
         if openings[turn] != opening:
             people, opening = People(), openings[turn]
         speaker = transcript.turns[turn].speaker
-        if not (found or may_name_people(transcript.texts[turn])):
-            people.pass_over()
+        if not found and people.passes_over(transcript.texts[turn]):
             patients[turn] = people.patient or SELF
             continue
         text = scan(transcript.texts[turn], speaker)
@@ -426,13 +427,13 @@ def find_matches(
 
 def _is_echo(match: Match, reply: Scan, asked: Sequence[Match]) -> bool:
     """肚子痛吗？不痛。The last word answers for the belly, and names no pain of its own."""
-    if match.end - match.start > 1:
+    if match.end - match.start > 1 or match.end > _ECHO_WITHIN:
         return False
-    own = [m for m in asked if m.certain and match.phrase.text in m.phrase.text]
-    return (
-        bool(own)
-        and all(m.phrase.item != match.phrase.item for m in own)
-        and any(cue.rule.reads == REPLY and cue.start <= match.start < cue.end for cue in reply.cues)
+    items = {m.phrase.item for m in asked if m.certain and match.phrase.text in m.phrase.text}
+    if not items or match.phrase.item in items:
+        return False
+    return any(
+        c.rule.reads == REPLY and c.start <= match.start < c.end for c in reply.within(0, _ECHO_WITHIN)
     )
 
 
@@ -472,21 +473,22 @@ def listed_matches(book: PhraseBook, text: str) -> list[Match]:
 
 def _unmistaken(matches: Sequence[Match], found: Scan) -> list[Match]:
     """Without what only looks like a term: 供血不足 in 脑供血不足."""
-    others = {at: cue for cue in found.cues if cue.rule.kind == "look-alike" for at in range(*cue[:2])}
+    others = [cue for cue in found.cues if cue.rule.kind == "look-alike"]
+    covered = {at: cue for cue in others for at in range(cue.start, cue.end)}
+    kept = [match for match in matches if not _is_mistaken(match, found.text, covered)]
+    return unshared(kept) if len(kept) > 1 else kept
 
-    def is_mistaken(m: Match) -> bool:
-        around = filter(None, map(others.get, range(m.start, m.end))) if others else ()
-        if any(cue.start < m.start or m.end < cue.end for cue in around):
+
+def _is_mistaken(match: Match, text: str, look_alikes: Mapping[int, Cue]) -> bool:
+    start, end, phrase, _, close = match
+    for at in range(start, end) if look_alikes else ():
+        if at in look_alikes and (look_alikes[at].start < start or end < look_alikes[at].end):
             return True
-        if m.end - m.start == 1 and found.text.endswith(f"{m.phrase.text}不", 0, m.start):
-            return True  # the second half of 痒不痒
-        return m.certain and not m.close and not m.phrase.marked and _is_by_chance(found.text, m.start, m.end)
-
-    return unshared([match for match in matches if not is_mistaken(match)])
-
-
-def _is_by_chance(text: str, start: int, end: int) -> bool:
-    """Longer phrases do not arise by chance."""
+    if end - start == 1 and text.endswith(f"{phrase.text}不", 0, start):
+        return True  # the second half of 痒不痒
+    if end - start > 2 or close or phrase.marked or not match.certain:
+        return False
+    # Short phrases also arise by chance.
     return straddles_words(text, start) if end - start == 2 else is_part_of_word(text, start, end)
 
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from operator import attrgetter
 
 from mieds.schemas.dialogue import PATIENT
-from mieds.text.cues import DRUG, PROCEDURE, SUBJECT, Cue, Flag, Scan
+from mieds.text.cues import DRUG, PROCEDURE, SUBJECT, Cue, Flag, Scan, people_in
+from mieds.text.scope import TermList
 from mieds.text.stance import Reading
 from mieds.text.words import grammar
 
@@ -14,8 +15,66 @@ _PASSING_REMARK = (
     20  # characters: 我爸有冠心病, said with nothing else, may be history or the reason for writing
 )
 _LONGEST_LIST = 12
-_TAKING = grammar("<taking>")
-_HAVING = {"person", "narrator", "affirmation", "bridge", "past", "complaint"}
+_TAKING, _PRESENT, _COMPANY = grammar("<taking>"), grammar("<present>"), grammar("<company>$")
+_ONLY_HELPING = grammar("们?(?:也|都|就|当时)?<only-helping>")
+_ONLY_AGE = grammar(r"(?:才|刚|现在)?<number>+个?多?(?:<period>|岁)[多半大了]*\W")
+_OWNER = grammar(r"(?:也|都)?(?:没?有|得的|得过)?的?(?:\W|$|不是我|我)")
+_HAVING = {"person", "narrator", "affirmation", "past"}
+
+
+def read_subjects(found: Scan, subjects: Sequence[Cue], lists: Sequence[TermList]) -> None:
+    """Within one utterance, a term is its subject's until another is named."""
+    text, number = found.text, 0
+    nursing = any(cue.rule.kind == "nursing" for cue in found.cues)
+    subject = antecedent = company_end = None
+    for place, entries in enumerate(lists):
+        while number < len(subjects) and (cue := subjects[number]).start < entries.start:
+            number += 1
+            who = cue.rule.who
+            if (subject and subject.start == cue.start) or text.endswith("不是", 0, cue.start):
+                continue
+            if who != SELF and (
+                cue.start == company_end or _COMPANY.search(text, max(cue.start - 3, 0), cue.start)
+            ):
+                antecedent, company_end = cue if who else antecedent, cue.end
+                continue
+            if who == CHILD and place and nursing and _ONLY_AGE.match(text, cue.end):
+                continue  # 哺乳期，宝宝5个月了
+            if cue.rule.kind == "pronoun":
+                subject = antecedent or cue
+            elif who == SELF:
+                subject = cue if found.clause_at(cue.start) == entries.clause else None
+            else:
+                subject = None if who and _ONLY_HELPING.match(text, cue.end) else cue
+            antecedent = cue if who not in ("", SELF) else antecedent
+        if subject and _has_lapsed(found, subject, lists, place):
+            subject = None
+        owner = subject
+        if number < len(subjects) and _is_named_after(text, subjects[number], lists, place):
+            owner = subjects[number]
+        for reading in entries.readings:
+            if owner and not reading.person:
+                reading.add(owner)
+                if found.sentence[entries.clause] > found.sentence[found.clause_at(owner.start)] + 1:
+                    reading.doubts |= Flag.SOMEONE_ELSES
+
+
+def _has_lapsed(found: Scan, subject: Cue, lists: Sequence[TermList], place: int) -> bool:
+    """A later clause is the patient's if it turns to the present, or follows a stranger with no illness."""
+    opening, who = found.starts[lists[place].clause], subject.rule.who
+    if who == SELF or subject.end >= opening:
+        return False
+    unused = not place or lists[place - 1].start <= subject.start
+    return bool(_PRESENT.match(found.text, opening)) or (who == BYSTANDER and unused)
+
+
+def _is_named_after(text: str, person: Cue, lists: Sequence[TermList], place: int) -> bool:
+    """高血压是我妈有"""
+    entries = lists[place]
+    last = place + 1 == len(lists) or lists[place + 1].clause > entries.clause
+    if not last or person.rule.who in ("", SELF) or person.start - entries.end > 2:
+        return False
+    return text[entries.end : person.start] in ("", "是", "的是") and bool(_OWNER.match(text, person.end))
 
 
 def _is_asked_of(found: Scan, person: Cue) -> bool:
@@ -46,18 +105,16 @@ class People:
 
     def attribute(self, found: Scan, speaker: str, readings: Sequence[Reading]) -> None:
         """Flag the next utterance's terms that are someone else's. Readings are in the text's order."""
-        others = [c.rule.who for c in found.cues if c.rule.reads == SUBJECT and c.rule.who not in ("", SELF)]
-        for reading in readings:
-            if not reading.person and reading.cues and "pronoun" in reading.kinds:
-                reading.person = self._latest if self.patient == SELF else ""
-        if speaker == PATIENT and "myself" in found.kinds():
+        named = [cue for cue in found.cues if cue.rule.who and cue.rule.who != SELF]
+        others = [cue.rule.who for cue in named if cue.rule.reads == SUBJECT]
+        for reading in readings if self.patient == SELF and self._latest else ():
+            if not reading.person and "pronoun" in reading.kinds:
+                reading.person = self._latest
+        if speaker == PATIENT and any(cue.rule.kind == "myself" for cue in found.cues):
             self.patient, self._settled = SELF, True
         if speaker != PATIENT:
-            self._family_asked = any(
-                cue.rule.who not in ("", SELF, CHILD, self.patient or self._named)
-                and _is_asked_of(found, cue)
-                for cue in found.cues
-            )
+            known = CHILD, self.patient or self._named
+            self._family_asked = any(c.rule.who not in known and _is_asked_of(found, c) for c in named)
             if CHILD in others and self._named == CHILD:
                 self.patient, self._settled = CHILD, True
         else:
@@ -87,9 +144,13 @@ class People:
         taken = _TAKING.search(found.text, max(reading.start - 6, 0), reading.start)
         return not (self._writer_ill or taken)
 
-    def pass_over(self) -> None:
-        """The next utterance names no person and no term."""
+    def passes_over(self, text: str) -> bool:
+        """Skip an utterance without terms, if a quick test shows that it names nobody new."""
+        known = {CHILD} if self._settled and self.patient == CHILD else set()
+        if people_in(text) - known:
+            return False
         self._family_asked = False
+        return True
 
     def _choose(self, found: Scan, others: Sequence[str], readings: Sequence[Reading]) -> None:
         if not (others or readings):

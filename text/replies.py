@@ -8,7 +8,7 @@ from functools import cached_property
 
 from mieds.text.cues import ILLNESS, MEASURE, REPLY, Cue, Flag, Scan
 from mieds.text.people import SELF
-from mieds.text.stance import Reading, Term
+from mieds.text.stance import ECHOES, Reading, Term
 from mieds.text.words import grammar
 
 QUESTION = Flag.ASKED | Flag.QUERIED
@@ -19,7 +19,6 @@ _RESULT = Flag.NORMAL | Flag.ABNORMAL
 _ANSWERED_CLAUSES, _REPLY_LENGTH = 6, 24
 _BEFORE_RESULT = grammar("<before-result>*")
 _AFTER_ANSWER = grammar("(?:<lead-in>|<reply-filler>|<empty>)*+(?:<going-on>|$)")
-_ECHO = grammar("<echo>|高|快")
 _WHICH = re.compile("(前者|第一个|前面的?)|后者|第二个|后面的?")
 
 
@@ -65,7 +64,7 @@ class Exchange:
         if (
             word.rule.sure < 0
             and self.reply.text[word.start] not in "有没不无嗯恩对是会都用"
-            and "inquiry" in self.question.kinds()
+            and self._has_inquiry
         ):
             return None  # 多久了？有水肿吗？半年了
         if not self.by_doctor and word.rule.reads != REPLY and reading.sort == ILLNESS:
@@ -96,6 +95,14 @@ class Exchange:
             {self.question.clause_at(c.start) for c in self.question.cues if c.rule.sets & QUESTION}
         )
 
+    @cached_property
+    def _word_for_all(self) -> Cue | None:
+        return next((cue for cue in self.reply.cues if cue.rule.covers == "all"), None)
+
+    @cached_property
+    def _has_inquiry(self) -> bool:
+        return "inquiry" in self.question.kinds()
+
     def _may_answer(self, clause: int, reading: Reading) -> bool:
         """Not a clause about a relative, nor a question, nor one about the other of two things."""
         start, end = self.reply.starts[clause], self.reply.ends[clause]
@@ -117,7 +124,7 @@ class Exchange:
             return None
         if reading.flags & (Flag.DIAGNOSED | Flag.NAMING) or "manner" in reading.kinds:
             return None
-        cue = next((cue for cue in self.reply.cues if cue.rule.covers == "all"), None)
+        cue = self._word_for_all
         return cue and Reading(reading.flags & Flag.SOMEONE_ELSES | Flag.ANSWERED | cue.rule.sets, cues=[cue])
 
     def _presupposed(self, reading: Reading) -> Reading | None:
@@ -225,4 +232,4 @@ def _meaning(question: Reading, cue: Cue, said: str, plain: bool) -> Flag:
         return Flag(0)
     if Flag.ABNORMAL in asked or (Flag.NORMAL in asked and said[0] == "没"):
         return Flag.NORMAL  # 有问题吗, 没问题吧
-    return Flag.ABNORMAL if Flag.NORMAL in asked and not _ECHO.search(said) else sets
+    return Flag.ABNORMAL if Flag.NORMAL in asked and ECHOES.isdisjoint(said) else sets

@@ -181,6 +181,7 @@ class PhraseBook:
             if phrase.precision == 1 and len(phrase.text) > 1 and not phrase.text.isascii():
                 self._by_ends.setdefault(phrase.text[0], {}).setdefault(phrase.text[-1], []).append(phrase)
         self._matcher = Matcher(by_text)
+        self._initials = frozenset(text[0] for text in by_text)
         stems: dict[str, list[Phrase]] = {}
         for phrase in (p for lasts in self._by_ends.values() for some in lasts.values() for p in some):
             if len(phrase.text) > 2 and phrase.text[-1] in _LEVELS:
@@ -204,6 +205,8 @@ class PhraseBook:
 
     def read(self, text: str, doubtful: bool = True) -> list[Match]:
         """As `find`, but close matches are certain, and none is left out for being one of many."""
+        if self._initials.isdisjoint(text):
+            return []
         found = self.find_every(text)
         for phrase in self._stretchable(text):
             if text.count(phrase.text[0]) == text.count(phrase.text):
@@ -231,18 +234,19 @@ class PhraseBook:
 
 def unshared(matches: list[Match]) -> list[Match]:
     """Without a short match that borrows from a certain one: 晕倒 in 头晕倒是没有, 查血 in 查血常规."""
-    kept, outer = list[Match](), None
+    kept: list[Match] = []
+    outer, outer_at = None, 0
     for match in matches:
         if outer and outer.start < match.start < outer.end < match.end:
             lends = outer.phrase.text[0] in _LENDING and match.start == outer.end - 1
             if match.end - match.start < 3 and not lends:
                 continue
             if (lends or outer.end - outer.start < 3) and match.certain and not match.close:
-                kept.remove(outer)
+                del kept[outer_at]
                 outer = None
-        kept.append(match)
         if match.certain and not (outer and match.end <= outer.end):
-            outer = match
+            outer, outer_at = match, len(kept)
+        kept.append(match)
     return kept
 
 
@@ -313,7 +317,8 @@ def _best_of_item(rivals: list[Match], most: int) -> list[Match]:
         return -m.phrase.precision, m.skipped, -len(m.phrase.text), -m.start, m.phrase
 
     certain = sorted((match for match in rivals if match.certain), key=rank)
-    kept, taken = list[Match](), set[int]()
+    kept: list[Match] = []
+    taken: set[int] = set()
     for match in certain or [min(rivals, key=rank)]:
         if len(kept) < most and taken.isdisjoint(places := range(match.start, match.end)):
             kept.append(match)

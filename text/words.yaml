@@ -23,6 +23,7 @@ filling: >  # 胃也不太舒服, 腰部两侧酸痛
 pain: "[酸刺胀绞隐阵抽钝剧跳]"  # what kind of pain: 胸口刺痛
 measure: 血[压糖脂] 心[率跳] 尿酸 胆固醇 甘油三酯 体温 眼压 白细胞 血小板 血红蛋白 血色素 转氨酶 胆红素 肌酐 孕酮 血象
 lending: "[无没不查验抽]"  # a term that starts so gives up its last character to the next: 无尿频, 查血糖
+complaint: 失 不 厌 秘 虑 郁 躁 多 嗜 早醒 频 少 烟 酒 紧张 压力 烦 情绪 醒 熬夜 寐 没 激动  # these make it the name of a trouble: 失眠 as against 睡眠
 level: "[高低快慢]"
 # One character names a symptom on its own, but not as part of a word. The dictionary knows most such words.
 no-symptom: >
@@ -49,6 +50,11 @@ the-above: 以上 上[面述] 前面 [你您](说|问|提) 这[类些几] 那些
 
 # Around a term
 
+bridge: >  # these do not lengthen the way from a cue to its term
+  有 过 的 再 伴 出现 发现 发生 明显 什么 啥 咋 怎么 任何 其[他它] 感觉到? 觉得? 感到 [做查得患]过? 查出 检查 见 去 一?[个下] 症状 已经? 完全 基本
+  窦性 [房室]性 慢性 的话 觉着 诉 犯 闹 患 被 在 遇到 碰到 注意到 情况 感觉 现象 问题 毛病 [流打拉]
+  什么的 啥的 之类 剧烈 严重 持续 典型 特别 [双左右]?下肢 夜间 阵发性 急性 心脏 冠脉 冠状动脉 动态 24小时 [头胸腹颈]部 头颅 [做查]了 任何 所谓 [你您]说 这种 那种
+  any a an known the history_of
 asserting-before: 有[点些] [很挺也又还] 一直 比较 特别 [总老]是  # 没有发烧头有点痛
 asserting-after: 还在 得很 [做查][了过] [很挺] 比较 特别 得?厉害 严重 加重 一直  # 不发烧咳嗽很厉害
 number: "[0123456789一两二三四五六七八九十几半]"

@@ -17,7 +17,8 @@ from mieds.schemas.ontology_file import cardiology, load_ontology
 from mieds.schemas.table import Table
 from mieds.text import clauses
 from mieds.text.cues import Flag, scan
-from mieds.text.stance import Term, read_terms
+from mieds.text.reading import read_terms
+from mieds.text.stance import Term
 from mieds.text.terms import TermFinder, fold
 
 CASES = list(map(json.loads, Path(__file__).with_name("context.jsonl").read_text("utf-8").splitlines()))
