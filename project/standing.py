@@ -17,7 +17,7 @@ from mieds.annotate.labelstudio.campaign import (
     remembered,
 )
 from mieds.annotate.labelstudio.client import URL_VARIABLE
-from mieds.annotate.labelstudio.gathering import Exports
+from mieds.annotate.labelstudio.gathering import Exports, export_paths
 from mieds.annotate.labelstudio.status import PairSoFar, Progress, Status, campaign_status
 from mieds.annotate.server.accounts import LEAD, load_local_server
 from mieds.annotate.server.serving import is_running
@@ -27,7 +27,7 @@ from mieds.core.errors import MiedsError
 from mieds.core.reading import read_json
 from mieds.dataset.repeats import seen_dialogues
 from mieds.dataset.split_folder import outdated
-from mieds.schemas.parquet import SPLITS, is_path, is_table, read_header, read_split
+from mieds.schemas.parquet import SPLITS, is_table, read_header, read_split
 
 _LABELLED_FILE = "labelled.parquet"
 _ONE_BATCH = 100  # dialogues; of more, a random sample is labelled first
@@ -56,7 +56,7 @@ def project_status(exports: Exports = (), *, folder: str | Path = ".", **server:
 
     `exports` and `server` are as for `campaign_status`.
     """
-    project = _Project(Path(folder), [exports] if is_path(exports) else exports)
+    project = _Project(Path(folder), export_paths(exports))
     named = bool(exports) or any(map(server.get, ("url", "token", "campaign")))
     # Until a folder has pushed or pulled, the campaign on the server is another project's.
     is_own = named or project.campaign is not None
@@ -92,11 +92,9 @@ def _contents(path: Path) -> _Contents:
     with path.open("rb") as file:
         rows = pq.ParquetFile(file).read(["dialogue_id", "labels", "decision"])  # text is most of a table
     ids = rows["dialogue_id"]
-    dialogues = (
-        frozenset(some.unique().to_pylist()) for some in (ids, ids.filter(rows["labels"].is_valid()))
-    )
-    decisions = rows["decision"].to_pylist() if "decision" in rows.column_names else []
-    return _Contents(len(rows), *dialogues, ties=decisions.count("tie"))
+    labelled = ids.filter(rows["labels"].is_valid())
+    ties = rows["decision"].to_pylist().count("tie") if "decision" in rows.column_names else 0
+    return _Contents(len(rows), frozenset(ids.to_pylist()), frozenset(labelled.to_pylist()), ties)
 
 
 class _Project:
@@ -104,7 +102,7 @@ class _Project:
     unpulled = 0
     unreachable = ""  # why the server could not be asked
 
-    def __init__(self, folder: Path, exports: Sequence[str | Path]) -> None:
+    def __init__(self, folder: Path, exports: Sequence[Path]) -> None:
         self.folder, self.exports = folder, exports
         self.campaign = campaign_name(folder) or pulled_campaign(folder / ANNOTATIONS_FILE)
         names = WINDOWS_FILE, "selected.parquet", ANNOTATIONS_FILE, _LABELLED_FILE

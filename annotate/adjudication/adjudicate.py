@@ -121,7 +121,7 @@ def _adjudicate(
         result = replace(result, reliability={**reliability, **result.reliability})
         table, by_mention = _labelled(judgements, result.rulings, marked, set(verdicts.units))
         decisions = _counted(table.column("decision"))
-        summary = _summary(judgements, result, seed) | {"decisions": decisions, "majority": not weigh}
+        summary = _summary(judgements, marked, result, seed) | {"decisions": decisions, "majority": not weigh}
         if campaign := pulled_campaign(annotations):
             summary["campaign"] = fingerprint([("", campaign)])
         merged = Merged(table := replace(table, options={**table.options, "adjudicate": summary}))
@@ -189,15 +189,18 @@ def _labelled(
         by_window = annotations.rows["review"].to_numpy() & annotations.rows["mentions"].is_null().to_numpy()
         reviewed = written | set(judgements.unit_of_row[by_window].tolist())
         units = {window.key: unit for unit, window in enumerate(windows.windows)}
-        shown = [window for window in windows.windows if window.dialogue_id in marked.readings]
-        derived = settled_windows(marked, shown, ontology)
-        for name, group in group_dialogues(window for window, _ in derived.values()).items():
-            for window in group:
-                if name not in marked.also_by_window and (unit := units[window.key]) not in reviewed:
-                    labels[unit], decisions[unit] = window.labels, derived[window.key][1]
+        for name, group in group_dialogues(windows.windows).items():
+            if name not in marked.readings:
+                continue
+            derived, own = [], [units[window.key] for window in group]
+            for unit, (window, decision) in zip(own, settled_windows(marked, group, ontology), strict=True):
+                if name not in marked.also_by_window and unit not in reviewed:
+                    labels[unit], decisions[unit] = window.labels, decision
                     by_mention.add(unit)
-            for window in consistent([w._replace(labels=labels[units[w.key]]) for w in group], ontology):
-                mentions[units[window.key]] = window.mentions
+                derived.append(window._replace(labels=labels[unit]))
+            derived = derived if by_mention.issuperset(own) else consistent(derived, ontology)
+            for unit, window in zip(own, derived, strict=True):
+                mentions[unit] = window.mentions
     columns = {name: windows.rows[name] for name, _ in WINDOW_COLUMNS} | {
         "labels": struct_lists(labels, LABEL),
         "mentions": struct_lists(mentions, MENTION),
@@ -239,9 +242,10 @@ def _write_labels(path: Path, judgements: Judgements, rulings: Sequence[Ruling])
     write_csv(path, ["unit", "label"], rows)
 
 
-def _summary(judgements: Judgements, result: Vote, seed: int) -> dict[str, Any]:
+def _summary(judgements: Judgements, marked: Marked, result: Vote, seed: int) -> dict[str, Any]:
     """What a dataset card should say of the annotation, with no name in it."""
-    overall, mentions = overall_agreement(judgements, seed), compare_mentions(judgements, RESAMPLES, seed)
+    overall = overall_agreement(judgements, seed)
+    mentions = compare_mentions(marked.readings.values(), RESAMPLES, seed)
     return {
         "annotators": len(judgements.annotators),
         "annotations": len(judgements.unit),
@@ -282,14 +286,13 @@ def send_disputes(
     for unit, window in zip(units, table.take(units).windows, strict=True):
         answers = [[labels[label] for label in answer] for answer in result.vote.disputes[unit]]
         decision = result.vote.rulings[unit].decision
-        case = ReviewCase(window._replace(labels=None, mentions=None), answers, _REASONS[decision])
+        case = ReviewCase(window, answers, _REASONS[decision])
         cases.append((decision == Decision.TIE, case))
     for spots in (list(own) for _, own in groupby(result.spots, lambda spot: spot.dialogue.id)):
         if disputes := [spot for spot in spots if spot.decision in wanted]:
             settled = [spot.settled for spot in spots if spot.settled and spot.decision not in wanted]
-            dialogue = replace(spots[0].dialogue, mentions=None)
             tied = any(spot.decision == Decision.TIE for spot in disputes)
-            cases.append((tied, DialogueCase(dialogue, settled, [spot.sides for spot in disputes])))
+            cases.append((tied, DialogueCase(spots[0].dialogue, settled, [spot.sides for spot in disputes])))
     if not cases:
         return Review(reviewer, 0, 0, None)
     ordered = [case for _, case in sorted(cases, key=lambda pair: not pair[0])]

@@ -1,8 +1,10 @@
 """Settling dialogues that were marked whole, mention by mention, and deriving their windows from that."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -46,13 +48,21 @@ class Marked:
     spots: Sequence[Spot]
     also_by_window: frozenset[str]  # no reviewer marked these whole, and some annotator labelled windows
 
+    @cached_property
+    def spots_in(self) -> dict[tuple[str, int], list[Spot]]:
+        """By dialogue and utterance."""
+        runs = groupby(self.spots, lambda spot: (spot.dialogue.id, spot.shown.utterance))
+        return {place: list(spots) for place, spots in runs}
+
 
 def find_marked(judgements: Judgements) -> Marked:
     readings = find_readings(judgements)
     if judgements.windows is None or not readings:
         return Marked({}, [], frozenset())
     ids = dict(zip(judgements.dialogue.tolist(), judgements.windows.column("dialogue_id"), strict=True))
-    texts = {d.id: d for d in judgements.windows.of_dialogues(ids[n] for n in readings).dialogues()}
+    texts = {
+        name: rebuild_dialogue(own)[0] for name, own in group_dialogues(judgements.windows.windows).items()
+    }
     windows = np.bincount(judgements.dialogue)
     answers = np.bincount(judgements.dialogue[judgements.unit], minlength=len(windows))
     spots, mixed, names = [], set(), Counter[str]()
@@ -124,30 +134,25 @@ def _mention(spot: Spot, label: Label, ontology: Ontology) -> Mention:
 
 
 def settled_windows(
-    marked: Marked, windows: Iterable[Window], ontology: Ontology
-) -> dict[tuple[str, int], tuple[Window, Decision]]:
-    """The windows of the marked dialogues. One is a tie only if a tied mention could change its labels."""
-    spots: dict[tuple[str, int], list[Spot]] = defaultdict(list)
-    for spot in marked.spots:
-        spots[spot.dialogue.id, spot.shown.utterance].append(spot)
-    found = {}
-    for name, group in group_dialogues(windows).items():
-        readings = marked.readings[name]
-        usual = Decision.UNANIMOUS if len(readings) > 1 else Decision.SINGLE
-        usual = Decision.REVIEW if readings[-1].review else usual
-        for window, last in zip(group, rebuild_dialogue(group)[1], strict=True):
-            places = range(last + 1 - len(window.turns), last + 1)
-            shown = [spot for place in places for spot in spots.get((name, place), ())]
-            mentions = _in_order(spot.settled for spot in shown)
-            window = window.showing(mentions, ontology)
-            rivals = {m for spot in shown if spot.decision == Decision.TIE for m in spot.sides if m}
-            outcomes = (window.showing(_in_order([*mentions, m]), ontology).labels for m in rivals)
-            if any(set(labels or ()) != set(window.labels or ()) for labels in outcomes):
-                found[window.key] = window._replace(labels=None), Decision.TIE
-            else:
-                made = {spot.decision for spot in shown}
-                found[window.key] = window, next((d for d in _TELLING if d in made), usual)
-    return found
+    marked: Marked, windows: Sequence[Window], ontology: Ontology
+) -> Iterator[tuple[Window, Decision]]:
+    """A marked dialogue's windows. One is a tie only if a tied mention could change its labels."""
+    name = windows[0].dialogue_id
+    readings = marked.readings[name]
+    usual = Decision.UNANIMOUS if len(readings) > 1 else Decision.SINGLE
+    usual = Decision.REVIEW if readings[-1].review else usual
+    for window, last in zip(windows, rebuild_dialogue(windows)[1], strict=True):
+        places = range(last + 1 - sum(map(bool, window.speakers)), last + 1)
+        shown = [spot for place in places for spot in marked.spots_in.get((name, place), ())]
+        mentions = _in_order(spot.settled for spot in shown)
+        window = window.showing(mentions, ontology)
+        rivals = {m for spot in shown if spot.decision == Decision.TIE for m in spot.sides if m}
+        outcomes = (window.showing(_in_order([*mentions, m]), ontology).labels for m in rivals)
+        if any(set(labels or ()) != set(window.labels or ()) for labels in outcomes):
+            yield window._replace(labels=None), Decision.TIE
+        else:
+            made = {spot.decision for spot in shown}
+            yield window, next((decision for decision in _TELLING if decision in made), usual)
 
 
 def _in_order(mentions: Iterable[Mention | None]) -> list[Mention]:

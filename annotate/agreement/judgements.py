@@ -50,7 +50,7 @@ class Judgements:
     dialogue: Numbers  # one entry per unit
     reviews: Mapping[int, Sequence[Answer]]  # reviewers' decisions, by unit
     left_out: Mapping[str, int]  # rows that are not annotations, by reason
-    windows: Table | None = None  # a row per unit; a CSV has no text
+    windows: Table | None = None  # a row per unit, without labels; a CSV has no text
     table: Table | None = None  # the annotations
     # For each of its rows, the unit; -1 for those that were left out.
     unit_of_row: Numbers = field(default_factory=lambda: np.zeros(0, np.intp))
@@ -194,7 +194,8 @@ def _from_table(table: Table, origin: Path | str) -> Judgements:
     unit_of_row[kept] = unit[kept]
     kept = kept[~review[kept]]
     present, annotator = np.unique(person[kept], return_inverse=True)
-    windows = replace(table, rows=rows.take(shown))
+    blank = {name: pa.nulls(len(rows), rows[name].type) for name in ("labels", "mentions")}
+    windows = table.with_columns(**blank).take(shown)
     return Judgements(
         list(map("{}#{}".format, windows.column("dialogue_id"), windows.column("window_index"))),
         names[present].tolist(),

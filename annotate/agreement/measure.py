@@ -19,7 +19,7 @@ from mieds.annotate.agreement.kappa import (
     ratio,
 )
 from mieds.annotate.agreement.levels import Levels
-from mieds.annotate.agreement.mentions import MentionAgreement, compare_mentions
+from mieds.annotate.agreement.mentions import MentionAgreement, compare_mentions, find_readings
 from mieds.core.bootstrap import RESAMPLES
 from mieds.core.progress import collector_paused, track
 from mieds.core.writing import to_frame
@@ -261,7 +261,7 @@ def measure_agreement(source: Source, resamples: int = RESAMPLES, seed: int = 0)
             confusions=find_confusions(levels),
             disputed=[Dispute(judgements.units[u], n) for u, n in judgements.disputes(levels.rows).items()],
             with_suggestions=_overall(*_prepared(judgements, aided, resamples, seed)) if len(aided) else None,
-            mentions=compare_mentions(judgements, resamples, seed),
+            mentions=compare_mentions(find_readings(judgements).values(), resamples, seed),
             unshared=int((heads == 1).sum()),
             left_out={**judgements.left_out, **{why: count for why, count in left_out.items() if count}},
             signature=f"mieds:{__version__}|resamples:{resamples}|seed:{seed}",

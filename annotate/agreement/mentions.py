@@ -1,7 +1,7 @@
 """Where people who marked the same dialogue mean the same place, and how well they agree there."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -42,9 +42,9 @@ def find_readings(judgements: Judgements) -> dict[int, list[Reading]]:
     for field, column in zip(Mention._fields, pc.list_flatten(lists).flatten(), strict=True):
         flat = flat.append_column(field, column)
     marked: dict[tuple[object, ...], dict[object, Mention]] = defaultdict(dict)
-    for row in flat.group_by(flat.column_names, use_threads=False).aggregate([]).to_pylist():
-        mention = Mention(*(row[field] for field in Mention._fields))
-        marked[tuple(row[name] for name in names)][mention[:6]] = mention
+    distinct = flat.group_by(flat.column_names, use_threads=False).aggregate([]).select(flat.column_names)
+    for row in zip(*distinct.to_pydict().values(), strict=True):
+        marked[row[:3]][row[3:9]] = Mention(*row[3:])
     windows, readings = np.bincount(judgements.dialogue), defaultdict(list)
     work = sides.group_by(names).aggregate([([], "count_all"), ("suggestion_shown", "any")])
     for row in work.sort_by([(name, "ascending") for name in names]).to_pylist():
@@ -100,16 +100,20 @@ class MentionAgreement:
     status_kappa: Estimate
 
 
-def compare_mentions(judgements: Judgements, resamples: int, seed: int) -> MentionAgreement | None:
+def compare_mentions(
+    dialogues: Iterable[Sequence[Reading]], resamples: int, seed: int
+) -> MentionAgreement | None:
     """None unless some dialogue was marked by two people."""
-    people = {name: number for number, name in enumerate(judgements.annotators)}
+    unaided = ([r for r in readings if not r.review and not r.suggested] for readings in dialogues)
+    if not (shared := [readings for readings in unaided if len(readings) > 1]):
+        return None
+    people = {
+        name: number for number, name in enumerate(sorted({r.annotator for own in shared for r in own}))
+    }
     counts: list[tuple[int, int, int, int]] = []  # for each place: its dialogue, marks, matched and exact
     rated: list[tuple[int, int, int, Mention]] = []  # a place, an annotator, a dialogue and the mention
-    shared, mentions = [], 0
-    for dialogue, readings in find_readings(judgements).items():
-        if len(readings := [r for r in readings if not r.review and not r.suggested]) < 2:
-            continue
-        shared.append(dialogue)
+    mentions = 0
+    for dialogue, readings in enumerate(shared):
         for place in find_places([reading.mentions for reading in readings]):
             given = {people[r.annotator]: m for r, m in zip(readings, place, strict=True) if m}
             exact = sum(n * (n - 1) for n in Counter(m[:3] for m in given.values()).values())
@@ -117,15 +121,13 @@ def compare_mentions(judgements: Judgements, resamples: int, seed: int) -> Menti
             mentions += len(given)
             if len(given) > 1:
                 rated += [(len(counts), person, dialogue, mention) for person, mention in given.items()]
-    if not shared:
-        return None
-    bootstrap = Bootstrap.over(np.array(shared), resamples, seed)
-    dialogues, *columns = np.array(counts, np.intp).reshape(-1, 4).T
-    marked, matched, exactly = (bootstrap.total(dialogues, column.astype(np.float64)) for column in columns)
+    bootstrap = Bootstrap.over(np.arange(len(shared)), resamples, seed)
+    owners, *columns = np.array(counts, np.intp).reshape(-1, 4).T
+    marked, matched, exactly = (bootstrap.total(owners, column.astype(np.float64)) for column in columns)
 
     def f1(found: Any) -> Estimate:
         samples = np.divide(found, marked, out=np.full_like(marked, np.nan), where=marked > 0)
-        return Estimate(defined(samples[0, 0]), intervals(samples, np.array([len(set(dialogues))]))[0])
+        return Estimate(defined(samples[0, 0]), intervals(samples, np.array([len(set(owners))]))[0])
 
     def kappa(classes: Sequence[str]) -> Estimate:
         if not rated:

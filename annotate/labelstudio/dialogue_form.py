@@ -25,7 +25,6 @@ from mieds.annotate.labelstudio.forms import (
 )
 from mieds.schemas.dialogue import CHINESE_SPEAKERS, DOCTOR, Dialogue, Label, Mention, Utterance
 from mieds.schemas.ontology import Ontology, Role
-from mieds.text.mentions import Transcript, marked_matches, read_matches
 
 ITEM, STATUS = "item", "status"
 DOUBTFUL = 0.6  # a suggestion that is less probable stands out
@@ -128,7 +127,8 @@ def review_form(
 ) -> tuple[dict[str, Any], Result]:
     """A review task's data and prefilled result, in which only the disputed places are left to decide."""
     places = sorted(filter(any, map(_distinct, disputes)), key=lambda sides: _first(sides)[:3])
-    starts, result, lines = _starts(dialogue), [], [note] if note else []
+    starts, lines = _starts(dialogue), [note] if note else []
+    result: Result = []
     for number, sides in enumerate(places):
         undecided = _first(sides)._replace(status=UNDECIDED)
         # With the status first, the text says that it is undecided, and the form can insist on a decision.
@@ -234,16 +234,16 @@ def _place(mark: Mapping[str, Any], dialogue: Dialogue, starts: Sequence[int]) -
 
 def with_answers(dialogue: Dialogue, mentions: Sequence[Mention], ontology: Ontology) -> tuple[Mention, ...]:
     """Ordered mentions, in which a question that was given a status names the utterance that answered it."""
-    transcript = Transcript.whole(dialogue)
-    marks = {turn: list(group) for turn, group in groupby(mentions, lambda mention: mention.utterance)}
-    matches, items = marked_matches(transcript, marks, ontology)
-    read = read_matches(transcript, matches, [category for category, _ in items])
+    from mieds.text.mentions import Transcript
+    from mieds.text.stance import Term, read_terms
 
-    def answered(mention: Mention, asked: bool) -> Mention:
-        reply = int(transcript.reply[mention.utterance])
-        settled = (
-            asked and reply < len(transcript.turns) and mention.status != ontology.unknown(mention.category)
-        )
-        return mention._replace(answer=reply) if settled and mention.answer is None else mention
-
-    return tuple(answered(m, said.reading.is_open) for m, said in zip(mentions, read, strict=True))
+    transcript, answered = Transcript.whole(dialogue), []
+    for turn, own in ((turn, list(group)) for turn, group in groupby(mentions, lambda m: m.utterance)):
+        reply = int(transcript.reply[turn])
+        settled = [m.answer is None and m.status != ontology.unknown(m.category) for m in own]
+        if reply < len(transcript.turns) and any(settled):
+            terms = [Term(m.start, m.end, transcript.texts[turn][m.start : m.end], m.category) for m in own]
+            read = zip(own, settled, read_terms(transcript.scan(turn), terms), strict=True)
+            own = [m._replace(answer=reply) if is_settled and r.is_open else m for m, is_settled, r in read]
+        answered += own
+    return tuple(answered)

@@ -36,7 +36,7 @@ from mieds.core.progress import collector_paused, track
 from mieds.core.reading import open_text
 from mieds.core.tables import is_binary_table, read_rows
 from mieds.schemas.ontology_file import load_ontology
-from mieds.schemas.parquet import is_path, is_table
+from mieds.schemas.parquet import is_table
 
 Exports = Sequence[str | Path] | str | Path
 
@@ -102,6 +102,10 @@ class Gathered:
     history: LabelHistory  # the labels to accept
 
 
+def export_paths(exports: Exports) -> list[Path]:
+    return [Path(exports)] if isinstance(exports, str | Path) else list(map(Path, exports))
+
+
 def gather(
     exports: Exports,
     folder: Path,
@@ -116,7 +120,7 @@ def gather(
     There the campaign is the named one, else the folder's, else the one that was pulled into `table` before.
     """
     own, table = load_campaign(folder), table or folder / ANNOTATIONS_FILE
-    if paths := list(map(Path, [exports] if is_path(exports) else exports)):
+    if paths := export_paths(exports):
         tasks, source = read_exports(paths), ", ".join(map(str, paths))
         wanted = name, pulled_campaign(table), *former_names(folder)
         name, attribution = _one_campaign(tasks, source), Attribution(tasks, {}, ())

@@ -135,10 +135,9 @@ def export_labelstudio(
 
     with locked(folder / CAMPAIGN_FILE), collector_paused(), reach(output, url, token, timeout) as place:
         chosen = _campaign(table, folder, place, campaign)
-        given = {"by": by, "overlap": overlap, "seed": seed, "random_windows": random_windows}
-        choices = _Choices(
-            **remembered(folder, chosen.name) | {k: v for k, v in given.items() if v is not None}
-        )
+        options = {"by": by, "overlap": overlap, "seed": seed, "random_windows": random_windows}
+        given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+        choices = _Choices(**remembered(folder, chosen.name) | given)
         if model is None:
             model = named_model(choices.model, folder)
         else:

@@ -10,8 +10,6 @@ from typing import NamedTuple
 from mieds.annotate.labelstudio.campaign import LabelHistory
 from mieds.schemas.dialogue import Label, Mention, Window, rebuild_dialogue
 from mieds.schemas.ontology import Ontology
-from mieds.text.mentions import listed_matches
-from mieds.text.terms import PhraseBook, fold, listed_phrases
 
 # A label, its first and last window, and its mark's utterance, start and end, if the text names it.
 Run = tuple[tuple[str, str, str], int, int, tuple[int, int, int] | None]
@@ -33,6 +31,9 @@ class Marks(NamedTuple):
 
 def mark_runs(windows: Sequence[Window], doubts: Sequence[Doubt], ontology: Ontology) -> Marks | None:
     """Marks for all of a dialogue's windows, in order. None unless each doubt has a word of its own."""
+    from mieds.text.mentions import listed_matches
+    from mieds.text.terms import PhraseBook, fold, listed_phrases
+
     dialogue, newest = rebuild_dialogue(windows)
     book, items = PhraseBook(listed_phrases(ontology)), list(ontology.items)
     free = {

@@ -87,7 +87,8 @@ class Assisting:
                     self._unread.remove(project.id)
 
     def _wanted(self) -> tuple[Campaign | None, list[Project]]:
-        name = campaign_name(self.folder, self.campaign) or (self.assistant and self.assistant.campaign.name)
+        name = campaign_name(self.folder, self.campaign)
+        name = name or (self.assistant.campaign.name if self.assistant else None)
         if self.model is not None:
             campaign, projects = find_campaign(self.client, name, self.folder)
             return campaign, [project for project in projects if not project.review]
