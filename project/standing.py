@@ -163,9 +163,10 @@ class _Project:
             ), "There are new answers."
         if self.annotations.labelled and (not self.labelled.windows or _LABELLED_FILE in stale):
             return "mieds adjudicate", "It settles the answers on one set of labels."
-        if self.labelled.ties and self.people and not waiting:
+        unsplit = not self.splits or "splits" in stale
+        if unsplit and self.labelled.ties and self.people and not waiting:
             return "mieds adjudicate --review NAME", "Tied windows have no labels until a reviewer decides."
-        if self.labelled.labelled and (not self.splits or "splits" in stale):
+        if unsplit and self.labelled.labelled:
             return "mieds build-splits", "Dialogues keep the splits that they have."
         if self.splits and (not self.model or "model" in stale):
             kind = self.model["model"] if self.model else "quick"

@@ -58,7 +58,10 @@ def assign(
         else:
             fresh.append(unit)
 
-    wanted = round(overlap * len(plan)) - sum(holding.shared for holding in plan.values())
+    # Rounded over the whole campaign, or small batches would never get a second person.
+    others = len(held.keys() - plan.keys())
+    wanted = round(overlap * (others + len(plan))) - round(overlap * others)
+    wanted -= sum(holding.shared for holding in plan.values())
     alone = loads.share(fresh, wanted) if len(people) > 1 else fresh
     # Longest first leaves the short ones to even out the totals.
     for unit in sorted(alone, key=loads.work_in, reverse=True):

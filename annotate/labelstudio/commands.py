@@ -5,10 +5,10 @@ from typing import Any
 
 import click
 
-from mieds.annotate.labelstudio.campaign import ANNOTATIONS_FILE, DIALOGUE, UNITS, WINDOWS_FILE
+from mieds.annotate.labelstudio.campaign import ANNOTATIONS_FILE, DIALOGUE, UNITS
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT, TOKEN_VARIABLE, URL_VARIABLE
 from mieds.annotate.labelstudio.pull import Pull, pull_labelstudio
-from mieds.annotate.labelstudio.push import DEFAULT_OVERLAP, Push, export_labelstudio
+from mieds.annotate.labelstudio.push import DEFAULT_OVERLAP, Push, export_labelstudio, usual_table
 from mieds.baseline.endpoint import llm_options
 from mieds.core.console import (
     EXISTING_PATH,
@@ -29,9 +29,11 @@ def print_push(push: Push) -> None:
     print_table(["annotator", "where", "new", "in all"], rows, text_columns=2)
 
 
-def remark_on_push(push: Push) -> None:
+def remark_on_push(push: Push, table: Path | None) -> None:
     size = f"{push.dialogues:,} dialogues, {push.windows:,} windows"
     say(f"Campaign {push.campaign}, by {push.by}: {size}; {push.shared:,} {push.by}s for two people.")
+    if table and not push.new:
+        say(f"All of {table} has been handed out.")
     _say_counts(
         {
             "Forms filled in advance": push.prelabelled,
@@ -151,17 +153,17 @@ def review_options(command: F) -> F:
 def export_command(windows: Path | None, as_json: bool, **options: Any) -> None:
     """Hand dialogues out to annotators.
 
-    WINDOWS is windows.parquet unless named. Each annotator gets a project. What was pushed before stays where
-    it is, so the command is safe to repeat. Options that you leave out are those of the last push.
+    Each annotator gets a project. What was pushed before stays where it is, so the command is safe to repeat.
+    WINDOWS and any options that you leave out are those of the last push; at first, windows.parquet.
 
     \b
     Example: mieds export-labelstudio --by dialogue --annotators li,wang,zhang
     """
     if windows is None and not options["hand_over"]:
-        windows = Path(WINDOWS_FILE)
+        windows = usual_table(Path(), options["campaign"])
     result = export_labelstudio(windows, **options)
     (print_json if as_json else print_push)(result)
-    remark_on_push(result)
+    remark_on_push(result, windows)
     if folder := options["output"]:
         steps = f"upload each file to a project with the form {result.form}"
         finish(f"{result.new:,} new tasks to {folder}", f"{steps}, then mieds pull-labelstudio EXPORT.json")

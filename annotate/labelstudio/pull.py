@@ -4,9 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
-
-import pyarrow as pa
 
 from mieds.annotate.labelstudio.answers import (
     ROWS_AT_ONCE,
@@ -22,18 +19,18 @@ from mieds.annotate.labelstudio.campaign import (
     ANNOTATIONS_FILE,
     PULL,
     WINDOWS_FILE,
-    LabelHistory,
     former_names,
     pulled_campaign,
 )
 from mieds.annotate.labelstudio.client import DEFAULT_TIMEOUT
-from mieds.annotate.labelstudio.gathering import Exports, gather
-from mieds.annotate.labelstudio.matching import differ, look_alike
+from mieds.annotate.labelstudio.gathering import Exports, Gathered, gather
+from mieds.annotate.labelstudio.matching import Dialogues, differ, look_alike
 from mieds.annotate.labelstudio.tasks import window_id
 from mieds.core.errors import MiedsError
 from mieds.core.progress import collector_paused
 from mieds.core.writing import locked
-from mieds.schemas.dialogue import Label, Window, group_dialogues
+from mieds.schemas.dialogue import Window, group_dialogues
+from mieds.schemas.ontology import Ontology
 from mieds.schemas.parquet import (
     WINDOW_KINDS,
     TableResult,
@@ -43,7 +40,7 @@ from mieds.schemas.parquet import (
     stream_table,
     table_writer,
 )
-from mieds.schemas.table import SCHEMAS, Kind, Outcome
+from mieds.schemas.table import Kind, Outcome
 
 
 @dataclass(frozen=True)
@@ -105,13 +102,19 @@ def pull_labelstudio(
                 f"{output}: holds the campaign {before}, not {gathered.name}. Choose another with -o."
             )
         piles = sort_out(gathered.tasks, earlier_rows(output, gathered.history))
-        edited, tally = dict(_own_dialogues(folder / WINDOWS_FILE, piles)), _Tally(gathered.history)
-        for name in dict.fromkeys((*edited, *piles)):
-            table = edited.get(name, ())
-            tally.add(join_rows(gathered, piles.pop(name), table), table)
+        edited = dict(_own_dialogues(folder / WINDOWS_FILE, piles))
+        edited |= dict.fromkeys((name for name in piles if name not in edited), ())
         source = gathered.campaign or (read_header(output) if is_table(output) else None)
-        options, named = {} if source is None else source.options, gathered.name or before
-        tally.write(output, {**options, PULL: {"campaign": named}})
+        named, tally, rows = gathered.name or before, _Tally(), list[Row]()
+        options = {**({} if source is None else source.options), PULL: {"campaign": named}}
+        with table_writer(output, Kind.ANNOTATIONS, _ontology(gathered, piles, edited), options) as write:
+            for name, table in edited.items():
+                joined = join_rows(gathered, piles.pop(name), table)
+                tally.add(joined, table)
+                rows += joined.rows
+                if len(rows) >= ROWS_AT_ONCE or not piles:
+                    write(to_table(rows, gathered.history.widest).rows)
+                    rows = []
 
     tasks = gathered.tasks
     return Pull(
@@ -146,19 +149,26 @@ def _own_dialogues(path: Path, piles: Mapping[str, Pile]) -> Iterator[tuple[str,
                 yield name, windows if differ(windows, pushed) and look_alike(windows, pushed) else ()
 
 
-class _Tally:
-    """The new table, packed as it grows, and what there is to say of it."""
+def _ontology(gathered: Gathered, piles: Mapping[str, Pile], edited: Dialogues) -> Ontology:
+    """With the dropped labels that answers hold. A table names its ontology first: hence a dry run."""
+    history = gathered.history
+    if history.widest is history.ontology:
+        return history.ontology
+    windows = (row.window for name in piles for row in join_rows(gathered, piles[name], edited[name]).rows)
+    return history.ontology_for(
+        {x for w in windows for x in (*(w.labels or ()), *(m.label for m in w.mentions or ()))}
+    )
 
-    def __init__(self, history: LabelHistory) -> None:
+
+class _Tally:
+    """What there is to say of the new table."""
+
+    def __init__(self) -> None:
         self.counts = Counter(dialogues=0, reviewed=0, skipped=0, new=0, kept=0, superseded=0)
         self.annotators: Counter[str] = Counter()
         self.problems: list[Problem] = []
         self.to_check: list[Problem] = []
         self.changed: dict[str, None] = {}
-        self._history = history
-        self._used: set[Label] = set()
-        self._rows: list[Row] = []
-        self._packed: list[pa.Buffer] = []
 
     def add(self, joined: Joined, table: Sequence[Window]) -> None:
         labelled = [row for row in joined.rows if row.outcome == Outcome.LABELLED]
@@ -172,26 +182,5 @@ class _Tally:
                 place = row.window.dialogue_id if row.whole else window_id(row.window)
                 listed = self.problems if row.outcome == Outcome.INVALID else self.to_check
                 listed.append(Problem(row.task_id, place, row.annotator, row.problem or ""))
-        for window in (row.window for row in labelled):
-            self._used.update(window.labels or (), (mention.label for mention in window.mentions or ()))
-            if table and differ(table, [window]):
-                self.changed[window_id(window)] = None
-        self._rows += joined.rows
-        if len(self._rows) >= ROWS_AT_ONCE:
-            self._pack()
-
-    def _pack(self) -> None:
-        """Windows repeat each other's text, so they take a tenth of the room."""
-        packed = pa.BufferOutputStream()
-        options = pa.ipc.IpcWriteOptions(compression="zstd", use_threads=False)
-        with pa.ipc.new_stream(packed, SCHEMAS[Kind.ANNOTATIONS], options=options) as writer:
-            writer.write_table(to_table(self._rows, self._history.ontology).rows)
-        self._packed.append(packed.getvalue())
-        self._rows = []
-
-    def write(self, output: Path, options: Mapping[str, Any]) -> None:
-        if self._rows:
-            self._pack()
-        with table_writer(output, Kind.ANNOTATIONS, self._history.ontology_for(self._used), options) as write:
-            for packed in self._packed:
-                write(pa.ipc.open_stream(packed).read_all())
+        if table:
+            self.changed |= {window_id(row.window): None for row in labelled if differ(table, [row.window])}

@@ -13,6 +13,7 @@ from mieds.annotate.labelstudio.campaign import (
     CAMPAIGN_FILE,
     DIALOGUE,
     UNITS,
+    WINDOWS_FILE,
     Campaign,
     campaign_name,
     folder_campaign,
@@ -45,9 +46,9 @@ from mieds.annotate.labelstudio.tasks import Key, Task, as_one, same_turns, to_t
 from mieds.core.errors import MiedsError
 from mieds.core.progress import collector_paused, log, track
 from mieds.core.reading import read_text
-from mieds.core.writing import locked
+from mieds.core.writing import locked, relative_path
 from mieds.schemas.dialogue import Window, in_dialogue_order
-from mieds.schemas.parquet import WINDOW_KINDS, Source, name_of, read_table
+from mieds.schemas.parquet import WINDOW_KINDS, Source, is_path, name_of, read_table
 from mieds.schemas.table import Table
 
 DEFAULT_OVERLAP = 0.1
@@ -90,6 +91,7 @@ class _Choices:
     seed: int = 0
     random_windows: bool = False
     model: str | None = None
+    table: str | None = None  # its path from the folder
     again: str | None = None  # the unit by which dialogues went out a second time
 
 
@@ -138,6 +140,8 @@ def export_labelstudio(
         options = {"by": by, "overlap": overlap, "seed": seed, "random_windows": random_windows}
         given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
         choices = _Choices(**remembered(folder, chosen.name) | given)
+        if windows is not None:
+            choices.table = relative_path(Path(windows), folder) if is_path(windows) else None
         if model is None:
             model = named_model(choices.model, folder)
         else:
@@ -163,15 +167,16 @@ def export_labelstudio(
         how = replace(choices, annotators=takers)
         result = _Round(destination, tasks, matched, how, givers, folder).push(labeller, replace_changed)
         for other in {task.by for task in tasks if task.assignee in givers} - {choices.by}:
-            nothing_new, labeller = (
-                replace(matched, dialogues={}),
-                prelabeller(model, replace(revised, by=other)),
-            )
-            moved = _Round(destination, tasks, nothing_new, replace(how, by=other), givers, folder).push(
-                labeller
-            )
+            only_hand_over = replace(matched, dialogues={})
+            further = _Round(destination, tasks, only_hand_over, replace(how, by=other), givers, folder)
+            moved = further.push(prelabeller(model, replace(revised, by=other)))
             log.info("Also handed over, by %s: %d, with %d left.", other, moved.new, moved.not_handed_over)
         return result
+
+
+def usual_table(folder: Path, campaign: str | None) -> Path:
+    """The last push's. After a selected batch, a push that only changes the form must not send the pool."""
+    return folder / (remembered(folder, campaign_name(folder, campaign) or "").get("table") or WINDOWS_FILE)
 
 
 def _nobody() -> MiedsError:

@@ -188,6 +188,21 @@ def test_forgetting_the_options_changes_nothing(run, batch):
     assert told == forgetful and len(told) == 6
 
 
+def test_a_push_that_names_no_table_after_a_batch_does_not_hand_out_the_pool(run, batch):
+    write_table(batch(range(8)), "windows.parquet")
+    write_table(batch([0]), "selected.parquet")
+    run(*PUSH, "a", "selected.parquet", "-o", "up", "--by", "dialogue")
+    assert run("export-labelstudio", "-o", "up", "--ontology", "general")["new"] == 0
+    assert run("export-labelstudio", "-o", "up", "windows.parquet")["new"] == 7
+
+
+def test_small_batches_add_up_to_the_overlap(cli, batch):
+    for start in range(0, 20, 4):
+        table = batch(range(start, start + 4), range(start, start + 4))
+        pushed = export_labelstudio(table, "a,b", "up", by="dialogue", model="none")
+    assert (pushed.dialogues, pushed.shared) == (20, 2)
+
+
 def test_two_first_pushes_and_two_pulls_at_once(studio, cli, batch):
     def both(*commands):
         with ThreadPoolExecutor() as pool:
