@@ -14,9 +14,9 @@ from typing import NamedTuple
 from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Finding, Label, Mention
 from mieds.schemas.ontology import Ontology, Role
 from mieds.text.amounts import Amount, Amounts
-from mieds.text.cues import Flag
+from mieds.text.cues import DRUG, Flag
 from mieds.text.mentions import Said, Statuses, Transcript, category_kind, marked_matches, read_matches
-from mieds.text.stance import Reading
+from mieds.text.stance import Reading, sort_of
 from mieds.text.terms import fold
 from mieds.text.words import grammar
 
@@ -28,7 +28,6 @@ _POSITIVE = (Role.PATIENT_POSITIVE, Role.DOCTOR_POSITIVE)
 _PATIENTS = (Role.PATIENT_POSITIVE, Role.PATIENT_NEGATIVE)
 _NOW = grammar("<no-longer>|了$|^[没不].{0,2}了")
 _CORRECTION = re.compile("[说打写记]错")
-_DRUG = re.compile("药|drug|medic", re.IGNORECASE)
 _TEST = re.compile("检查|检验|化验|体征|test", re.IGNORECASE)
 _LIST = 3  # so many illnesses in a doctor's list are the possible causes, not a diagnosis
 _LIST_GAP = 5  # characters between two of its entries
@@ -269,7 +268,7 @@ class Chart:
         kind, names = self._kinds[category.name], f"{category.name} {category.gloss}"
         if first.role not in _POSITIVE and kind != "function":
             return None, None
-        is_drug, is_test = bool(_DRUG.search(names)), bool(_TEST.search(names))
+        is_drug, is_test = sort_of(names) == DRUG, bool(_TEST.search(names))
         durations = [amounts.duration(said) for said in terms if is_drug or kind != "procedure"]
         if first.time == PRESENT and first.role == Role.PATIENT_POSITIVE and not first.said.answer:
             durations.append(amounts.duration_of_complaint(first.said))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from mieds import __version__
+from mieds.baseline.calibration import Calibration
 from mieds.baseline.findings import (
     ALSO_DENIED,
     GENERAL_TALK,
@@ -22,7 +23,7 @@ from mieds.baseline.findings import (
     Chart,
     Entry,
 )
-from mieds.baseline.model import Calibration, Model
+from mieds.baseline.model import Model
 from mieds.core.errors import MiedsError
 from mieds.core.language import LANGUAGES, current_language, in_language
 from mieds.core.language import gettext as _

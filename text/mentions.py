@@ -12,11 +12,11 @@ from numpy.typing import NDArray
 from mieds.schemas.dialogue import DOCTOR, Dialogue, Mention, Utterance, Window, locate, rebuild_dialogue
 from mieds.schemas.ontology import Category, Ontology, Role
 from mieds.text.clauses import straddles_words
-from mieds.text.cues import ILLNESS, REPLY, Cue, Flag, Scan, scan
+from mieds.text.cues import DRUG, ILLNESS, REPLY, Cue, Flag, Scan, scan
 from mieds.text.people import SELF, People
 from mieds.text.reading import read_terms
 from mieds.text.replies import ABSENT, QUESTION, UNASSERTED, Exchange
-from mieds.text.stance import OVER, Reading, Term
+from mieds.text.stance import OVER, Reading, Term, sort_of
 from mieds.text.terms import (
     Match,
     Phrase,
@@ -334,9 +334,7 @@ class Statuses:
             fitting = [Role.UNKNOWN]
         elif (kind := category_kind(category, self._ontology)) == "function":
             fitting = _function_roles(speaker, flags, complaint)
-        elif (
-            kind == "procedure" and speaker == DOCTOR and "药" in category.name and not flags & ~Flag.GENERAL
-        ):
+        elif sort_of(category.name) == DRUG and speaker == DOCTOR and not flags & ~Flag.GENERAL:
             fitting = [Role.DOCTOR_POSITIVE]  # a doctor who only names a drug prescribes it
         else:
             fitting = (_procedure_roles if kind == "procedure" else _illness_roles)(speaker, flags)
@@ -367,6 +365,8 @@ def _illness_roles(speaker: str, flags: Flag) -> list[Role]:
         return [Role.PATIENT_NEGATIVE if absent else Role.PATIENT_POSITIVE]
     if flags & Flag.QUERIED or (flags & Flag.HEDGED and not flags & Flag.DIAGNOSED):
         return [Role.UNKNOWN]
+    if absent == Flag.RESOLVED and not flags & Flag.ANSWERED:
+        return [Role.UNKNOWN]  # to be over is not to be ruled out, and a doctor mostly says it of the future
     if absent:
         return [Role.DOCTOR_NEGATIVE, Role.PATIENT_NEGATIVE]
     diagnosed = flags & Flag.DIAGNOSED or flags & (Flag.ANSWERED | Flag.ADVISED) == Flag.ANSWERED
@@ -484,8 +484,8 @@ def _is_mistaken(match: Match, text: str, look_alikes: Mapping[int, Cue]) -> boo
     for at in range(start, end) if look_alikes else ():
         if at in look_alikes and (look_alikes[at].start < start or end < look_alikes[at].end):
             return True
-    if end - start == 1 and text.endswith(f"{phrase.text}不", 0, start):
-        return True  # the second half of 痒不痒
+    if end - start == 1 and text.endswith((f"{phrase.text}不", ":不"), 0, start):
+        return True  # only an echo: 痒不痒, 咳嗽：不咳
     if end - start > 2 or close or phrase.marked or not match.certain:
         return False
     # Short phrases also arise by chance.

@@ -156,7 +156,7 @@ class People:
         if not (others or readings):
             return
         kinds, persons = found.kinds(), [reading.person for reading in readings]
-        proxy = "proxy" in kinds
+        proxy = "proxy" in kinds and SELF not in persons
         history = not proxy and (self._family_asked or not kinds.isdisjoint(("heredity", "likewise")))
         first = next((cue.rule.who for cue in found.cues if cue.rule.who), "")
         history |= first == SELF and not proxy and "age" not in kinds

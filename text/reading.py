@@ -131,6 +131,8 @@ def _corrected(cue: Cue, reached: list[Reach], scopes: Scopes, following: int) -
         ]
     if rule.kind == "whether" and rule.reads == BOTH and not rule.after:  # 还是 between two terms
         return reached if earlier and cue.start - earlier.end < 3 else []
+    if rule.kind == "hedge" and rule.weak and reached[0][0].readings[0].flags & Flag.DENIED:
+        return []  # a denial has explained this negation
     if rule.kind == "lesson":
         return reached if earlier and _is_subject(earlier, cue, scopes) else []
     if rule.kind == "verdict":

@@ -6,7 +6,7 @@ from collections.abc import Container, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from mieds.text.cues import ILLNESS, MEASURE, REPLY, Cue, Flag, Scan
+from mieds.text.cues import DRUG, ILLNESS, MEASURE, PROCEDURE, REPLY, Cue, Flag, Scan
 from mieds.text.people import SELF
 from mieds.text.stance import ECHOES, Reading, Term
 from mieds.text.words import grammar
@@ -17,6 +17,7 @@ UNASSERTED = Flag.SOMEONE_ELSES | Flag.SUPPOSED | Flag.NAMING
 _STATES = ABSENT | Flag.ABNORMAL
 _RESULT = Flag.NORMAL | Flag.ABNORMAL
 _ANSWERED_CLAUSES, _REPLY_LENGTH = 6, 24
+_MODAL = grammar("<modal>")
 _BEFORE_RESULT = grammar("<before-result>*")
 _AFTER_ANSWER = grammar("(?:<lead-in>|<reply-filler>|<empty>)*+(?:<going-on>|$)")
 _WHICH = re.compile("(前者|第一个|前面的?)|后者|第二个|后面的?")
@@ -42,13 +43,8 @@ class Exchange:
             return None if echo.is_open or not reading.is_open else echo
         if not reading.flags & QUESTION:
             return self._answer_to_all(reading)
-        if (
-            not self.by_doctor
-            and Flag.GENERAL in reading.flags
-            and "引起" in self.question.text
-            and reading.sort != ILLNESS
-        ):
-            return None  # 是疫苗引起的吗 asks for no advice
+        if not self.by_doctor and reading.sort in (PROCEDURE, DRUG) and not self._asks_for_advice(reading):
+            return None  # 心电图有辐射吗？没有
         questions = self._questions
         place = bisect_left(questions, self.question.clause_at(reading.start))
         clauses = [
@@ -102,6 +98,13 @@ class Exchange:
     @cached_property
     def _has_inquiry(self) -> bool:
         return "inquiry" in self.question.kinds()
+
+    def _asks_for_advice(self, reading: Reading) -> bool:
+        found = self.question
+        clause = found.clause_at(reading.start)
+        return bool(
+            _MODAL.search(found.text, found.starts[clause], found.ends[min(clause + 1, len(found.ends) - 1)])
+        )
 
     def _may_answer(self, clause: int, reading: Reading) -> bool:
         """Not a clause about a relative, nor a question, nor one about the other of two things."""

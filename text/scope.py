@@ -99,7 +99,7 @@ class Scopes:
         if stretched and _ASSERTED.search(self.text, later.start, later.end):
             return False  # 没有发烧头有点痛
         if earlier.end == later.start:
-            return earlier.group == later.group
+            return earlier.group == later.group or self.text.startswith("过敏", later.start)  # 没有青霉素过敏
         return (
             later.start - earlier.end < _LONGEST_JOINT
             and self.found.clause_at(earlier.start) == self.found.clause_at(later.start)

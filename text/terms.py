@@ -115,7 +115,7 @@ def is_part_of_word(text: str, start: int, end: int) -> bool:
     """One character names a symptom only outside such words as 退烧, 吐血 and 晕车."""
     if end - start > 1:
         return False
-    if _NO_SYMPTOM.search(text, max(start - 1, 0), end + 1):
+    if _NO_SYMPTOM.match(text, start) or (start and _NO_SYMPTOM.match(text, start - 1, end + 1)):
         return True
     follows = text[end : end + 1]
     return bool(follows) and follows not in _AFTER_SYMPTOM and is_word(text[start] + follows)

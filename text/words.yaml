@@ -27,7 +27,7 @@ complaint: 失 不 厌 秘 虑 郁 躁 多 嗜 早醒 频 少 烟 酒 紧张 压
 level: "[高低快慢]"
 # One character names a symptom on its own, but not as part of a word. The dictionary knows most such words.
 no-symptom: >
-  [止退镇消][咳烧吐喘痛肿痒呕] [咳吐][不出] [红火燃]烧 烧[开坏饭菜锅] 吐[泡舌痰口槽沫气] 咳[喘必特] 日咳 [芝大亚]麻 [心无]痛 [乳光红]晕 膨胀 肿么
+  [止退镇消][咳烧吐喘痛肿痒呕] [咳吐][不出] [红火燃]烧 烧[开坏饭菜锅] 吐[泡舌口槽沫气] 吐[了的出]?一?口?[黄白浓绿]?痰 咳[喘必特] 日咳 [芝大亚]麻 [心无]痛 [乳光红]晕 膨胀 肿么
   [化祛生]痰 谈吐 喘[口气]气 [平咳哮]喘 [得的恐惊别]慌 抖音
 after-symptom: "<particle> <number> <sensation> [得到起着多少感点不没吗么气声处醒死]"  # but these make no other word of it: 烧到, 痛感
 
@@ -76,6 +76,7 @@ taking: 自己 [吃喝服]  # 我吃了: with a child for the patient, any other
 # Short answers
 
 echo: "[痛晕闷烧咳吐慌肿喘痒胀麻抽喝拉累抖干稀红流硬哑堵紫昏汗冒憋僵嗝]"  # 不晕了 speaks only of a term with 晕
+modal: "[要需用能该得行] 可以 可不 必须 建议 适合 合适 对症 做不做 查不查 [做查吃][吗么不] 呢"  # a question with one of these asks for advice
 all-of-them: 说的 上[面述] 以上 [这那]些 [的些述面]症状 [两三几][项个样]
 also-said: 热烧 泻拉 昏晕 厥晕昏 吸抽喘憋 绀紫 汗冒 饮喝 悸慌 气喘 秘干 涕流 塞堵 力累  # a term with the first is echoed by the others
 follow-up: (现在|目前|今天|这会儿?)(呢|怎么?样了?|咋样了?|如何|好了[吗么没]|还(有|会|<echo>)[吗么不]?)

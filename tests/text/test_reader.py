@@ -12,14 +12,17 @@ from hypothesis import strategies as st
 from mieds.baseline import load_model
 from mieds.baseline.extractor import TrainingJob
 from mieds.baseline.model import fit
+from mieds.core.errors import MiedsError
 from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Mention, Utterance
 from mieds.schemas.ontology_file import cardiology, load_ontology
 from mieds.schemas.table import Table
 from mieds.text import clauses
 from mieds.text.cues import Flag, scan
+from mieds.text.quantities import temperatures
 from mieds.text.reading import read_terms
 from mieds.text.stance import Term
 from mieds.text.terms import TermFinder, fold
+from mieds.text.words import grammar, spelt
 
 CASES = list(map(json.loads, Path(__file__).with_name("context.jsonl").read_text("utf-8").splitlines()))
 
@@ -96,15 +99,48 @@ def test_every_mention_quotes_a_name_of_its_item(lexicon, text):
     assert all(result.dialogue.quote(mention) == mention.item for mention in result.mentions)
 
 
-def test_the_tuning_exchanges_stay_right(lexicon):
-    wrong = [
-        (case.dialogue.id, false)
-        for case, missing, false in reading_benchmark().mistakes(
-            lexicon, list(reading_benchmark().exchanges("tuning"))
-        )
-        if missing or false
-    ]
-    assert len(wrong) <= 15, wrong
+@pytest.mark.parametrize(("name", "ontology"), [("tuning", "cardiology"), ("general-tuning", "general")])
+def test_the_tuning_exchanges_stay_right(name, ontology):
+    benchmark, model = reading_benchmark(), load_model("lexicon", load_ontology(ontology))
+    solved = [case for case in benchmark.exchanges(name) if case.kind != "unsolved"]
+    results = benchmark.mistakes(model, solved)
+    assert [(case.dialogue.id, missing, false) for case, missing, false in results if missing or false] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "found"),
+    [
+        ("烧到39", [39.0]),
+        ("38度5，晚上37.2℃", [38.5, 37.2]),
+        ("三十八度二", [38.2]),
+        ("超过38.5再吃，39周", []),
+    ],
+)
+def test_a_temperature_is_read_but_a_threshold_is_not(text, found):
+    assert [degrees for degrees, _, _ in temperatures(fold(text))] == found
+
+
+def test_a_pattern_is_spelt_out_with_its_lists():
+    assert sorted(spelt("(不|没有?)[高低]_?")) == sorted(
+        no + level + end for no in ("不", "没", "没有") for level in "高低" for end in (" ", "")
+    )
+    assert spelt("太<level>") == ["太高", "太低", "太快", "太慢"]
+    assert grammar("<measure><level>").fullmatch("血压高")
+    with pytest.raises(MiedsError, match="has no list levels"):
+        spelt("<levels>")
+
+
+def test_a_question_about_an_illness_takes_it_as_given_only_until_it_is_in_doubt(lexicon):
+    def statuses(*turns):
+        return [f.status for f in lexicon(list(turns)).findings if f.item == "心肌炎"]
+
+    question = "患者", "心肌炎怎么治"
+    assert statuses(question) == ["阳性"]
+    assert statuses(("医生", "要警惕心肌炎"), question) == ["未知"]
+
+
+def test_advice_on_how_to_live_is_no_mention(lexicon):
+    assert lexicon([("医生", "清淡饮食，保证睡眠")]).mentions == ()
 
 
 def test_labels_that_call_every_mention_present_do_not_undo_the_rules():
