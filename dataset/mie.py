@@ -46,23 +46,23 @@ _EMPTY_OR_MIE = re.compile(rb'\Z|\[\s*\[\s*\{\s*"utterances"')
 _SPEAKERS = {f"{name}{colon}": speaker for speaker, name in CHINESE_SPEAKERS.items() for colon in ":："}
 
 
+@collector_paused()
 def read_mie(path: Path, ontology: Ontology, drop_unknown: bool = False) -> Table:
     """One MIE-format file as a labelled table, with its text unchanged."""
     stem = path.name.removesuffix(".gz").rsplit(".", 1)[0]
-    with collector_paused():
-        dialogues = read_json(path)
-        if not isinstance(dialogues, list) or not all(isinstance(windows, list) for windows in dialogues):
-            raise MiedsError(
-                f"{path}: not in the MIE format, a list of dialogues that are each a list of windows. "
-                "For raw consultations, use `mieds segment`."
-            )
-        windows = []
-        for position, records in enumerate(dialogues):
-            for index, record in enumerate(records):
-                try:
-                    windows.append(_window(record, f"{stem}-{position}", index))
-                except ValueError as error:
-                    raise MiedsError(f"{path}, dialogue {position}, window {index}: {error}.") from error
+    dialogues = read_json(path)
+    if not isinstance(dialogues, list) or not all(isinstance(windows, list) for windows in dialogues):
+        raise MiedsError(
+            f"{path}: not in the MIE format, a list of dialogues that are each a list of windows. "
+            "For raw consultations, use `mieds segment`."
+        )
+    windows = []
+    for position, records in enumerate(dialogues):
+        for index, record in enumerate(records):
+            try:
+                windows.append(_window(record, f"{stem}-{position}", index))
+            except ValueError as error:
+                raise MiedsError(f"{path}, dialogue {position}, window {index}: {error}.") from error
     counts = Counter(label for window in windows for label in window.labels or ())
     dropped = {label: count for label, count in counts.items() if label not in ontology.label_index}
     if dropped and not drop_unknown:
@@ -105,6 +105,7 @@ def _label(text: str) -> Label:
     raise ValueError(f"the label {text!r} should read like 症状:心慌-状态:阳性")
 
 
+@collector_paused()
 def write_mie(table: Table, path: Path) -> None:
     """Write the labelled windows. The format cannot say "not labelled", so other windows are left out."""
     if path.is_file() and not _EMPTY_OR_MIE.match(read_start(path, 200)):

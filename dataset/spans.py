@@ -18,6 +18,7 @@ from rapidfuzz.distance import Indel
 
 from mieds.core.errors import MiedsError
 from mieds.core.json_values import is_json
+from mieds.core.progress import collector_paused
 from mieds.core.reading import open_text
 from mieds.core.writing import check_own_lines, write_json_lines
 from mieds.dataset.clean.mask import mask_table
@@ -64,6 +65,7 @@ class ImportedSpans(TableResult):
     notes: dict[str, int]  # what was masked, repaired or left out, and the mentions that give no label
 
 
+@collector_paused()
 def import_spans(
     source: str | Path,
     output: str | Path | None = Usual("labelled.parquet"),
@@ -176,6 +178,7 @@ def _answered(dialogue: Dialogue, ontology: Ontology) -> Dialogue:
     return replace(dialogue, mentions=tuple(m._replace(answer=answer(m)) for m in mentions))
 
 
+@collector_paused()
 def export_spans(source: Source, output: str | Path | None = None) -> list[dict[str, Any]]:
     """A record for each dialogue of a table with mentions, which `import_spans` reads back."""
     table = read_table(source, Kind.LABELLED, *WINDOW_KINDS)

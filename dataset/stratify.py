@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Sequence
+from itertools import accumulate
 
 import numpy as np
 from numpy.typing import NDArray
@@ -57,17 +58,17 @@ def balance(
     `items` counts, for each group and item, the dialogues that hold the item. The cost is the gap between
     a part's share of an item and its share of all dialogues, times the part's `importance`.
     """
-    parts = start.copy()
+    parts, items = start.copy(), items[:, items.any(axis=0)]
     totals = items.sum(axis=0)
     held = np.stack([items[parts == part].sum(axis=0) for part in range(len(importance))])
-    ideal = np.outer(np.bincount(parts, members, len(importance)) / members.sum(), totals)
+    surplus = held - np.outer(np.bincount(parts, members, len(importance)) / members.sum(), totals)
     weights = np.outer(importance, _UNIT / np.maximum(totals, _RAREST))
 
-    def cost(pair: list[int], moved: Numbers | int) -> NDArray[np.float64]:
-        """Each item's cost once `moved` of its dialogues go from the pair's first part to its second."""
-        gaps = np.abs(held[pair] + np.array([[-1], [1]]) * moved - ideal[pair])
+    def cost(giver: int, taker: int, moved: Numbers) -> NDArray[np.float64]:
+        """Each item's cost once `moved` of its dialogues go from one part to the other."""
         # Whole numbers add up the same in any order, so every machine makes the same swaps.
-        return np.asarray(np.rint(gaps * weights[pair]).sum(axis=0))
+        given = np.rint(np.abs(surplus[giver] - moved) * weights[giver])
+        return np.asarray(given + np.rint(np.abs(surplus[taker] + moved) * weights[taker]))
 
     pools = {
         (size, part): pool
@@ -76,28 +77,28 @@ def balance(
         if len(pool := np.flatnonzero(movable & (members == size) & (parts == part)))
     }
     exchanges = [(a, b) for a in pools for b in pools if a[0] == b[0] and a[1] < b[1]]
-    chances = [min(len(pools[a]), len(pools[b])) for a, b in exchanges]
-    present = items > 0
+    chances = list(accumulate(min(len(pools[a]), len(pools[b])) for a, b in exchanges))
+    present, directions = items > 0, np.array([[0], [1], [-1]])
     # NumPy promises this generator's stream for all releases.
     draws = np.random.RandomState(rng.getrandbits(32))
     rounds = min(_ROUNDS, _ROUNDS_PER_GROUP * len(parts)) if exchanges else 0
     for round_ in range(rounds):
-        first, second = rng.choices(exchanges, chances)[0]
-        size, pair = first[0], [first[1], second[1]]
-        here, there = pools[first], pools[second]
+        (size, giver), (_, taker) = rng.choices(exchanges, cum_weights=chances)[0]
+        here, there = pools[size, giver], pools[size, taker]
         rows, columns = (draws.randint(len(pool), size=min(_SAMPLE, len(pool))) for pool in (here, there))
-        now = cost(pair, 0)
-        leaving, arriving = cost(pair, size) - now, cost(pair, -size) - now
+        now, with_fewer, with_more = cost(giver, taker, size * directions)
+        leaving, arriving = with_fewer - now, with_more - now
         out, back = present[here[rows]].astype(np.float64), present[there[columns]].astype(np.float64)
         # An item that both groups hold does not move.
         change = (out @ leaving)[:, None] + back @ arriving - (out * (leaving + arriving)) @ back.T
         row, column = divmod(int(change.argmin()), len(columns))
         i, j = rows[row], columns[column]
-        moved = (items[here[i]] - items[there[j]]).astype(np.int64)
-        gain = (now - cost(pair, moved)).sum()
+        moved = items[here[i]] - items[there[j]]
+        gain = (now - cost(giver, taker, moved)).sum()
         # Small losses are accepted at first: they lead out of dead ends.
         if gain >= -_TOLERANCE * max(0, 1 - 1.25 * round_ / rounds):
-            held[pair] += np.outer([-1, 1], moved)
-            parts[there[j]], parts[here[i]] = pair
+            surplus[giver] -= moved
+            surplus[taker] += moved
+            parts[there[j]], parts[here[i]] = giver, taker
             here[i], there[j] = there[j], here[i]
     return parts

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from hashlib import blake2b
-from itertools import pairwise
+from itertools import pairwise, starmap
 from typing import TYPE_CHECKING, NamedTuple, Self
 
 if TYPE_CHECKING:
@@ -94,10 +94,13 @@ def window_labels(shown: Iterable[Mention], last: int, ontology: "Ontology") -> 
     A question counts as unknown until the window shows its answer.
     """
     labels = (
-        m.label if m.answer is None or m.answer <= last else Label(*m.label[:2], ontology.unknown(m.category))
+        Label(m.category, m.item, m.status if (m.answer or 0) <= last else ontology.unknown(m.category))
         for m in shown
     )
-    return tuple(ontology.merge([label] for label in labels if label in ontology.label_index))
+    allowed = [label for label in labels if label in ontology.label_index]
+    if len({label[:2] for label in allowed}) == len(allowed):
+        return tuple(allowed)  # nothing to merge, as in most windows
+    return tuple(ontology.merge([label] for label in allowed))
 
 
 @dataclass(frozen=True)
@@ -204,7 +207,11 @@ def locate(windows: Sequence[Window], step: int | None = None) -> list[int]:
     stored = [window.position for window in windows if window.position is not None]
     if len(stored) == len(windows):
         return stored
-    first, turns = windows[0], [window.turns for window in windows]
+    first = windows[0]
+    starts_with_one = step in (None, 1) and first.window_index == 0 and len(first.turns) == 1
+    if starts_with_one and all(starmap(_moves_on_by_one, pairwise(windows))):
+        return list(range(len(windows)))  # as nearly always
+    turns = [window.turns for window in windows]
     # A dialogue's first window shows one step of it.
     step = step or (len(turns[0]) if first.window_index == 0 else 1)
     opens = first.window_index == 0 or not first.speakers[0]
@@ -220,6 +227,11 @@ def locate(windows: Sequence[Window], step: int | None = None) -> list[int]:
         advances = (*likely, *range(1, len(later) + 1))
         positions.append(positions[-1] + next(n for n in advances if _overlaps(earlier, later, n)))
     return positions
+
+
+def _moves_on_by_one(earlier: Window, later: Window) -> bool:
+    same = earlier.utterances[1:] == later.utterances[:-1] and earlier.speakers[1:] == later.speakers[:-1]
+    return same and later.window_index == earlier.window_index + 1
 
 
 def _overlaps(earlier: Sequence[Utterance], later: Sequence[Utterance], advance: int) -> bool:

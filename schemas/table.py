@@ -143,7 +143,7 @@ class Table:
         given |= {name: list(values) for name, values in columns.items()}
         schema = SCHEMAS[kind]
         data = {name: given.get(name, [None] * len(windows)) for name in schema.names}
-        return cls(kind, pa.table(data, schema), ontology, options or {}).located()
+        return cls(kind, pa.table(data, schema), ontology, options or {}).located(windows)
 
     @classmethod
     def from_dialogues(
@@ -173,17 +173,21 @@ class Table:
         windows = [w.showing(known[w[0]], ontology) if w[0] in known else w for w in table.windows]
         return cls.from_windows(Kind.LABELLED, windows, ontology, options)
 
-    def located(self) -> Self:
-        """With a position for every row. Format 1 stored none, and windows made by hand need none."""
+    def located(self, windows: Sequence[Window] | None = None) -> Self:
+        """With a position for every row. Format 1 stored none, and windows made by hand need none.
+
+        `windows` are its own, if the caller has them already.
+        """
         if not self.rows["position"].null_count:
             return self
         step = self.options.get("segment", {}).get("step")
         positions = self.rows["window_index"]
         if step != 1 or not self._advances_by_one():
-            found: dict[tuple[str, int], int] = {}
-            for group in group_dialogues({window.key: window for window in self.windows}.values()).values():
-                found |= dict(zip((window.key for window in group), locate(group, step), strict=True))
-            positions = pa.array([found[window.key] for window in self.windows], pa.int32())
+            windows = windows or self.windows
+            keys, found = [window[:2] for window in windows], dict[tuple[str, int], int]()
+            for group in group_dialogues(dict(zip(keys, windows, strict=True)).values()).values():
+                found.update(zip([window[:2] for window in group], locate(group, step), strict=True))
+            positions = pa.array([found[key] for key in keys], pa.int32())
         return self.with_columns(position=positions)
 
     def _advances_by_one(self) -> bool:
@@ -348,9 +352,11 @@ def struct_lists(rows: Sequence[Sequence[Any] | None], struct: pa.StructType) ->
 
 
 def _shared(values: pa.ChunkedArray) -> list[Any]:
-    """Python values, with one object for each distinct string: neighbouring windows repeat most text."""
+    """Python values, with one object for each distinct one: neighbouring windows repeat most of them."""
     encoded = pc.dictionary_encode(values.combine_chunks(), null_encoding="encode")
     distinct = encoded.dictionary.to_numpy(zero_copy_only=False)
+    if values.type != pa.string():  # NumPy would turn null into NaN
+        distinct = np.array(encoded.dictionary.to_pylist(), object)
     return list(distinct[encoded.indices.to_numpy()].tolist())
 
 
@@ -358,10 +364,8 @@ def _tuples(lists: pa.ChunkedArray) -> list[Any]:
     if lists.null_count == len(lists):
         return [None] * len(lists)
     flat = pc.list_flatten(lists)
-    if flat.type == LABEL:
-        values: list[Any] = list(map(Label, *(_shared(part) for part in flat.flatten())))
-    elif flat.type == MENTION:
-        values = list(map(Mention, *(part.to_pylist() for part in flat.flatten())))
+    if record := {LABEL: Label, MENTION: Mention}.get(flat.type):
+        values: list[Any] = list(map(record, *map(_shared, flat.flatten())))
     else:
         values = _shared(flat)
     ends = np.cumsum(pc.list_value_length(lists).fill_null(0).to_numpy()).tolist()
