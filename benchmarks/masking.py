@@ -13,7 +13,8 @@ from pathlib import Path
 import yaml
 from corpora import DATA, chunyu, cmdd
 
-from mieds.dataset.clean.mask import PLACEHOLDERS, find_personal_details, mask_texts
+from mieds.dataset.clean.mask import find_personal_details, mask_texts
+from mieds.dataset.clean.scanning import PLACEHOLDERS
 from mieds.dataset.readers.records import RawOptions
 from mieds.dataset.segmenting import read_dialogues
 from mieds.schemas.ontology_file import cardiology

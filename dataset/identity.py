@@ -16,8 +16,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from mieds.dataset.clean.boilerplate import Rule, Rules, clean_messages, load_rules
-from mieds.dataset.clean.mask import PLACEHOLDERS, mask_turns
+from mieds.dataset.clean.mask import mask_turns
 from mieds.dataset.clean.patterns import any_of
+from mieds.dataset.clean.scanning import PLACEHOLDERS
 from mieds.dataset.readers.records import DEFAULTS, Run
 from mieds.dataset.turns import Turns, join_messages
 from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Window, fingerprint, group_dialogues

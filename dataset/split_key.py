@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mieds.core.reading import own_json
-from mieds.core.writing import relative_path as relative_path
 from mieds.core.writing import write_json
 from mieds.dataset.identity import identities, pair_best, pair_off
 from mieds.dataset.repeats import find_repeats, likeness

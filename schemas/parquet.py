@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from mieds.core.errors import MiedsError
-from mieds.core.reading import check_version as check_version
+from mieds.core.reading import check_version
 from mieds.core.tables import open_parquet
 from mieds.core.writing import atomic_open, check_suffix
 from mieds.schemas.ontology import Ontology

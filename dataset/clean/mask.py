@@ -15,8 +15,7 @@ from mieds.dataset.clean.names import (
     simplified,
 )
 from mieds.dataset.clean.patterns import matching
-from mieds.dataset.clean.scanning import PLACEHOLDERS as PLACEHOLDERS
-from mieds.dataset.clean.scanning import Found, detect, merged, scan
+from mieds.dataset.clean.scanning import PLACEHOLDERS, Found, detect, merged, scan
 from mieds.dataset.readers.records import Run, text_array
 from mieds.dataset.turns import Turns, turns_shown
 from mieds.schemas.table import MENTION, Table

@@ -12,7 +12,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.json
 
-from mieds.core.json_values import is_json as is_json
 from mieds.core.json_values import parse_json, read_document
 from mieds.core.reading import read_start, read_utf8_blocks
 from mieds.core.tables import open_parquet

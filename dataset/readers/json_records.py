@@ -8,7 +8,6 @@ from typing import Any
 
 from mieds.core.errors import MiedsError
 from mieds.core.json_values import parse_json
-from mieds.core.json_values import read_document as read_document
 from mieds.core.tables import plain_name
 from mieds.dataset.clean.mask import personal_labels
 from mieds.dataset.readers.records import CARRIED, PERSON, Record, Run

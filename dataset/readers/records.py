@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 import pyarrow as pa
 
-from mieds.core.console import counted as counted
+from mieds.core.console import counted
 from mieds.core.errors import MiedsError
 from mieds.core.tables import ALSO
 from mieds.dataset.readers.speakers import Speakers

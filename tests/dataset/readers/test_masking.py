@@ -7,8 +7,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from mieds.dataset.clean import mask as masking
-from mieds.dataset.clean.mask import PLACEHOLDERS, mask_texts
-from mieds.dataset.clean.scanning import detect, merged
+from mieds.dataset.clean.mask import mask_texts
+from mieds.dataset.clean.scanning import PLACEHOLDERS, detect, merged
 from mieds.dataset.identity import same_text
 from mieds.schemas.dialogue import Dialogue, Mention, Utterance
 from mieds.schemas.ontology_file import cardiology
