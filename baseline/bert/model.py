@@ -30,7 +30,10 @@ from mieds.schemas.dialogue import Dialogue, Label, Mention, Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scores
 
-EPOCHS = 3
+DEFAULT_ENCODER = "google-bert/bert-base-chinese"
+_ENCODER_SHARE = 0.4
+_BATCH_CHARACTERS = 1500
+_EPOCHS, _EPOCHS_AFTER_FICTION = 4, 2
 _DEFAULT_CHARACTERS = 400_000  # as many as two cores without bfloat16 learn from in about twelve minutes
 _STEP_CHARACTERS = 500
 _SORTED_TOGETHER = 200  # passages; enough to find like lengths, few enough to keep batches random
@@ -88,9 +91,8 @@ def fine_tune(
         total = binary_cross_entropy_with_logits(logits, values[views], weights[views], reduction="sum")
         return total / _TYPICAL_BATCH_WEIGHT
 
-    epochs = job.epochs or min(
-        max(_DEFAULT_CHARACTERS // (1 + sum(len(run[-1]) for run in found)), 1), EPOCHS
-    )
+    affordable = max(_DEFAULT_CHARACTERS // (1 + sum(len(run[-1]) for run in found)), 1)
+    epochs = job.epochs or min(affordable, _EPOCHS_AFTER_FICTION if _knows_fiction(job) else _EPOCHS)
 
     def rate(done: float) -> float:
         return min(done / epochs / _WARM_UP, (1 - done / epochs) / (1 - _WARM_UP))
@@ -102,11 +104,6 @@ def fine_tune(
     adapters = torch.nn.ParameterList(learned(reader.eval()).values())
     optimizer = torch.optim.AdamW(adapters.parameters(), _RATE, betas=(0.9, 0.98), fused=True)
     fit_module(adapters, optimizer, batches, loss, dev_score, plan, job.checkpoint)
-
-
-DEFAULT_ENCODER = "google-bert/bert-base-chinese"
-_ENCODER_SHARE = 0.4
-_BATCH_CHARACTERS = 1500
 
 
 @dataclass(frozen=True)
@@ -147,11 +144,10 @@ class Bert:
 
 
 def train(job: TrainingJob) -> Bert:
-    source = job.encoder or DEFAULT_ENCODER
     with seeded(job.seed):
-        reader = pretrained_reader(source, job.ontology).to(best_device())
+        reader = pretrained_reader(job.encoder or DEFAULT_ENCODER, job.ontology).to(best_device())
         add_adapters(reader)
-    if source == DEFAULT_ENCODER:
+    if _knows_fiction(job):
         start_from_fiction(reader, job.ontology)
     base, lessons = quick.fit_quick(job)
     model = Bert(base, reader)
@@ -162,6 +158,11 @@ def train(job: TrainingJob) -> Bert:
 
 def load(folder: Path, ontology: Ontology) -> Bert:
     return Bert(quick.load(folder, ontology), _ready(saved_reader(folder, ontology)))
+
+
+def _knows_fiction(job: TrainingJob) -> bool:
+    """The shipped adapters fit one encoder, which may be a copy in a folder of its name."""
+    return Path(job.encoder or DEFAULT_ENCODER).name == Path(DEFAULT_ENCODER).name
 
 
 def _likelihood(model: Bert, windows: Sequence[Window]) -> float:
