@@ -89,6 +89,8 @@ def merge(new: Table, earlier: Table, annotations: Table, undone: Collection[str
     `undone` are the dialogues in which a reviewer has cleared a verdict.
     """
     only_reviews = pc.all(annotations.rows["review"]).as_py()
+    if not only_reviews and _supersedes(new, earlier):
+        return Merged(new)
     ours, theirs = group_dialogues(new.windows), group_dialogues(earlier.windows)
     invalid = annotations.rows.filter(pc.equal(annotations.rows["outcome"], Outcome.INVALID.value))
     partners = _partners(new, earlier, ours, theirs, set(invalid["dialogue_id"].to_pylist()))
@@ -147,6 +149,25 @@ def merge(new: Table, earlier: Table, annotations: Table, undone: Collection[str
     options = _options(new, earlier, only_reviews, Counter(filter(None, decisions)))
     table = Table.from_windows(Kind.LABELLED, windows, ontology, options, decision=decisions)
     return Merged(table, {f"{name}#{index}" for name, index in standing}, kept, outdated)
+
+
+def _supersedes(new: Table, earlier: Table) -> bool:
+    """The usual case, which Arrow can tell alone: every earlier window is there again, and loses nothing."""
+    keys = (
+        pc.binary_join_element_wise(
+            rows["dialogue_id"],
+            rows["window_index"].cast("string"),
+            pc.binary_join(rows["utterances"], "\x1f"),
+            "\x1f",
+        )
+        for rows in (earlier.rows, new.rows)
+    )
+    again = new.rows["decision"].take(pc.index_in(*keys)).to_pylist()
+    return all(
+        was in set(Decision)
+        and (now == was or (was != Decision.REVIEW and now not in (None, Decision.UNLABELLED)))
+        for was, now in set(zip(earlier.column("decision"), again, strict=True))
+    )
 
 
 def _partners(

@@ -1,10 +1,9 @@
 """How far each annotator has come."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from itertools import chain
 from pathlib import Path
 from statistics import median
 from typing import NamedTuple
@@ -77,17 +76,10 @@ def campaign_status(
     """Progress and agreement so far, from export files or, without any, from the server."""
     with collector_paused():
         gathered = gather(exports, Path(folder), campaign, (url, token, timeout))
-        name, (answered, shared) = gathered.name, _survey(gathered)
-        waiting: dict[_Who, list[Task]] = defaultdict(list)
-        for task in gathered.tasks:
-            if not task.submissions:
-                waiting[task.review, task.by, task.assignee or "(anybody)"].append(task)
-        del gathered  # the tasks make room for the statistics
-    pace = {by: _median_seconds(a for who in answered if who[1] == by for a in answered[who]) for by in UNITS}
-    progress = [
-        _progress(*who, answered[who], waiting[who], pace[who[1]]) for who in sorted({*answered, *waiting})
-    ]
-    unpulled = _unpulled(chain.from_iterable(answered.values()), Path(folder) / ANNOTATIONS_FILE)
+        answered, shared = _survey(gathered)
+        progress = list(_progress(answered, gathered.tasks))
+        name, unpulled = gathered.name, _unpulled(answered, Path(folder) / ANNOTATIONS_FILE)
+        del gathered, answered  # they make room for the statistics
     return Status(name, progress, _pairs(shared, seed), unpulled)
 
 
@@ -111,9 +103,9 @@ def _survey(gathered: Gathered) -> tuple[dict[_Who, list[_Answer]], Table]:
     return answered, to_table(shared, gathered.history.widest)
 
 
-def _unpulled(answers: Iterable[_Answer], table: Path) -> int:
+def _unpulled(answered: Mapping[_Who, list[_Answer]], table: Path) -> int:
     """Counting would not do: the table also holds the answers of projects that have been deleted."""
-    times = {answer.source: answer.updated_at for answer in answers if answer.outcome != Outcome.SKIPPED}
+    times = {a.source: a.updated_at for own in answered.values() for a in own if a.outcome != Outcome.SKIPPED}
     for part in stream_table(table, Kind.ANNOTATIONS, rows=ROWS_AT_ONCE) if is_table(table) else ():
         for source, pulled_at in zip(part.column("source"), update_times(part), strict=True):
             if source in times and not ((time := times[source]) and pulled_at and time > pulled_at):
@@ -126,26 +118,32 @@ def _median_seconds(rows: Iterable[_Answer]) -> float | None:
     return median(seconds) if seconds else None
 
 
-def _progress(
-    review: bool, by: str, name: str, rows: Sequence[_Answer], left: Sequence[Task], usual: float | None
-) -> Progress:
-    outcomes = [row.outcome for row in rows]
-    own = _median_seconds(rows)
-    pace = own or usual
-    return Progress(
-        annotator=name,
-        review=review,
-        by=by,
-        done=outcomes.count(Outcome.LABELLED),
-        skipped=outcomes.count(Outcome.SKIPPED),
-        invalid=outcomes.count(Outcome.INVALID),
-        left=len(left),
-        drafts=sum(task.has_draft for task in left),
-        median_seconds=own,
-        seconds_to_finish=len(left) * (pace or 0) if pace or not left else None,
-        suggestions_shown=sum(bool(row.suggestion_shown) for row in rows),
-        suggestions_changed=sum(bool(row.suggestion_changed) for row in rows),
-    )
+def _progress(answered: Mapping[_Who, list[_Answer]], tasks: Sequence[Task]) -> Iterator[Progress]:
+    waiting: dict[_Who, list[Task]] = defaultdict(list)
+    for task in tasks:
+        if not task.submissions:
+            waiting[task.review, task.by, task.assignee or "(anybody)"].append(task)
+    usual = {
+        by: _median_seconds(a for who in answered if who[1] == by for a in answered[who]) for by in UNITS
+    }
+    for who in sorted({*answered, *waiting}):
+        (review, by, name), answers, left = who, answered.get(who, []), waiting[who]
+        outcomes, own = Counter(answer.outcome for answer in answers), _median_seconds(answers)
+        pace = own or usual[by]
+        yield Progress(
+            annotator=name,
+            review=review,
+            by=by,
+            done=outcomes[Outcome.LABELLED],
+            skipped=outcomes[Outcome.SKIPPED],
+            invalid=outcomes[Outcome.INVALID],
+            left=len(left),
+            drafts=sum(task.has_draft for task in left),
+            median_seconds=own,
+            seconds_to_finish=len(left) * (pace or 0) if pace or not left else None,
+            suggestions_shown=sum(bool(answer.suggestion_shown) for answer in answers),
+            suggestions_changed=sum(bool(answer.suggestion_changed) for answer in answers),
+        )
 
 
 def _pairs(table: Table, seed: int) -> list[PairSoFar]:
