@@ -15,9 +15,9 @@ from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Finding, Label, Me
 from mieds.schemas.ontology import Ontology, Role
 from mieds.text.amounts import Amount, Amounts
 from mieds.text.cues import DRUG, Flag
-from mieds.text.mentions import Said, Statuses, Transcript, category_kind, marked_matches, read_matches
+from mieds.text.mentions import Said, Statuses, Transcript, category_kind, read_matches
 from mieds.text.stance import Reading, sort_of
-from mieds.text.terms import fold
+from mieds.text.terms import Match, Phrase, fold
 from mieds.text.words import grammar
 
 PRESENT, PAST, OVER = "present", "past", "over"
@@ -81,18 +81,18 @@ class Chart:
         self.ontology, self.left_out = ontology, Counter[str]()
         self.calibrated, self._statuses = calibrated, Statuses(ontology)
         self._by_role = {c.name: {ontology.roles.get(s): s for s in c.statuses} for c in ontology.categories}
+        self._numbers = {name: number for number, name in enumerate(ontology.items)}
         self._kinds = {c.name: category_kind(c, ontology) for c in ontology.categories}
 
     def entries(self, dialogue: Dialogue, findings: Sequence[Finding]) -> list[Entry]:
         """`findings` give the calibrated probabilities, and the items of a model that marks no words."""
         transcript = Transcript.whole(dialogue)
         mentions = [m for m in dialogue.mentions or () if m.label in self.ontology.label_index]
-        marks: dict[int, list[Mention]] = {turn: [] for turn in range(len(dialogue.utterances))}
-        for mention in mentions:
-            marks[mention.utterance].append(mention)
-        terms = read_matches(
-            transcript, marked_matches(transcript, marks, self.ontology)[0], self._statuses.groups
-        )
+        matches: dict[int, list[Match]] = {turn: [] for turn in range(len(dialogue.utterances))}
+        for m in mentions:
+            phrase = Phrase(transcript.texts[m.utterance][m.start : m.end], self._numbers[m.label[:2]])
+            matches[m.utterance].append(Match(m.start, m.end, phrase))
+        terms = read_matches(transcript, matches, self._statuses.groups)
         illnesses = [m for m in mentions if self._kinds[m.category] == "illness"]
         listed = _in_lists(illnesses)
         groups: dict[tuple[str, str, str], list[_Statement]] = {}
@@ -204,7 +204,7 @@ class Chart:
             yield self._patients_side(patient, asked, transcript)
         if doctor := [s for s in group if s.role in (Role.DOCTOR_POSITIVE, Role.DOCTOR_NEGATIVE)]:
             agreeing = [s for s in doctor if s.status == doctor[-1].status]
-            hedged = all(Flag.HEDGED in s.said.reading.flags for s in agreeing)
+            hedged = all(Flag.HEDGED in (s.said.answer or s.said.reading).flags for s in agreeing)
             yield _Account(agreeing, agreeing[0].time, TENTATIVE if hedged else "")
         yield from (_Account([s]) for s in {s.status: s for s in reversed(group) if s.role is None}.values())
         if all(s.role == Role.UNKNOWN for s in group):
