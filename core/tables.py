@@ -69,13 +69,23 @@ def find_header(
     rows: Sequence[Sequence[str]], columns: Columns, required: Collection[str], path: Path
 ) -> Header | None:
     """The first row that has the most wanted columns, the required ones among them."""
-    candidates = (Header(line, cells, _positions(cells, columns)) for line, cells in enumerate(rows, 1))
+    known = _plain_names(tuple(map(tuple, columns.values())))
+    candidates = (
+        Header(line, cells, _positions(cells, columns))
+        for line, cells in enumerate(rows, 1)
+        if not known.isdisjoint(map(plain_name, cells))  # every transcript is tried as a table first
+    )
     fitting = (header for header in candidates if header.positions and header.positions.keys() >= {*required})
     if best := max(fitting, key=lambda header: len(header.positions), default=None):
         names = list(map(plain_name, best.cells))
         if twice := [best.cells[at] for at in best.positions.values() if names.count(names[at]) > 1]:
             raise MiedsError(f"{path}, line {best.line}: two columns are headed {twice[0]}. Rename one.")
     return best
+
+
+@lru_cache(32)
+def _plain_names(headers: tuple[tuple[str, ...], ...]) -> set[str]:
+    return set(map(plain_name, chain(*headers)))
 
 
 def _positions(cells: Sequence[str], columns: Columns) -> dict[str, int]:
@@ -94,7 +104,8 @@ def find_separated_header(
     """The header near the start of a text, under whichever separator shows the most wanted columns."""
     lines = [line[:_LONGEST_HEADER] for line in text.split("\n", HEADER_ROWS)[:HEADER_ROWS]]
     headers = []
-    for separator in SEPARATORS:
+    # The first also stands for a table of one column.
+    for separator in (each for each in SEPARATORS if each == "," or any(each in line for line in lines)):
         rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines]
         if header := find_header(rows, columns, required, path):
             headers.append(replace(header, separator=separator))

@@ -20,7 +20,7 @@ from mieds.core.errors import MiedsError
 from mieds.core.json_values import is_json
 from mieds.core.progress import collector_paused
 from mieds.core.reading import open_text
-from mieds.core.writing import check_own_lines, write_json_lines
+from mieds.core.writing import check_own_lines, check_suffix, write_json_lines
 from mieds.dataset.clean.mask import mask_table
 from mieds.dataset.identity import counterparts
 from mieds.dataset.readers.json_records import SPAN_KEYS
@@ -95,7 +95,8 @@ def import_spans(
     check_shape(chosen["size"], chosen["step"])
     dialogues, notes = reader.read(Path(source)), reader.notes
     if not any(dialogue.mentions for dialogue in dialogues):
-        raise MiedsError(f"{source}: no message has a labelled span. Read it with `mieds segment`.")
+        found = "".join(f" {what.capitalize()}: {count:,}." for what, count in (+notes).items())
+        raise MiedsError(f"{source}: no message has a labelled span.{found} `mieds segment` reads the text.")
     dialogues = joined(dialogues) if chosen["join"] else dialogues
     if ontology:
         scheme = load_ontology(ontology)
@@ -190,6 +191,7 @@ def export_spans(source: Source, output: str | Path | None = None) -> list[dict[
         )
     records = [_record(dialogue, table.ontology) for dialogue in dialogues]
     if output:
+        check_suffix(Path(output), "spans are JSON Lines", ".jsonl", ".json")
         check_own_lines(Path(output), b'"messages":[{"speaker":"', "exported spans")
         check_own_lines(Path(output), b',"mentions":[', "exported spans")
         write_json_lines(Path(output), records)

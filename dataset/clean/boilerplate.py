@@ -14,6 +14,7 @@ from mieds.core.errors import MiedsError
 from mieds.core.reading import parse_yaml, read_text
 from mieds.dataset.clean.patterns import any_of, matching
 from mieds.dataset.readers.records import Run
+from mieds.dataset.readers.speakers import Speakers
 from mieds.dataset.turns import Turns
 from mieds.schemas.dialogue import DOCTOR, PATIENT
 
@@ -83,13 +84,14 @@ def _read_rules(path: Path) -> Rules:
     for name, entry in section(data.get("rules", {}), "`rules`", None).items():
         section(entry, f"the rule {name!r}", ("speaker", *_PATTERN_KEYS))
         words, when, *parts = (pattern(entry.get(key, []), f"the rule {name!r}") for key in _PATTERN_KEYS)
-        if not any(parts) or entry.get("speaker", DOCTOR) not in (PATIENT, DOCTOR):
+        speaker = Speakers({}).role(str(entry["speaker"])) if entry.get("speaker") else ""
+        if not any(parts) or speaker not in ("", PATIENT, DOCTOR):
             raise MiedsError(
                 f"{path}: the rule {name!r} needs sentences, clauses or remove, "
                 "and its speaker, if it has one, must be patient or doctor."
             )
         when = when or any_of(parts)
-        rules.append(Rule(name, entry.get("speaker", ""), words or when, when, *parts))
+        rules.append(Rule(name, speaker or "", words or when, when, *parts))
     return Rules(pattern(data.get("clinical", []), "`clinical`"), tuple(rules))
 
 

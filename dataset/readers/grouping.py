@@ -20,7 +20,8 @@ _DIALOGUES_AT_ONCE = 4_000
 _AGAIN = "\x1e"  # parts an id from the section in which it stands for another dialogue
 # How a spreadsheet writes a long id, having lost its last digits.
 _ROUNDED = re.compile(r"\d(?:\.\d+)?[eE]\+(?:1[1-9]|[2-9]\d)")
-_NO_ID = ["", "NaN", "nan", "NULL", "null", "None", "#N/A", "#REF!", "#VALUE!", "#NAME?", "#DIV/0!"]
+# What spreadsheets, databases and people write for no id.
+_NO_ID = r"(?i)^(?:|-|无|nan|n/?a|null|none|\\N|#(?:N/A|REF!|VALUE!|NAME\?|DIV/0!))$"
 
 
 def group_rows(
@@ -107,7 +108,7 @@ def _with_ids(parts: Iterable[pa.Table], path: Path, run: Run) -> Iterator[pa.Ta
     above = ""
     for part in parts:
         ids = part["id"].combine_chunks()
-        if (blank := np.asarray(pc.is_in(ids, pa.array(_NO_ID)))).any():
+        if (blank := np.asarray(pc.match_substring_regex(ids, _NO_ID))).any():
             given = ids.filter(~blank)
             if pc.count_distinct(given).as_py() == len(given):
                 ids = pc.fill_null_forward(pc.if_else(blank, None, ids)).fill_null(above)

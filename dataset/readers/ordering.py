@@ -52,14 +52,23 @@ def message_order(dialogue: NDArray[np.int64], values: pa.Array) -> tuple[NDArra
 
 
 def _plain_keys(values: pa.Array) -> NDArray[np.float64] | None:
-    """Numbers, or ISO times in seconds, if that is what all the values are."""
+    """Numbers, or times with the year first in seconds, if that is what all the values are."""
     given = pc.if_else(pc.equal(values, ""), None, values)
-    for kind in (pa.float64(), pa.timestamp("us"), pa.timestamp("us", "UTC")):
-        with suppress(pa.ArrowInvalid):
-            keys = given.cast(kind)
-            if kind != pa.float64():
-                keys = pc.divide(keys.cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
-            return np.asarray(keys.to_numpy(zero_copy_only=False))
+    if (keys := _cast(given, pa.float64())) is None:
+        # As Excel writes them: 2024/3/1 9:30.
+        iso = pc.replace_substring_regex(given, r"^(\d{4})[/.年](\d\d?)[/.月](\d\d?)(?:日 ?| )", r"\1-\2-\3 ")
+        iso = pc.utf8_rtrim(pc.replace_substring_regex(iso, r"([- :])(\d)\b", r"\10\2"), " ")
+        times = _cast(iso, pa.timestamp("us")) or _cast(iso, pa.timestamp("us", "UTC"))
+        if times is None:
+            return None
+        keys = pc.divide(times.cast(pa.int64()).cast(pa.float64(), safe=False), 1e6)
+    return np.asarray(keys.to_numpy(zero_copy_only=False))
+
+
+def _cast(values: pa.Array, kind: pa.DataType) -> pa.Array | None:
+    with suppress(pa.ArrowInvalid):
+        values[:20].cast(kind)  # each value that fails is slow
+        return values.cast(kind)
     return None
 
 

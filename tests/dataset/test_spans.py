@@ -166,3 +166,13 @@ def test_a_second_import_keeps_the_first_ones_options(cli, tmp_path):
     cli("import-spans", path)
     again = read_table("labelled.parquet")
     assert (again.windows, again.ontology) == (first.windows, first.ontology)
+
+
+@pytest.mark.parametrize("name", ["out.csv", "OUT.XLSX"])
+def test_a_name_that_promises_another_format_is_refused(name, cli, tmp_path):
+    cli("import-spans", path := save(tmp_path / "chip.jsonl", CHIP))
+    cli("export-mie", "labelled.parquet")
+    sources = {"segment": path, "import-spans": path, "import-mie": "mie.json", "ontology": "general"}
+    for command, source in (sources | {"export-spans": "labelled.parquet"}).items():
+        assert "Name it" in cli(command, source, "-o", name, fails=True).stderr
+    assert not Path(name).exists()

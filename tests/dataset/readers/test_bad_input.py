@@ -29,6 +29,7 @@ GOOD = '{"id": "a", "messages": [{"speaker": "P", "text": "胸闷"}]}\n'
         ("id,role,text\n1,P,胸闷,心慌\n", "line 2: 4 cells under 3 headers"),
         ('id,role,text\n1,P,好\n1,P,"胸闷\n1,D,好\n', "line 3: a cell starts with a double quote"),
         ("id,role,text\n1,P,a\n1,D,b\n,P,c\n", "line 4: a message has no dialogue id"),
+        ("id,role,text\n1,P,a\n1,D,b\nN/A,P,c\nN/A,P,d\n", "line 4: a message has no dialogue id"),
         ("id,role,text\n1.23457E+17,P,a\n", "rounded an id"),
         ("id,role,text\n1,P,a\n2,D,b\n3,P,c\n4,D,d\n", "number the messages"),
         ("批次,role,text\n1,P,a\n2,P,b\n", "no column is known to hold the dialogue's id"),

@@ -49,7 +49,9 @@ def test_repeated_dialogues_are_kept(save, read, record):
 
 
 def test_a_users_rules_add_to_the_built_in_ones(save, read, record):
-    rules = save("clinical: [艾灸]\nrules:\n  advert:\n    clauses: [公众号]\n", "rules.yaml", "gbk")
+    rules = save(
+        "clinical: [艾灸]\nrules:\n  advert:\n    speaker: 医生\n    clauses: [公众号]\n", "rules.yaml", "gbk"
+    )
     path = save([record("a", "d:别熬夜，请看公众号[图片]", "p:好", "d:艾灸见公众号")])
     assert read(path, rules=rules) == {"a": ["d:别熬夜", "p:好", "d:艾灸见公众号"]}
 

@@ -189,3 +189,9 @@ def test_a_projects_own_records_are_not_read_as_consultations(cli, save, record)
         save([{"dialogues": [record(2, *FEVER)]}], name)
     cli("segment", ".")
     assert list(openings()) == ["1"]
+
+
+def test_no_cell_of_the_list_of_sources_runs_as_a_formula(cli, save, record):
+    cli("segment", save([record("=1+1", *CHEST) | {"余额": "-5", "备注": "+A1"}]), "--carry", "余额,备注")
+    _, row = csv.reader(Path("windows.sources.csv").read_text("utf-8-sig").splitlines())
+    assert row == ["'=1+1", "raw.txt", "1", "'=1+1", "-5", "'+A1"]
