@@ -9,25 +9,24 @@ from typing import NamedTuple
 from mieds.schemas.dialogue import DOCTOR
 from mieds.text.mentions import Said, Transcript
 from mieds.text.quantities import DURATION, HOW_LONG, bare_duration, temperatures, times_of
+from mieds.text.words import grammar
 
 _DECIMAL = r"\d+(?:[.。]\d+)?"
 _COUNT = rf"(?:{_DECIMAL}(?:[-~到至/]{_DECIMAL})?|[一二两三四五六七八九十半]{{1,3}}(?:分之[一二三])?)"
-_PORTION = rf"{_COUNT}\s?(?:(?:mg|ml|ug|μg|iu|g)(?![a-z/])|毫克|毫升|微克|单位|[克片粒袋包滴支颗丸喷贴]半?)"
-_OCCASION = r"(?:[一每][次天日晚早顿周]|早中?晚各?|早上|晚上|睡前|[饭餐][前后])"
-_DOSE_PART = rf"(?:(?:{_OCCASION}{{1,2}}[吃服用喝涂擦]?)?(?:{_PORTION}|{_COUNT}次)|\b(?:qd|bid|tid|qid|qn)\b)"
-_DOSE = re.compile(rf"{_DOSE_PART}(?:[,、\s]{{0,2}}{_DOSE_PART})*")
-_DOSE_MARK = re.compile(rf"{_PORTION}|[一每][天日晚周]|早中?晚|[a-z]")
+_PORTION = rf"{_COUNT}\s?(?:<dose-symbol>(?![a-z/])|<dose-unit>)"
+_DOSE_PART = rf"(?:(?:<dose-time>{{1,2}}[吃服用喝涂擦]?)?(?:{_PORTION}|{_COUNT}次)|\b(?:qd|bid|tid|qid|qn)\b)"
+_DOSE = grammar(rf"{_DOSE_PART}(?:[,、\s]{{0,2}}{_DOSE_PART})*")
+_DOSE_MARK = grammar(rf"{_PORTION}|[一每][天日晚周]|早中?晚|[a-z]")
 # The rest of a drug's name, and the verbs between it and its dose.
 _TO_DOSE = re.compile(r"[^\W\d]{0,7}?(?:[,:(\s]{1,2}(?:口服|外用|[是吃用喝了的,])*)?")
 _FEVER = re.compile("[发低高][热烧]|^烧|体温")
-_UNIT = r"mmhg|[mμun]?mol/l|[mμunp]?(?:g|iu|u)/[dm]?l|mm|cm|毫米|厘米|公分|公?斤|kg|次/分|%"
-_VALUE = re.compile(
-    r"(?:测量?|[查量]|结果|数值|指数|最高|空腹|餐后|大小|大概|[值是为有在到了的约达才都就:=,(\s]){0,5}"
-    rf"(?P<value>(?>\d+(?:\.\d+)?(?:\s?[-~/*x×]\s?\d+(?:\.\d+)?){{0,2}}多?(?:\s?(?:{_UNIT}))?))"
-    r"(?![、:]|\.\d|[多来几余]?[个天日周月年岁次号点分小块元片粒颗袋项度遍期型级])"
+_VALUE = grammar(
+    r"(?:<before-value>|[:=,(\s]){0,5}"
+    r"(?P<value>(?>\d+(?:\.\d+)?(?:\s?[-~/*x×]\s?\d+(?:\.\d+)?){0,2}多?(?:\s?<value-unit>)?))"
+    r"(?![、:]|\.\d|<no-value>)"
 )
 _FEVERISH = 37.0
-_ONSET_MARK = re.compile("开始|突然|出现|发现|起|[天周月年]前|[昨前][天晚]")  # 今天咳嗽 gives no onset
+_ONSET_MARK = grammar("<onset>")
 _BRIEF_QUESTION = 12
 _ABOUT_ANOTHER_THING = re.compile("[吃用喝服做]|多大|一次|怀孕|月经|出生")
 

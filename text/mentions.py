@@ -148,6 +148,15 @@ class Said(NamedTuple):
     answer: Reading | None
 
 
+class _Turn(NamedTuple):
+    terms: list[Term]  # the certain ones
+    readings: list[Reading]  # one for each match
+    patient: str  # who that is, as far as is known after this turn
+
+
+_UNREAD = _Turn([], [], SELF)
+
+
 def read_matches(
     transcript: Transcript, matches: Mapping[int, Sequence[Match]], groups: Sequence[str] = ()
 ) -> list[Said]:
@@ -155,71 +164,78 @@ def read_matches(
 
     `groups` are the items' categories. Without them, a term has the one that the general ontology gives it.
     """
-
-    def group_of(phrase: Phrase) -> str:
-        return groups[phrase.item] if groups else listed_categories().get(phrase.text, "")
-
-    terms, readings = dict[int, list[Term]](), dict[int, list[Reading]]()
-    people, opening, patients = People(), -1, dict[int, str]()
+    turns = dict(_read_turns(transcript, matches, groups))
     openings, replies = transcript.as_lists
+    said = []
+    # Both are by a dialogue's first turn and an item.
+    complaints: dict[tuple[int, int], str] = {}
+    had: dict[tuple[int, int], bool] = {}
+    for turn, (_, readings, _) in turns.items():
+        if not readings:
+            continue
+        by_doctor, reply, exchange = transcript.turns[turn].speaker == DOCTOR, replies[turn], None
+        replied = reply < len(replies)
+        # 这些都有 also answers a list that was no question.
+        all_answered = replied and by_doctor and len(readings) > 1 and "都" in transcript.texts[reply]
+        for match, reading in zip(matches[turn], readings, strict=True):
+            item, certain, answer = match.phrase.item, match.certain, None
+            key = openings[turn], item
+            if certain and reading.sort == ILLNESS:
+                _keep_topic(had, key, reading, by_doctor)
+            if replied and (all_answered or reading.flags & QUESTION) and Flag.ANSWERED not in reading.flags:
+                exchange = exchange or _exchange(transcript, matches, turns, turn)
+                answer = exchange.answer(item, reading)
+            if answer and certain and not answer.flags & (ABSENT | UNASSERTED):
+                had[key] = True
+            if not by_doctor:
+                _keep_complaint(complaints, key, reading, reading, certain)
+            elif answer and Flag.ANSWERED in answer.flags:
+                _keep_complaint(complaints, key, reading, answer, certain)
+            said.append(Said(item, turn, match, reading, answer))
+    return said
+
+
+def _read_turns(
+    transcript: Transcript, matches: Mapping[int, Sequence[Match]], groups: Sequence[str]
+) -> Iterator[tuple[int, _Turn]]:
+    """Each turn as it is meant before any reply."""
+    people, opening, openings = People(), -1, transcript.as_lists[0]
     for turn, found in matches.items():
         if openings[turn] != opening:
             people, opening = People(), openings[turn]
-        speaker = transcript.turns[turn].speaker
-        if not found and people.passes_over(transcript.texts[turn]):
-            patients[turn] = people.patient or SELF
-            continue
-        text = scan(transcript.texts[turn], speaker)
-        if found:
-            spans = [Term(m[0], m[1], m.phrase.text, group_of(m.phrase)) for m in found]
-            # Doubtful matches must not hide the cues of certain ones.
-            terms[turn] = [span for span, match in zip(spans, found, strict=True) if match.certain]
-            readings[turn] = read_terms(text, spans)
-            if 0 < len(terms[turn]) < len(spans):
-                certain = dict(zip(terms[turn], read_terms(text, terms[turn]), strict=True))
-                readings[turn] = list(map(certain.get, spans, readings[turn]))
-        people.attribute(text, speaker, readings.get(turn, ()))
-        patients[turn] = people.patient or SELF
+        certain, readings = [], []
+        if found or not people.passes_over(transcript.texts[turn]):
+            text, terms = transcript.scan(turn), [_as_term(match, groups) for match in found]
+            certain = [term for term, match in zip(terms, found, strict=True) if match.certain]
+            readings = read_terms(text, terms)
+            if 0 < len(certain) < len(terms):
+                # Doubtful matches must not hide the cues of certain ones.
+                unhidden = dict(zip(certain, read_terms(text, certain), strict=True))
+                readings = list(map(unhidden.get, terms, readings))
+            people.attribute(text, transcript.turns[turn].speaker, readings)
+        yield turn, _Turn(certain, readings, people.patient or SELF)
 
-    said, complaints = [], dict[tuple[int, int], str]()
-    had: dict[tuple[int, int], bool] = {}
-    for turn, own in readings.items():
-        reply, opening, exchange = replies[turn], openings[turn], None
-        for match, reading in zip(matches[turn], own, strict=True):
-            answer, item = None, match.phrase.item
-            by_doctor = transcript.turns[turn].speaker == DOCTOR
-            if match.certain and reading.sort == ILLNESS:
-                _keep_topic(had, (opening, item), reading, by_doctor)
-            if (
-                reply < len(replies)
-                and Flag.ANSWERED not in reading.flags
-                and (
-                    reading.flags & QUESTION
-                    or (by_doctor and len(own) > 1 and "都" in transcript.texts[reply])
-                )
-            ):
-                exchange = exchange or Exchange(
-                    transcript.scan(turn),
-                    by_doctor,
-                    {m.phrase.item for m in matches[turn]},
-                    own[0].start,
-                    transcript.scan(reply),
-                    terms.get(reply, ()),
-                    {
-                        m.phrase.item: r
-                        for m, r in zip(matches.get(reply, ()), readings.get(reply, ()), strict=True)
-                    },
-                    patients.get(reply, SELF),
-                )
-                answer = exchange.answer(item, reading)
-            if answer and not answer.flags & (ABSENT | UNASSERTED) and match.certain:
-                had[opening, item] = True
-            if not by_doctor:
-                _keep_complaint(complaints, (opening, item), reading, reading, match.certain)
-            elif answer and Flag.ANSWERED in answer.flags:
-                _keep_complaint(complaints, (opening, item), reading, answer, match.certain)
-            said.append(Said(item, turn, match, reading, answer))
-    return said
+
+def _as_term(match: Match, groups: Sequence[str]) -> Term:
+    words, item = match.phrase[:2]
+    return Term(match.start, match.end, words, groups[item] if groups else listed_categories().get(words, ""))
+
+
+def _exchange(
+    transcript: Transcript, matches: Mapping[int, Sequence[Match]], turns: Mapping[int, _Turn], asking: int
+) -> Exchange:
+    reply = transcript.as_lists[1][asking]
+    terms, readings, patient = turns.get(reply, _UNREAD)
+    return Exchange(
+        question=transcript.scan(asking),
+        by_doctor=transcript.turns[asking].speaker == DOCTOR,
+        asked={match.phrase.item for match in matches[asking]},
+        first=turns[asking].readings[0].start,
+        reply=transcript.scan(reply),
+        terms=terms,
+        echoes={m.phrase.item: reading for m, reading in zip(matches.get(reply, ()), readings, strict=True)},
+        patient=patient,
+    )
 
 
 def _keep_topic(

@@ -5,6 +5,8 @@ import unicodedata
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from mieds.text.words import grammar
+
 _DIGITS = dict(zip("零一二三四五六七八九", range(10), strict=True)) | {"两": 2}
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
@@ -65,7 +67,7 @@ _TEMPERATURE = re.compile(
     r"|(?:三十[七八九]|四十)多?[度点][一二三四五六七八九多]?"
     r"|(?:(?<=烧到)|(?<=体温)|(?<=最高))(?:3[5-9]|4[0-2]))(?![\d周岁斤天])"
 )
-_THRESHOLD = re.compile("超过|大于|高于|低于|以[上下]|不到|如果|要是|水温|室温|气温")
+_THRESHOLD = grammar("<threshold>")
 _AS_DIGITS = str.maketrans("一二三四五六七八九", "123456789")
 
 

@@ -66,6 +66,17 @@ before-result: "[嗯恩都也还是很挺太] 结果 医生 说 一直 最近 �
 present: 最近 近来 近期 现在 目前 今天 这[两几一段]
 no-longer: 现在 目前 今[天早晚日] 这[两几]天 已经 [不没]再 后来
 
+# Amounts
+
+dose-symbol: mg ml ug μg iu g
+dose-unit: 毫克 毫升 微克 单位 [克片粒袋包滴支颗丸喷贴]半?
+dose-time: "[一每][次天日晚早顿周] 早中?晚各? 早上 晚上 睡前 [饭餐][前后]"
+value-unit: mmhg [mμun]?mol/l [mμunp]?(g|iu|u)/[dm]?l mm cm 毫米 厘米 公分 公?斤 kg 次/分 %
+before-value: 测量? [查量] 结果 数值 指数 最高 空腹 餐后 大小 大概 [值是为有在到了的约达才都就]
+no-value: "[多来几余]?[个天日周月年岁次号点分小块元片粒颗袋项度遍期型级]"  # after a number, these make it none
+threshold: 超过 大于 高于 低于 以[上下] 不到 如果 要是 水温 室温 气温  # beside these, a temperature was not measured
+onset: 开始 突然 出现 发现 起 [天周月年]前 [昨前][天晚]  # 今天咳嗽 gives no onset
+
 # People
 
 company: "[跟和与被像连同比] 照顾 伺候 传染给 在[他她]? [问找怪]了? 不要 随"  # 跟老公吵架 does not make him the subject
