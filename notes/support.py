@@ -62,13 +62,9 @@ class SupportCheck:
             for term in group:
                 self._synonyms.setdefault(term, set()).update(group)
         self._finder = TermFinder(self._synonyms)
-        drugs = (
-            i
-            for o in (general(), general(english=True))
-            for (kind, _), i in o.items.items()
-            if kind == "药物"
-        )
-        self._drugs = {lower(n) for item in drugs for n in (item.name, *item.synonyms) if not routes_in(n)}
+        listed = (*general().items.items(), *general(english=True).items.items())
+        drugs = (name for (kind, _), item in listed if kind == "药物" for name in (item.name, *item.synonyms))
+        self._drugs = {lower(name) for name in drugs if not routes_in(name)}
         self._numbers = {term: n for n, group in enumerate((*groups.values(), *items)) for term in group}
 
     def claims(self, text: str, dialogue: Dialogue) -> Iterator[Claim]:
@@ -84,7 +80,11 @@ class SupportCheck:
         wanted = {synonym for _, _, term in listed for synonym in self._synonyms[term]}
         heard: defaultdict[str, list[_Use]] = defaultdict(list)
         transcript = Transcript.whole(dialogue)
-        for term, found in self._read(transcript, [self._finder.find_all(t) for _, t in transcript.turns]):
+        terms = [self._finder.find_all(text) for _, text in transcript.turns]
+        # Reading is the slow part. It is needed where a term of the note stands, and in the reply to that.
+        needed = [False, *(any(term in wanted for _, _, term in turn) for turn in terms)]
+        terms = [turn if needed[at] or needed[at + 1] else [] for at, turn in enumerate(terms)]
+        for term, found in self._read(transcript, terms):
             if term in wanted:
                 heard[term].append(_use(found, transcript))
         note = Transcript.whole(Dialogue("", (Utterance(DOCTOR, text),)))

@@ -20,7 +20,11 @@ from mieds.text.cues import Flag, Scan
 from mieds.text.stance import Reading
 
 _YEARS = re.compile(".{1,4}年")
+_IF = re.compile("如果|假如|若|要是|一旦|必要时|超过|以上")
+_STILL = re.compile("现在|今天|目前|已经|了$")
 _LOOSELY = re.compile("[或像]")
+_LONGEST_GUESS = 14  # characters beside its term; a longer one is an explanation
+_DENIAL_REACH = 12
 _CLOSE = 3  # characters between a cue and its term
 _DEEPEST = {Kind.SYMPTOM: 14, Kind.DISEASE: 2}
 
@@ -62,18 +66,36 @@ class Mention:
     answer: Clause | None = None  # the patient's reply, if the clause is the doctor's question
     reported: bool = False  # the patient passes it on as another doctor's diagnosis
     context: tuple[Span, ...] = ()  # other words that the claim rests on
+    withdrawn: bool = False  # it made a claim, which other words put in doubt
+
+    def withdraw(self) -> None:
+        self.withdrawn, self.stance = self.withdrawn or self.stance is not Stance.UNCLEAR, Stance.UNCLEAR
+
+    @property
+    def takes_back(self) -> bool:
+        """Whether the patient says that it is not there now: 今天不烧了."""
+        clause = self.clause
+        now = _STILL.search(clause.text) and not (
+            clause.past or "occasion" in clause.cued.kinds or "前" in clause.text
+        )
+        plain = clause.speaker == PATIENT and not (clause.asked or clause.conditional or self.someone_elses)
+        return bool(now) and plain and Flag.DENIED in self.flags and Flag.DIAGNOSED not in self.flags
 
     @property
     def ruled_out(self) -> bool:
         """Whether the doctor excludes it, or advises against it."""
-        return self.speaker == DOCTOR and Flag.DENIED in self.flags and not self.clause.conditional
+        return (
+            self.speaker == DOCTOR
+            and Flag.DENIED in self.flags
+            and not (self.clause.conditional and self.kind not in GIVEN)
+        )
 
     @property
     def lasting(self) -> bool:
         """Whether an illness is named as one that the patient lives with: 有高血压, 糖尿病十年."""
         if self.kind is not Kind.DISEASE or self.answer:
             return False
-        return self.clause.text.endswith("有", 0, self.start) or bool(
+        return self.clause.text[: self.start] in ("有", "我有", "患有", "还有", "也有") or bool(
             _YEARS.match(self.clause.text, self.end)
         )
 
@@ -129,23 +151,22 @@ def by_patient(mention: Mention, reading: Reading, found: Scan) -> tuple[Stance,
     if not is_chinese(clause.text):
         return _NO_CLAIM if clause.asked else (stance, Role.HAS)
     # 咳嗽吃什么药 opens a consultation with the cough as given. A later question may be about anything.
-    opening = clause.span.utterance < 2
-    if clause.asked and not (opening and kind is Kind.SYMPTOM):
+    if clause.asked and not (clause.opening and kind is Kind.SYMPTOM):
         return _NO_CLAIM
     if stance is Stance.DENIED:  # 不吐了 takes a complaint back, but is no ground for 无呕吐
         return stance, Role.REMARK if clause.text.endswith("了") else Role.HAS
     # After the opening account, a term deep in a clause is as often a worry or a story.
     told = reading.flags & (Flag.DIAGNOSED | Flag.PAST) or mention.lasting
-    plain = (told or mention.start <= _DEEPEST[kind]) and not _follows_denial(mention, found)
-    return (stance, Role.HAS) if opening or plain else _NO_CLAIM
+    plain = clause.opening or told or mention.start <= _DEEPEST[kind]
+    return (stance, Role.HAS) if plain and not _follows_denial(mention, found) else _NO_CLAIM
 
 
 def _follows_denial(mention: Mention, found: Scan) -> bool:
-    """However far from it: 没有听说幼儿园有手足口病."""
+    """Further than the reader takes a denial to reach: 没有听说幼儿园有手足口病."""
     first = mention.clause.span.start
-    for cue in reversed(found.within(first, first + mention.start)):
-        if Flag.DENIED in cue.rule.sets or cue.rule.kind == "turnabout":
-            return Flag.DENIED in cue.rule.sets
+    for cue in reversed(found.within(first + max(mention.start - _DENIAL_REACH, 0), first + mention.start)):
+        if cue.rule.kind in ("denial", "needless", "turnabout"):
+            return cue.rule.kind != "turnabout"
     return False
 
 
@@ -188,7 +209,10 @@ def by_doctor(mention: Mention, reading: Reading) -> tuple[Stance, Role]:
     verdict = reading.cue(Flag.DIAGNOSED)
     # 考虑是感染引起的咳嗽 diagnoses no cough, and 注意继发肺炎可能 only warns.
     direct = verdict and abs(clause.span.start + mention.start - verdict.end) <= _CLOSE
-    suspected = stance is Stance.SUSPECTED and Flag.ADVISED not in flags and "注意" not in clause.text
+    brief = len(clause.text) - len(mention.term) <= _LONGEST_GUESS
+    suspected = (
+        brief and stance is Stance.SUSPECTED and Flag.ADVISED not in flags and "注意" not in clause.text
+    )
     if not (direct if kind is Kind.SYMPTOM else kind is Kind.DISEASE and (verdict or suspected)):
         return _NO_CLAIM
     return Stance.SUSPECTED if _LOOSELY.search(clause.text) else stance, Role.VERDICT
@@ -199,7 +223,11 @@ def _advised(mention: Mention, directive: Directive) -> tuple[Stance, Role]:
     clause = mention.clause
     if not directive.start <= mention.start < mention.end <= directive.plain_until:
         return _NO_CLAIM
-    if mention.end == directive.plain_until < directive.end or not (directive.bare or clause.conditional):
+    # 必要时 can stand for an "if" or a threshold, but not for any words that may be a condition.
+    needed = mention.kind in GIVEN and _IF.search(clause.text, 0, directive.start)
+    if mention.end == directive.plain_until < directive.end or not (
+        needed if clause.conditional else directive.bare
+    ):
         return _NO_CLAIM
     leads = mention.start == directive.start and not directive.listed
     if mention.kind in GIVEN:

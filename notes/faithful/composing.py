@@ -12,7 +12,7 @@ from mieds.notes.drafts import Statement
 from mieds.notes.faithful.claims import Role, Stance
 from mieds.notes.faithful.facts import Fact
 from mieds.notes.faithful.phrasebook import Kind, Purpose, SectionStyle, joints
-from mieds.notes.faithful.quoting import quoted
+from mieds.notes.faithful.quoting import Clause, quoted
 from mieds.notes.faithful.restating import Time
 from mieds.notes.faithful.wording import Way
 from mieds.notes.rouge import units_of
@@ -22,7 +22,7 @@ from mieds.text.clauses import is_chinese
 # a further statement brings a comma, which a long section is likelier to match, and a date is worth knowing.
 _FIRST, _LATER, _PER_COMMA, _DATED = 0.8, -0.3, 0.05, 0.6
 _IN_ORDER = 0.8  # of the frame words that a note has, those that stand where ours do
-_LIKELY = 0.65  # of the threshold; a frame or a comma must not carry in what notes hardly ever repeat
+_LIKELY = 0.75  # of the threshold; a frame or a comma must not carry in what notes hardly ever repeat
 _OPENINGS_TRIED = 4
 
 
@@ -57,7 +57,8 @@ def compose(
     if purpose is Purpose.ASSESSMENT and any(_is_diagnosis(candidate.fact) for candidate in likely):
         # A complaint must not displace what the doctor thinks it is.
         ranked = likely = [candidate for candidate in likely if candidate.fact.role is Role.VERDICT]
-    openings = (pair for c in ranked[:_OPENINGS_TRIED] for pair in _wordings(c, True, threshold))
+    fitting = [c for c in ranked if c.fact.mentions or c.share >= _LIKELY * threshold / 2]
+    openings = (pair for c in fitting[:_OPENINGS_TRIED] for pair in _wordings(c, True, threshold))
     gain, first = max(openings, key=itemgetter(0), default=(0, None))
     if not first or gain + _FIRST <= 0:
         return []
@@ -113,8 +114,8 @@ def _repeats(one: Fact, other: Fact) -> bool:
 def statements(sections: Mapping[str, Sequence[Wording]]) -> dict[str, list[Statement]]:
     """What the patient later took back or got over is added once, in the fullest section that names it."""
     written = {name: list(_written(chosen)) for name, chosen in sections.items()}
-    added = {w.fact.clause for chosen in sections.values() for w in chosen if not w.fact.mentions}
-    for name in sorted(written, key=lambda name: -sum(len(statement.text) for statement in written[name])):
+    added: set[Clause] = set()
+    for name in reversed(sorted(written, key=lambda name: len(written[name]))):
         for clause in filter(None, (wording.fact.retraction for wording in sections[name])):
             if clause not in added:
                 added.add(clause)

@@ -9,20 +9,13 @@ from typing import NamedTuple
 from mieds.notes.drafts import Span, in_chinese
 from mieds.notes.faithful import english
 from mieds.notes.faithful.claims import Mention, Role, Stance
-from mieds.notes.faithful.phrasebook import BROADER, Kind, Phrasebook
+from mieds.notes.faithful.phrasebook import Kind, Phrasebook
 from mieds.notes.faithful.quoting import Clause, quoted
 from mieds.notes.faithful.reading import names_another, read_mentions
-from mieds.notes.faithful.restating import (
-    Time,
-    bare_answers,
-    find_times,
-    highest_temperature,
-    no_tests,
-    presupposed,
-    read_exchanges,
-)
+from mieds.notes.faithful.restating import Time, find_times, presupposed, read_exchanges, restatements
+from mieds.notes.faithful.weighing import may_have_had, withdraw_doubtful
 from mieds.notes.routes import Route
-from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue
+from mieds.schemas.dialogue import PATIENT, Dialogue
 from mieds.text.clauses import is_chinese
 from mieds.text.cues import Flag
 from mieds.text.mentions import Transcript
@@ -31,15 +24,16 @@ from mieds.text.quantities import DURATION
 _LONGEST_SENTENCE = 300
 _LONGEST_ACCOUNT = 20
 _NEWBORN = re.compile(
-    r"新生儿|(?:出生|宝宝|孩子)(?:才|刚|今天|现在|已经|第)*(?:1?\d|2[0-8]|二?十[一二三四五六七八]?)天了?$|刚出生"
+    r"新生儿|刚出生|(?:出生|宝宝|孩子)(?:才|刚|今天|现在|已经|第)*(?:1?\d|2[0-8]|二?十[一二三四五六七八]?)天了?$"
 )
-_STILL = re.compile("现在|今天|目前|已经|了$")
 # A clause that names no term says what it is about only with one of these.
 _BODY = re.compile("[大小]便|便便|粑粑|[拉尿痰鼻嗓喉咽肚腹胸脸眼嘴舌]|精神|食欲|胃口|吃奶|睡|皮肤|喂养")
 # These lean on another clause, or on the speaker.
 _LEANS = re.compile(
-    r"(?:[以之]?[前后]|时候?|期间|[以之]外|的话)$|^[就才也再]|[我你您（(）)]|这个|那个|这样|那样|这些"
+    r"(?:[前后]|时候?|期间|[以之]外|的话)$|^(?:[就才也再]|医生说)|[我你您（(）)]|[这那][个样]|这些"
 )
+_LACKS_OBJECT = tuple("吃用喂喝做")
+_SWALLOW = re.compile("^[吃喝喂](?!口服)")
 
 
 class Fact(NamedTuple):
@@ -49,11 +43,11 @@ class Fact(NamedTuple):
     speaker: str
     stance: Stance
     role: Role
+    kind: Kind
     clause: Clause  # where it first comes up
     evidence: tuple[Span, ...]
     concepts: frozenset[str]
     covers: frozenset[str]  # with the concepts inside and above its own, none of which needs saying again
-    kind: Kind = Kind.OTHER
     mentions: Sequence[Mention] = ()
     times: Mapping[str, Time] = {}  # by the slot that each can fill
     retraction: Clause | None = None  # where the speaker later denies it
@@ -65,15 +59,16 @@ class Case(NamedTuple):
     dialogue: Dialogue
     facts: list[Fact]
     chinese: bool
-    patient: frozenset[str]  # the words that a note may use for a child
+    child_words: frozenset[str]  # those that a note may use for this patient
     mentions: Mapping[str, Sequence[Mention]]  # by concept, with those that claim nothing
 
 
 _Inside = Mapping[Span, Sequence[Mention]]
+_Quotes = Iterator[tuple[str, Role, Clause]]
 
 
 def read_case(dialogue: Dialogue, book: Phrasebook) -> Case:
-    transcript = Transcript.whole(dialogue)
+    transcript, chinese = Transcript.whole(dialogue), in_chinese(dialogue)
     turns, mentions, subject = read_mentions(transcript, book)
     exchanges, clauses = list(read_exchanges(turns)), list(chain.from_iterable(turns))
     mentions += list(presupposed(exchanges, mentions))
@@ -82,56 +77,79 @@ def read_case(dialogue: Dialogue, book: Phrasebook) -> Case:
     for mention in mentions:
         inside[mention.clause.span].append(mention)
         by_concept[mention.concept].append(mention)
+    tested = any(m.kind is Kind.TEST and may_have_had(m) and not m.clause.asked for m in mentions)
+    withdraw_doubtful(mentions, by_concept, turns, subject)
+
     times = find_times(turns, exchanges, mentions)
-    facts = [
-        fact for concept in by_concept for fact in _term_facts(concept, by_concept, times[concept], book)
-    ]
+    facts = [f for concept, named in by_concept.items() for f in _term_facts(named, times[concept], book)]
     own = [c for c in clauses if c.speaker == PATIENT and not names_another(c, subject)]
-    tested = any(m.kind is Kind.TEST and _may_have_had(m) and not m.clause.asked for m in mentions)
-    for text, sources, kind in chain(
-        no_tests(own), highest_temperature(own, transcript), bare_answers(exchanges, transcript)
-    ):
-        concepts = frozenset(mention.concept for mention in inside[sources[0].span] if len(sources) > 1)
+    for text, sources, kind in restatements(own, exchanges, transcript):
+        concepts = frozenset(m.concept for m in inside[sources[0].span] if len(sources) > 1)
         claim = (Stance.DENIED, Role.DONE) if kind is Kind.TEST else (Stance.STATED, Role.HAS)
         if not (tested and kind is Kind.TEST):
-            facts.append(
-                Fact(
-                    text,
-                    PATIENT,
-                    *claim,
-                    sources[0],
-                    tuple(c.span for c in sources),
-                    concepts,
-                    concepts,
-                    kind,
-                )
-            )
-    if chinese := in_chinese(dialogue):
-        quotes = chain(_accounts(own, inside), _directives(clauses, inside, by_concept))
-    else:
-        quotes = chain(_sentences(dialogue, clauses))
-    for text, role, clause in quotes:
-        named = inside.get(clause.span, ())
-        concepts = frozenset([mention.concept for mention in named])
-        facts.append(
-            Fact(
-                text,
-                clause.speaker,
-                Stance.STATED,
-                role,
-                clause,
-                (clause.span,),
-                concepts,
-                _covered(named, book),
-                _topic(named),
-            )
-        )
+            spans = tuple(clause.span for clause in sources)
+            facts.append(Fact(text, PATIENT, *claim, kind, sources[0], spans, concepts, concepts))
+    quotes = (
+        chain(_accounts(own, inside), _directives(clauses, inside))
+        if chinese
+        else _sentences(dialogue, clauses)
+    )
+    facts += (_quote(text, role, clause, inside[clause.span], book) for text, role, clause in quotes)
     return Case(
         dialogue, facts, chinese, _child_words(own) if subject == "child" else frozenset(), by_concept
     )
 
 
-_Quotes = Iterator[tuple[str, Role, Clause]]
+def _child_words(own: Sequence[Clause]) -> frozenset[str]:
+    newborn = any(_NEWBORN.search(clause.text) for clause in own if clause.opening)
+    return frozenset(("患儿", "小儿", "新生儿") if newborn else ("患儿", "小儿"))
+
+
+def _term_facts(named: Sequence[Mention], times: Mapping[str, Time], book: Phrasebook) -> Iterator[Fact]:
+    """A fact for each claim that a speaker makes of one concept."""
+    claims: dict[tuple[str, Stance, Role], list[Mention]] = {}
+    for mention in named:
+        if mention.stance is not Stance.UNCLEAR and mention.role is not Role.REMARK:
+            claims.setdefault((mention.speaker, mention.stance, mention.role), []).append(mention)
+    for (speaker, stance, role), same in claims.items():
+        # Of the dialogue's own words for it, the one that notes prefer. One character is too few.
+        best = max(same, key=lambda m: (len(m.term) > 1, book.terms[m.term], m.route is Route.ORAL))
+        text = best.clause.text[best.start : best.end] if len(best.term) > 1 else best.concept
+        last = [mention for mention in named if mention.speaker == speaker][-1]
+        over = best.is_complaint and (last.takes_back or Flag.RESOLVED in last.flags)
+        diagnosed = any(m.reported for m in same) and not any(m.ruled_out for m in named)
+        own_idea = best.kind is Kind.DISEASE and best.is_complaint and not (diagnosed or best.answer)
+        if own_idea and is_chinese(text) and not best.lasting:
+            continue
+        if stance is Stance.CONDITIONAL and (speaker, Stance.STATED, role) in claims:
+            continue
+        yield Fact(
+            book.renamed.get(text, text),
+            speaker,
+            stance,
+            role,
+            best.kind,
+            same[0].clause,
+            tuple(sorted({c.span for c in (best.clause, best.answer) if c} | {*best.context})),
+            frozenset([best.concept]),
+            book.covers(best.term),
+            same,
+            times if best.is_complaint and not over else {},
+            last.clause if over and last.takes_back and not _LEANS.search(last.clause.text) else None,
+            best.route,
+            agreed=not over if best.kind is Kind.SYMPTOM else diagnosed,
+        )
+
+
+def _quote(text: str, role: Role, clause: Clause, named: Sequence[Mention], book: Phrasebook) -> Fact:
+    claimed = [mention for mention in named if mention.stance is not Stance.UNCLEAR]
+    kinds = {m.kind for m in claimed if m.stance is Stance.STATED and m.role in (Role.HAS, Role.DONE)}
+    kind = max(kinds & {Kind.SYMPTOM, Kind.TEST}, default=Kind.OTHER)
+    if named and named[0].kind is Kind.TREATMENT and named[0].start < 3:
+        kind = Kind.TREATMENT
+    concepts = frozenset(mention.concept for mention in named)
+    covers = frozenset[str]().union(*(book.covers(mention.term) for mention in claimed))
+    return Fact(text, clause.speaker, Stance.STATED, role, kind, clause, (clause.span,), concepts, covers)
 
 
 def _accounts(clauses: Iterable[Clause], inside: _Inside) -> _Quotes:
@@ -139,34 +157,31 @@ def _accounts(clauses: Iterable[Clause], inside: _Inside) -> _Quotes:
     for clause in clauses:
         if clause.asked or clause.conditional or clause.past or clause.cued.unreal:
             continue
-        named, text = inside.get(clause.span, ()), quoted(clause.text)
+        named, text = inside[clause.span], quoted(clause.text)
         # A name that claims nothing may be a drug at home or an illness that is feared.
-        if any(m.stance is Stance.UNCLEAR and (m.kind is not Kind.OTHER or m.flags) for m in named):
-            continue
-        if any(m.context for m in named):
-            continue  # a drug's name, whose verb stands elsewhere
-        if not clause.cued.denies and any(m.stance is Stance.DENIED for m in named):
-            continue  # its denial stands in another clause
-        if len(DURATION.sub("", text).rstrip("了")) < 2 + max((len(m.term) for m in named), default=1):
-            continue  # its term and its time say it all
-        if len(text) <= _LONGEST_ACCOUNT and (named or _BODY.search(text)) and not _LEANS.search(text):
+        unclear = any(m.stance is Stance.UNCLEAR and (m.kind is not Kind.OTHER or m.flags) for m in named)
+        # Its verb or its denial stands in another clause.
+        parted = any(m.context or (m.stance is Stance.DENIED and not clause.cued.denies) for m in named)
+        more = len(DURATION.sub("", text).rstrip("了")) - max((len(m.term) for m in named), default=1)
+        telling = more > 1 and len(text) <= _LONGEST_ACCOUNT and (named or _BODY.search(text))
+        if telling and not (unclear or parted or _LEANS.search(text)):
             yield text, Role.HAS, clause
 
 
-def _directives(
-    clauses: Iterable[Clause], inside: _Inside, by_concept: Mapping[str, Sequence[Mention]]
-) -> _Quotes:
+def _directives(clauses: Iterable[Clause], inside: _Inside) -> _Quotes:
     """The doctor's advice, with all that stands before it unless that is only a preamble."""
     for clause in clauses:
-        if not (directive := clause.directive) or directive.listed:
+        named, directive = inside[clause.span], clause.directive
+        if not directive or directive.listed or any(mention.withdrawn for mention in named):
             continue
-        if any(_is_overruled(m, by_concept[m.concept]) for m in inside.get(clause.span, ())):
-            continue
-        first = directive.start if directive.bare and clause.person in ("", "child") else 0
-        text = quoted(clause.text[first : directive.end])
-        if any(m.route is Route.ORAL and m.start - directive.start < 4 for m in inside.get(clause.span, ())):
-            text = re.sub("^[吃喝喂](?!口服)", "口服", text)
-        if len(text) > 2 and len(clause.text) <= _LONGEST_SENTENCE and not _LEANS.search(text):
+        another = clause.person not in ("", "child")
+        if another and "person" not in clause.cued.kinds and "妈" not in clause.text:
+            continue  # 妈妈不要吃辣，清淡饮食 is all for the mother
+        text = quoted(clause.text[directive.start if directive.bare and not another else 0 : directive.end])
+        if any(m.route is Route.ORAL and m.start - directive.start < 4 for m in named):
+            text = _SWALLOW.sub("口服", text)
+        whole = not _LEANS.search(text) and (named or not text.endswith(_LACKS_OBJECT))
+        if whole and 2 < len(text) <= _LONGEST_SENTENCE:
             yield text, Role.ADVICE, clause
 
 
@@ -174,113 +189,11 @@ def _sentences(dialogue: Dialogue, clauses: Iterable[Clause]) -> _Quotes:
     """An English sentence says for itself whose it is, when, and on what condition."""
     report = english.reporter(dialogue)
     for clause in clauses:
-        if (
-            not clause.asked
-            and len(clause.text) <= _LONGEST_SENTENCE
-            and len((text := report(clause)).split()) > 2
-        ):
-            own = clause.speaker == PATIENT or english.reads_back(clause)
+        text = "" if clause.asked or len(clause.text) > _LONGEST_SENTENCE else report(clause)
+        if len(text.split()) > 2:
+            doctors = Role.ADVICE if "advice" in clause.cued.kinds else Role.REMARK
             yield (
                 text,
-                Role.HAS if own else Role.ADVICE if "advice" in clause.cued.kinds else Role.REMARK,
+                Role.HAS if clause.speaker == PATIENT or english.reads_back(clause) else doctors,
                 clause,
             )
-
-
-def _child_words(own: Sequence[Clause]) -> frozenset[str]:
-    newborn = any(_NEWBORN.search(clause.text) for clause in own if clause.span.utterance < 2)
-    return frozenset(("患儿", "小儿", "新生儿") if newborn else ("患儿", "小儿"))
-
-
-def _covered(named: Sequence[Mention], book: Phrasebook) -> frozenset[str]:
-    return frozenset().union(*(book.covers(m.term) for m in named if m.stance is not Stance.UNCLEAR))
-
-
-def _topic(named: Sequence[Mention]) -> Kind:
-    if named and named[0].kind is Kind.TREATMENT and named[0].start < 3:
-        return Kind.TREATMENT
-    kinds = {m.kind for m in named if m.stance is Stance.STATED and m.role in (Role.HAS, Role.DONE)}
-    return max(kinds & {Kind.SYMPTOM, Kind.TEST}, default=Kind.OTHER)
-
-
-def _is_overruled(mention: Mention, named: Sequence[Mention]) -> bool:
-    """The weaker claim stands: the doctor later rules it out, or has first tied it to a condition."""
-    if mention.speaker != DOCTOR or mention.stance is Stance.UNCLEAR:
-        return False
-    if any(m.ruled_out and m.clause.span > mention.clause.span for m in named):
-        return True
-    urged = mention.role is Role.ADVICE and mention.stance is Stance.STATED and mention.kind is not Kind.OTHER
-    earlier = (m for m in named if m.speaker == DOCTOR and m.clause.span < mention.clause.span)
-    first = next((m for m in earlier if m.role is Role.ADVICE or m.clause.conditional), None)
-    return urged and first is not None and first.clause.conditional
-
-
-def _term_facts(
-    concept: str, by_concept: Mapping[str, Sequence[Mention]], times: Mapping[str, Time], book: Phrasebook
-) -> Iterator[Fact]:
-    """A fact for each claim that a speaker makes of one concept, unless it is overturned."""
-    named, claims = by_concept[concept], dict[tuple[str, Stance, Role], list[Mention]]()
-    for mention in named:
-        if (
-            mention.stance is not Stance.UNCLEAR
-            and mention.role is not Role.REMARK
-            and not _is_overruled(mention, named)
-        ):
-            claims.setdefault((mention.speaker, mention.stance, mention.role), []).append(mention)
-    if not claims:
-        return
-    own = [m for m in named if m.speaker == PATIENT and m.stance <= Stance.DENIED]
-    last = max(own, key=lambda mention: (mention.answer or mention.clause).span, default=None)
-    denial = last if last and last.stance is Stance.DENIED else None
-    narrower = (
-        m for name, broader in BROADER.items() if broader == concept for m in by_concept.get(name, ())
-    )
-    stated = any(m.speaker == PATIENT and m.stance is Stance.STATED for m in chain(own, narrower))
-    over = any(Flag.RESOLVED in m.flags for m in [m for m in named if m.speaker == PATIENT][-1:])
-    for (speaker, stance, role), same in claims.items():
-        if stance is Stance.DENIED and role is Role.DONE and any(_may_have_had(m) for m in named):
-            continue
-        if (stance is Stance.DENIED and stated) or (role is Role.VERDICT and denial and not stated):
-            continue
-        # "Such infections show as fever" diagnoses nobody.
-        unconfirmed = role is Role.VERDICT and same[0].kind is Kind.SYMPTOM and not (stance or stated)
-        if unconfirmed and not any("particular" in m.clause.cued.kinds or m.is_most_of_clause for m in same):
-            continue
-        if stance is Stance.CONDITIONAL and (speaker, Stance.STATED, role) in claims:
-            continue
-        # Of the dialogue's own words for it, the one that notes prefer. One character is too few.
-        first = max(same, key=lambda m: (len(m.term) > 1, book.terms[m.term], m.route is Route.ORAL))
-        text = first.clause.text[first.start : first.end] if len(first.term) > 1 else concept
-        retraction = None
-        if denial and first.is_complaint and not denial.answer:
-            retraction = denial.clause if _takes_back(denial.clause) else None
-            if not retraction and denial.clause.span.utterance == same[-1].clause.span.utterance:
-                continue  # said and unsaid in one breath
-        agreed = not (over or retraction) if first.kind is Kind.SYMPTOM else _is_diagnosed(same, named)
-        own_idea = first.kind is Kind.DISEASE and first.is_complaint and not (agreed or first.answer)
-        if own_idea and is_chinese(text) and not first.lasting:
-            continue
-        evidence = tuple(sorted({c.span for c in (first.clause, first.answer) if c} | {*first.context}))
-        claim = book.renamed.get(text, text), speaker, stance, role, same[0].clause, evidence
-        details = first.kind, same, times if first.is_complaint else {}, retraction, first.route, agreed
-        yield Fact(*claim, frozenset([concept]), book.covers(first.term), *details)
-
-
-def _may_have_had(mention: Mention) -> bool:
-    return mention.stance is not Stance.DENIED and (mention.speaker == PATIENT or mention.role is Role.DONE)
-
-
-def _takes_back(clause: Clause) -> bool:
-    now = not (clause.past or clause.asked or "occasion" in clause.cued.kinds or "前" in clause.text)
-    return (
-        now
-        and is_chinese(clause.text)
-        and bool(_STILL.search(clause.text))
-        and not _LEANS.search(clause.text)
-    )
-
-
-def _is_diagnosed(own: Sequence[Mention], named: Sequence[Mention]) -> bool:
-    """Whether the patient has the illness from a doctor, and this one does not rule it out."""
-    reported = any(m.reported for m in own)
-    return own[0].kind is Kind.DISEASE and reported and not any(m.ruled_out for m in named)

@@ -17,12 +17,14 @@ from mieds.text.cues import Cue, Flag, Rule, Scan
 from mieds.text.mentions import Transcript
 
 _LONGEST_CLAUSE = 1000  # a longer run of text without any pause is not read
-_CONDITIONS = frozenset({"condition", "proviso"})
 _STRANGERS = {"relative", "bystander"}
 _UNREAL = Flag.ASKED | Flag.SUPPOSED | Flag.PLANNED | Flag.ADVISED
-_NOW = re.compile("目前|现在|暂时|这次|今天|昨|最近|这[两几]天")
+NOW = re.compile("目前|现在|暂时|这次|今天|昨|最近|这[两几]天")
 # In an opening account these begin the present illness. Later they may lead anywhere.
-_EARLIER = re.compile("[刚一最]开始|之前|原来|当时|那时|[天月岁]多?的时候|出生时")
+_EARLIER = re.compile("[刚一最]开始|之前|原来|[天月岁]多?的时候")
+_ELSEWHERE = re.compile(
+    "当时|那时|那次|前一?段时间|出生[时后]|生后|[大二]宝(?![宝贝])|双胞胎|另外?一个|朋友家"
+)
 _HABIT = re.compile("平[时常]|一般都")
 # What a patient asks about an account, which still stands without it.
 _WHAT_NOW = re.compile(
@@ -35,9 +37,9 @@ _CHILD = "(?:[男女小]?(?:宝宝|宝贝|孩子|婴儿)|小孩子?)"
 _PREAMBLE = re.compile(
     rf"(?:{_CHILD}|[你您]好?|我们?(?:觉得|认为|个人)?|个人|家长|[嗯哦]|那么?(?!就)|然后|还有(?:就是)?|另外|其次|首先|所以说?"
     r"|但是?|不过|而且|并且|同时|以及|或者|目前|现在|平时|暂时|最近|这[两几]天|这段时间|这[种个样]?(?:情况|时候)?|的情况|的话|的"
-    r"|(?:根据|结合|依据).{0,8}(?:情况|描述|症状)看?"
+    r"|(?:根据|结合|依据)(?:[你您].{0,8}|目前的?|宝宝的?|孩子的?)?(?:情况|描述|症状)看?"
     r"|治疗(?:上|方案)?|(?:饮食|用药|护理)(?:上|方面)|主要是?|还是|就是|也|还|肯定|当然"
-    r"|一定|\d[)、.]?(?![\d.])|\s)*+"
+    r"|一定|\d[)、.](?!\d)|\s)*+"
 )
 _URGING = (
     "(?<![不没主只重])"
@@ -47,7 +49,7 @@ _MANNER = (
     rf"(?:[给带让]着?(?:{_CHILD}|[他她])|{_CHILD}|[你您]们?|首?先|同时|适当[的地]?|直接|考虑|自己|在家里?"
     "|尽快|尽早|尽可能|[今明每]天|晚上|一起|进一步|合理|规范|顺便){0,5}"
 )
-_FORBIDS = "不要|不能|不可以|不用|不需要|不建议|暂不|别(?![的人客])|避免|忌|少[吃喝]|暂?停"
+_FORBIDS = "不[要用](?![客谢担太着紧])|不能|不可以|不需要|不建议|暂不|别(?![的人客])|避免|忌|少[吃喝]|暂?停"
 _CARE = (
     rf"{_FORBIDS}|多(?![数见半久长大少发为是])|勤|注意|保持|加强|密切|观察|监测|清淡|备好|少量多次|少食多餐"
 )
@@ -72,7 +74,9 @@ _NO_PREDICATE = re.compile("及时|[顺逆]时针|按时|小时|对症|对乙|�
 _PURPOSE = re.compile(
     r"(?:来|去|以便)?(?:看看|看一?下|看是|看有|看.{0,8}是否|分析|了解|明确|排除|以免|防止|这样|试试|就[行好可]|即可)"
 )
-_QUESTION_ENDING = re.compile(r"(?:[吗么嘛呢不]|没有?|什么.{0,3}|[几多][天次少久]了?)$")
+_QUESTION = re.compile(
+    r"(?:[吗么嘛呢不]|没有?|什么.{0,3}|[几多][天次少久]了?)$|^.{0,4}(?:需不需|要不要|用不用|是否)"
+)
 _JOINT = re.compile("或者?是?|比如说?|还有|加上|以及")
 _ASSENT = re.compile(
     "[嗯哦恩是对好行的啊呀吧了那]+|.{0,2}(?:可以|没事|没关系|担心|客气|放心|问题不大)[的啊呀吧]?"
@@ -139,22 +143,27 @@ class Clause:
     person: str  # the last one whom the utterance has named, up to its end
     directive: Directive | None = None
 
+    @property
+    def opening(self) -> bool:
+        """Whether it is in the account with which the patient came. The doctor may have spoken first."""
+        return self.span.utterance < 2
+
 
 @lru_cache(maxsize=1 << 13)
 def _cued(rules: frozenset[Rule]) -> Cued:
-    rules = frozenset(rule for rule in rules if not rule.needs)  # such a rule only corrects another
+    rules = frozenset(rule for rule in rules if not (rule.needs or rule.after))  # these wait for another cue
     flags, kinds = reduce(or_, (rule.sets for rule in rules), Flag(0)), frozenset(rule.kind for rule in rules)
     # 吧 yields to advice, which ends in it as often as a guess does.
-    asks = any(
-        (Flag.ASKED in rule.sets or rule.kind == "inquiry") and not rule.yields & flags for rule in rules
-    )
-    supposes = not _CONDITIONS.isdisjoint(kinds)
+    questions = [r for r in rules if (Flag.ASKED in r.sets or r.kind == "inquiry") and not r.yields & flags]
+    asks = any(rule.reach or "verdict" not in kinds for rule in questions)  # 还是感冒 offers no choice
+    supposes = any(r.kind == "proviso" or (r.kind == "condition" and r.covers != "list") for r in rules)
     return Cued(kinds, asks, supposes, Flag.DENIED in flags, bool(flags & _UNREAL), Flag.PAST in flags)
 
 
 def read_clauses(transcript: Transcript, terms: Sequence[Sequence[tuple[int, int]]]) -> list[list[Clause]]:
     """The clauses of each utterance. Its `terms` hold no cues: the 不 of 消化不良 denies nothing."""
     read: list[list[Clause]] = []
+    elsewhere = False  # the talk has turned to an earlier time or another child, and not come back
     for number, (speaker, text) in enumerate(transcript.turns):
         found = transcript.scan(number)
         clauses = list(_clauses(number, speaker, text, found, terms[number]))
@@ -162,9 +171,12 @@ def read_clauses(transcript: Transcript, terms: Sequence[Sequence[tuple[int, int
             # The answer to "what if?" is as conditional as the question.
             what_if = bool(read) and any(c.conditional for c in read[-1]) and any(c.asked for c in read[-1])
             clauses = _with_directives(clauses, text, found.text, what_if)
-        elif read and any(c.asked and c.cued.past for c in read[-1]):
-            for clause in clauses:
-                clause.past = clause.past or not _NOW.search(text, 0, clause.span.end)
+        for clause in clauses if is_chinese(text) else ():
+            # A doctor's explanation turns nothing; nor does an opening account, which ends in the present.
+            speaks = number > 1 if speaker != DOCTOR else clause.asked
+            turns = speaks and (clause.cued.past or _ELSEWHERE.search(clause.text))
+            elsewhere = bool(turns) or (elsewhere and not NOW.search(clause.text))
+            clause.past |= elsewhere and speaks
         read.append(clauses)
     return read
 
@@ -193,8 +205,8 @@ def _clauses(
             cued = cued._replace(supposes=False)
         supposing = sentence if cued.supposes else supposing
         earlier = cued.past or (number > 1 and speaker != DOCTOR and _EARLIER.search(found.text, start, end))
-        past = bool(earlier) or (past and chinese and not _NOW.search(found.text, start, end))
-        person = _last_person(person, cues, text)
+        past = bool(earlier) or (past and chinese and not NOW.search(found.text, start, end))
+        person = "mother" if found.text.startswith("宝妈", start) else _last_person(person, cues, text)
         if end - start <= _LONGEST_CLAUSE:
             span, conditional = Span(number, start, end), supposing == sentence
             not_now = past or (speaker != DOCTOR and bool(_HABIT.search(found.text, start, end)))
@@ -230,14 +242,15 @@ def _with_directives(clauses: Sequence[Clause], text: str, folded: str, in_doubt
             waiting = None
         if clause.cued.supposes and waiting is None:
             waiting, in_doubt = len(read), in_doubt or "condition" in clause.cued.kinds
-        elif waiting is None and _NOW.search(folded, start, min(start + 6, end)):
+        elif waiting is None and NOW.search(folded, start, min(start + 6, end)):
             in_doubt = False
         directive = None if "?" in folded[end : end + 1] else _directive(folded[start:end])
         before = read[-1] if same_sentence else None
         if directive and waiting is None and before and not directive.care and _may_be_condition(before):
             waiting = len(read) - 1
-        elif directive and not (directive.urged or waiting is not None or (read and read[-1].directive)):
-            directive = None  # 化验血常规 may as well tell what was done
+        elif directive and waiting is None and not (before and before.directive):
+            # 化验血常规 may as well tell what was done, and 不用退烧药 be a part of a longer thought.
+            directive = directive if directive.urged and not (before and directive.forbids) else None
         if directive and waiting is not None:
             first = read[waiting].span.start if waiting < len(read) else start
             shift = start - first
@@ -274,7 +287,7 @@ def _directive(text: str) -> Directive | None:
     bare = match is not None
     if not match:
         match = next(filter(None, (_DIRECTIVE.match(text, m.start()) for m in _URGED.finditer(text))), None)
-    if not match or _QUESTION_ENDING.search(text):
+    if not match or _QUESTION.search(text):
         return None
     start, purpose = match.start("verb"), _PURPOSE.search(text, match.end())
     end = purpose.start() if purpose else len(text.rstrip("的啊呀哦哈啦吧奥亲"))

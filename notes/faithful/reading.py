@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, pairwise
+from itertools import chain
 
 from mieds.notes.drafts import Span
 from mieds.notes.faithful.claims import GIVEN, Mention, Role, Stance, by_doctor, by_patient, stance_of
@@ -49,7 +49,7 @@ def _terms(text: str, found: Scan, book: Phrasebook) -> Iterator[tuple[int, int,
             kind is Kind.TEST or (kind is Kind.SYMPTOM and book.renamed and listed.get(term) != term)
         ):
             continue
-        if kind is Kind.TREATMENT or not is_part_of_name(text, end):
+        if kind is Kind.TREATMENT or not (is_part_of_name(text, end) or text.startswith("性", end)):
             yield start, end, term, bool(around)
 
 
@@ -87,8 +87,6 @@ def read_mentions(transcript: Transcript, book: Phrasebook) -> tuple[list[list[C
     for turn, asked in questions.items():
         if turn + 1 < len(clauses) and (reply := clauses[turn + 1]) and reply[0].speaker == PATIENT:
             mentions += _answered(clauses[turn], asked, reply[0])
-    _withdraw_choices(mentions)
-    _withdraw_echoes(mentions, subject)
     return clauses, mentions, subject
 
 
@@ -108,9 +106,8 @@ def names_another(clause: Clause, subject: str) -> bool:
 
 def _is_reported(mention: Mention, transcript: Transcript) -> bool:
     """In the opening account, or when asked for it. Elsewhere it may be an earlier illness's."""
-    turn = mention.clause.span.utterance
-    if turn > 1:
-        return bool(_ASKS_DIAGNOSIS.search(transcript.text_before(turn)))
+    if not mention.clause.opening:
+        return bool(_ASKS_DIAGNOSIS.search(transcript.text_before(mention.clause.span.utterance)))
     return Flag.DIAGNOSED in mention.flags or bool(_SEEN_BY_DOCTOR.search(mention.clause.text))
 
 
@@ -165,25 +162,3 @@ def _answered(
         if stance is Stance.DENIED or (alone and Flag.DENIED not in flags):
             role = Role.DONE if given else Role.HAS
             yield replace(mention, speaker=PATIENT, stance=stance, role=role, answer=reply)
-
-
-def _withdraw_choices(mentions: Sequence[Mention]) -> None:
-    """是支气管炎，还是肺炎 asks, even without a mark."""
-    illnesses = [m for m in mentions if m.kind is Kind.DISEASE and m.speaker == DOCTOR and not m.nested]
-    for one, other in pairwise(illnesses):
-        (turn, _, end), (later_turn, start, _) = one.clause.span, other.clause.span
-        if (turn, end + 1) == (later_turn, start) and other.clause.text.startswith("还是"):
-            one.stance = other.stance = Stance.UNCLEAR
-
-
-def _withdraw_echoes(mentions: Sequence[Mention], subject: str) -> None:
-    """A term keeps the sense in which it first came up: someone else's, or still to be done."""
-    first: dict[str, Mention] = {}
-    for mention in mentions:
-        earlier = first.setdefault(mention.concept, mention)
-        theirs = earlier.someone_elses and mention.speaker == PATIENT and mention.clause.person != subject
-        # 那我先给他吃 takes up the doctor's word, and nothing has been given yet.
-        suggested = earlier.speaker == DOCTOR and not earlier.clause.asked and earlier.role is not Role.DONE
-        done = mention.speaker == PATIENT and (Flag.DONE in mention.flags or mention.context)
-        if theirs or (suggested and mention.role is Role.DONE and not done):
-            mention.stance = Stance.UNCLEAR

@@ -17,9 +17,10 @@ from mieds.text import quantities
 from mieds.text.clauses import is_chinese
 from mieds.text.cues import Flag, scan
 from mieds.text.mentions import Transcript
-from mieds.text.quantities import HOW_LONG, bare_duration, temperatures, times_of
+from mieds.text.quantities import HOW_LONG, Number, bare_duration, find_numbers, temperatures, times_of
+from mieds.text.reading import read_terms
 from mieds.text.replies import read_reply
-from mieds.text.stance import Reading, Term, read_terms
+from mieds.text.stance import Reading, Term
 from mieds.text.terms import fold
 
 NONE_YET = "暂无"  # of tests
@@ -28,11 +29,11 @@ _VAGUE_HOW_LONG = re.compile(
     r"(?:几天|多久|多长时间|多少天)(?:时间)?[了啦呢啊呀]*"
 )
 _FOR_SO_LONG = re.compile(
-    r"(?:今天|已经|断断续续|[连持]续|[最将]?近|好像|应该|大[约概]|差不多|[这是才得有快就都也]|[咳烧拉吐]嗽?了?)*"
+    r"(?:今天|已经|断断续续|[连持]续|[最将]?近|好像|应该|大[约概]|差不多|[这是才得有快就都也])*"
     rf"({quantities.DURATION.pattern})(?:左右|时间)?(?:了|[吧啊的]?$)"
 )
 _LATELY = re.compile(
-    rf"(?:最?近这?|这)({quantities.DURATION.pattern})来?(?:宝宝|孩子|开始|一直|总是?|老是?|有[点些]|[,，又])*$"
+    rf"(?:最?近这?|这)({quantities.DURATION.pattern})来?(?:宝宝|孩子|开始|一直|总是?|老是?|有[点些]|[,，])*$"
 )
 _HOW_IS = re.compile(
     r"(?:请问|宝宝|宝贝|孩子|[现目][在前]|最近|平时|[那的])*((?:(?:精神|食欲|吃奶|吃饭|睡眠|大?小便|大便|胃口)(?:状态|情况)?[、和]?)+)"
@@ -86,23 +87,28 @@ def _how_long(exchange: Exchange) -> tuple[Clause, Clause, str] | None:
     """The one question of how long, the one clause that answers it, and the length of time."""
     turn, questions, reply = exchange
     asking = [q for q in questions if HOW_LONG.search(q.text)]
-    if len(asking) != 1 or any(_NOT_SINCE.search(c.text) for c in turn if c.sentence == asking[0].sentence):
+    if (
+        len(asking) != 1
+        or asking[0].past
+        or any(_NOT_SINCE.search(c.text) for c in turn if c.sentence == asking[0].sentence)
+    ):
         return None
-    answers = [(c, duration) for c in reply[:3] if (duration := _for_so_long(c.text))]
+    echo = "".join(set(asking[0].text) & set("咳嗽发烧拉吐")) + "了"  # 咳了三天, to a question about a cough
+    answers = [(c, duration) for c in reply[:3] if (duration := _for_so_long(c.text.lstrip(echo)))]
     if len(answers) != 1 or ("月" in answers[0][1] and any(_HOW_OLD.search(q.text) for q in questions)):
         return None
     return asking[0], *answers[0]
 
 
 def _for_so_long(answer: str) -> str | None:
-    return match[1] if (match := _FOR_SO_LONG.match(answer)) else bare_duration(answer)
+    return match[1] if (match := _FOR_SO_LONG.match(answer.replace("第", ""))) else bare_duration(answer)
 
 
 def presupposed(exchanges: Sequence[Exchange], mentions: Sequence[Mention]) -> Iterator[Mention]:
     """Whoever answers 腹泻几天了 with 五天 has diarrhoea."""
     for question, answer, _ in filter(None, map(_how_long, exchanges)):
         named = [m for m in mentions if m.clause is question and not m.nested]
-        plain = len(named) == 1 and not (question.past or question.cued.denies or named[0].someone_elses)
+        plain = len(named) == 1 and not (question.cued.denies or named[0].someone_elses)
         if plain and named[0].kind is Kind.SYMPTOM:
             yield replace(named[0], speaker=PATIENT, stance=Stance.STATED, role=Role.HAS, answer=answer)
 
@@ -110,41 +116,67 @@ def presupposed(exchanges: Sequence[Exchange], mentions: Sequence[Mention]) -> I
 def find_times(
     clauses: Sequence[Sequence[Clause]], exchanges: Sequence[Exchange], mentions: Sequence[Mention]
 ) -> defaultdict[str, dict[str, Time]]:
-    """Per concept, the first time given for each slot. A time is tied to a term only by the words."""
-    times: defaultdict[str, dict[str, Time]] = defaultdict(dict)
+    """Per concept, a time for each slot, if all that the words tie to it agree."""
+    found: defaultdict[tuple[str, str], list[Time]] = defaultdict(list)
     complaints = [mention for mention in mentions if mention.is_complaint and not mention.answer]
     for question, answer, duration in filter(None, map(_how_long, exchanges)):
-        # "How long has it been?" is about the complaint with which the patient came.
-        vague = _VAGUE_HOW_LONG.fullmatch(question.text) and not _HOW_MANY_DAYS_OLD.search(question.text)
         sentence = question.span.utterance, question.sentence
         named = [m for m in mentions if (m.clause.span.utterance, m.clause.sentence) == sentence]
-        first = [m for m in complaints[:1] if m.clause.span < question.span and not named]
-        for mention in first if vague else [m for m in named if m.clause is question]:
-            times[mention.concept].setdefault(DURATION, Time(duration, (question.span, answer.span)))
+        if _VAGUE_HOW_LONG.fullmatch(question.text) and not _HOW_MANY_DAYS_OLD.search(question.text):
+            # "How long has it been?" is about the complaint with which the patient came.
+            meant = [m for m in complaints[:1] if m.clause.span < question.span and not named]
+        else:
+            meant = [m for m in named if m.clause is question]
+        for mention in meant:
+            found[mention.concept, DURATION].append(Time(duration, (question.span, answer.span)))
     for mention in complaints:
         later = [c for c in clauses[mention.clause.span.utterance] if c.span > mention.clause.span]
         for slot, time in _own_times(mention, later):
-            times[mention.concept].setdefault(slot, time)
-    for narrower, broader in BROADER.items():
-        times[broader] = times[narrower] | times[broader]
+            for concept in {mention.concept, BROADER.get(mention.concept, mention.concept)}:
+                found[concept, slot].append(time)
+    times: defaultdict[str, dict[str, Time]] = defaultdict(dict)
+    for (concept, slot), (first, *others) in found.items():
+        numbers = list(find_numbers(first.text))
+        if all(
+            o.text == first.text or any(map(Number.agrees_with, numbers, find_numbers(o.text)))
+            for o in others
+        ):
+            times[concept][slot] = first
     return times
 
 
 def _own_times(mention: Mention, later: Sequence[Clause]) -> Iterator[tuple[str, Time]]:
     clause = mention.clause
     for text, is_onset in times_of(clause.text, mention.start, mention.end):
-        if "小时" not in text or mention.concept == "发热":  # a cough of an hour is one bout
+        bout = "小时" in text and mention.concept != "发热"  # a cough of an hour
+        age = "月" in text and f"{text}了" not in clause.text  # 发烧七个半月男孩
+        if not (bout or age):
             yield ONSET if is_onset else DURATION, Time(text, (clause.span,))
     if lately := _LATELY.search(clause.text, max(mention.start - 16, 0), mention.start):
         yield DURATION, Time(lately[1], (clause.span,))
     after = next((c for c in later[:2] if not c.asked), None)
-    if after and after.text.endswith("了") and not TREATED.search(clause.text, mention.end):
+    # Later than the opening, a bare length of time may answer another question.
+    if (
+        clause.opening
+        and after
+        and after.text.endswith("了")
+        and not TREATED.search(clause.text, mention.end)
+    ):
         duration = _for_so_long(after.text)
         if duration and "月" not in duration and not _OF_AGE.search(clause.text, mention.end):
             yield DURATION, Time(duration, (clause.span, after.span))
 
 
-def no_tests(clauses: Sequence[Clause]) -> Iterator[Restatement]:
+def restatements(
+    own: Sequence[Clause], exchanges: Sequence[Exchange], transcript: Transcript
+) -> Iterator[Restatement]:
+    """`own` are the clauses in which the patient speaks of themselves."""
+    yield from _no_tests(own)
+    yield from _highest_temperature(own, transcript)
+    yield from _bare_answers(exchanges, transcript)
+
+
+def _no_tests(clauses: Sequence[Clause]) -> Iterator[Restatement]:
     """The patient's own 还没去医院."""
     for clause in clauses:
         if (
@@ -155,8 +187,7 @@ def no_tests(clauses: Sequence[Clause]) -> Iterator[Restatement]:
             yield Restatement(NONE_YET, (clause,), Kind.TEST)
 
 
-def highest_temperature(clauses: Sequence[Clause], transcript: Transcript) -> Iterator[Restatement]:
-    """`clauses` are those in which the patient speaks of themselves."""
+def _highest_temperature(clauses: Sequence[Clause], transcript: Transcript) -> Iterator[Restatement]:
     readings = [
         (degrees, clause, start, end)
         for clause in clauses
@@ -179,10 +210,12 @@ def highest_temperature(clauses: Sequence[Clause], transcript: Transcript) -> It
             return
 
 
-def bare_answers(exchanges: Sequence[Exchange], transcript: Transcript) -> Iterator[Restatement]:
+def _bare_answers(exchanges: Sequence[Exchange], transcript: Transcript) -> Iterator[Restatement]:
     """What 还可以 or "no" says, after a lone question."""
     for _, (question, *others), reply in exchanges:
         sources = question, reply[0]
+        if question.past:
+            continue
         if _ANY_TESTS.fullmatch(question.text) and all(_OF_TESTS.search(other.text) for other in others):
             if _is_plain_no(reply, transcript):
                 yield Restatement(NONE_YET, sources, Kind.TEST)

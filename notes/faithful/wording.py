@@ -65,7 +65,7 @@ class Claim(NamedTuple):
     slots: tuple[str, ...]
     speaker: str
     chinese: bool
-    patient: frozenset[str]
+    child_words: frozenset[str]
     past: bool
     agreed: bool
 
@@ -74,7 +74,7 @@ def claim_of(fact: Fact, case: Case) -> Claim:
     term = lower(fact.text) if fact.mentions else ""
     past = fact.stance is Stance.PAST or any(mention.lasting for mention in fact.mentions)
     what = term, fact.role, fact.stance, fact.kind, fact.route, tuple(fact.times), fact.speaker
-    return Claim(*what, case.chinese, case.patient, past, fact.agreed)
+    return Claim(*what, case.chinese, case.child_words, past, fact.agreed)
 
 
 class Way(NamedTuple):
@@ -124,8 +124,8 @@ def _belongs(claim: Claim, style: SectionStyle, purpose: Purpose) -> bool:
         return claim.stance is Stance.STATED and claim.agreed
     if usage.share < _LEAST_SHARE:
         return False
-    if purpose is Purpose.PAST:
-        return claim.past
+    if purpose is Purpose.PAST or (purpose is Purpose.HISTORY and claim.stance is Stance.PAST):
+        return purpose is Purpose.PAST and claim.past
     return purpose is not Purpose.TESTS or claim.kind is Kind.TEST
 
 
@@ -193,5 +193,5 @@ def _allows(pattern: str, claim: Claim, purpose: Purpose) -> bool:
         return False
     if child := _CHILD.search(pattern):
         # Elsewhere, 小儿 would make another drug's name.
-        return child[0] in claim.patient and (child[0] == "患儿" or purpose is Purpose.ASSESSMENT)
+        return child[0] in claim.child_words and (child[0] == "患儿" or purpose is Purpose.ASSESSMENT)
     return True

@@ -1,7 +1,8 @@
 """The faithful writer.
 
-Rules find what a note may say (`claims`, `facts`), the training notes show how to word it (`phrasebook`,
-`wording`), and two learned models decide what is worth saying where (`relevance`, `ranking`, `composing`).
+Rules find what a note may say: `quoting` parses clauses, `reading` finds terms, `claims` judges each one,
+`weighing` sets it against the others, and `facts` lists what is left. The training notes show how to word it
+(`phrasebook`, `wording`), and what is worth saying where (`relevance`, `ranking`, `composing`).
 """
 
 from collections.abc import Callable, Iterator, Sequence
@@ -35,7 +36,7 @@ T = TypeVar("T")
 Sections = dict[str, list[Statement]]
 
 # The first stands if there is no dev set.
-_THRESHOLDS = (0.23, 0.0, 0.04, 0.08, 0.12, 0.16, 0.2, 0.26, 0.3)
+_THRESHOLDS = (0.24, 0.0, 0.04, 0.08, 0.12, 0.16, 0.2, 0.28)
 _LEAST_SHARE = 0.02
 _DIALOGUES_AT_ONCE = 300
 _WORTH_PROCESSES = 10_000  # utterances
@@ -75,7 +76,8 @@ class FaithfulWriter:
         cases, ways = [read_case(dialogue, self.book) for dialogue in dialogues], Ways(self.book)
         options = list_options(cases, present.tolist(), self.book, ways)
         relevance = options.words.times(self.relevance)
-        shares, strictness = relevance[tuple(options.places.T)], np.ones(len(dialogues))
+        shares = relevance[tuple(options.places.T)]
+        strictness: NDArray[np.floating] = np.ones(len(dialogues))
         if self.trees and self.usual_promise:
             shares = self.trees.raw_scores(place_features(options, relevance))[:, 0]
             strictness = (promise(options, relevance, len(dialogues)) / self.usual_promise) ** 0.3
@@ -157,7 +159,7 @@ def _lesson(examples: Sequence[Example], book: Phrasebook) -> tuple[Options, Flo
 
 def _fit(parts: Sequence[Options], repeated: Sequence[Floats], seed: int) -> tuple[Floats, Trees, float]:
     """The trees learn from scores that the linear model gives dialogues which it has not seen."""
-    owners = np.concatenate([options.dialogue for options in parts])
+    owners = np.concatenate([options.dialogue for options in parts]).astype(np.intp)
     weights, relevance = fit_out_of_fold(
         [options.words for options in parts], np.concatenate(repeated), owners
     )

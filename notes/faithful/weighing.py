@@ -1,0 +1,110 @@
+"""Weighing each claim against the rest of the dialogue. Where words disagree, the weaker reading stands."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+
+from mieds.notes.faithful.claims import Mention, Role, Stance
+from mieds.notes.faithful.phrasebook import BROADER, Kind
+from mieds.notes.faithful.quoting import NOW, Clause
+from mieds.schemas.dialogue import DOCTOR, PATIENT
+from mieds.text.clauses import is_chinese
+from mieds.text.cues import Flag
+
+_ASKS_COMPLAINTS = re.compile("症状|不舒服|不适|表现|怎么?样|如何|什么样")
+_BRIEF = 10  # characters
+
+
+def withdraw_doubtful(
+    mentions: Sequence[Mention],
+    by_concept: Mapping[str, Sequence[Mention]],
+    turns: Sequence[Sequence[Clause]],
+    subject: str,
+) -> None:
+    """Doubt about how a term came up is settled first: what is withdrawn for it contradicts nothing."""
+    for mention in [*_asides(mentions, turns), *_choices(mentions), *_echoes(by_concept, subject)]:
+        mention.withdraw()
+    doubtful: list[Mention] = []
+    for concept, named in by_concept.items():
+        narrower = [m for name in BROADER if BROADER[name] == concept for m in by_concept.get(name, ())]
+        for mention in named:
+            if mention.stance is not Stance.UNCLEAR:
+                is_doubtful = _is_overruled if mention.speaker == DOCTOR else _is_contradicted
+                doubtful += [mention] * is_doubtful(mention, [*named, *narrower])
+    for mention in doubtful:
+        mention.withdraw()
+
+
+def _asides(mentions: Sequence[Mention], turns: Sequence[Sequence[Clause]]) -> Iterator[Mention]:
+    """After the opening account, a complaint must be asked for, brief or of today. The rest are stories."""
+    asking = {m.clause.span.utterance for m in mentions if m.speaker == DOCTOR and m.kind is Kind.SYMPTOM}
+    for mention in mentions:
+        clause, (turn, start, end) = mention.clause, mention.clause.span
+        if mention.is_complaint and not (clause.opening or mention.answer) and is_chinese(clause.text):
+            questions = [c for c in turns[turn - 1] if c.asked]
+            prompted = any(turn - 1 in asking or _ASKS_COMPLAINTS.search(c.text) for c in questions)
+            brief = end - start <= _BRIEF and end <= 2 * _BRIEF
+            if not (prompted or brief or NOW.search(clause.text)):
+                yield mention
+
+
+def _choices(mentions: Sequence[Mention]) -> Iterator[Mention]:
+    """是支气管炎，还是肺炎 asks, even without a mark."""
+    illnesses = [m for m in mentions if m.kind is Kind.DISEASE and m.speaker == DOCTOR and not m.nested]
+    for one, other in pairwise(illnesses):
+        (turn, _, end), (later_turn, start, _) = one.clause.span, other.clause.span
+        if (turn, end + 1) == (later_turn, start) and other.clause.text.startswith("还是"):
+            yield from (one, other)
+
+
+def _echoes(by_concept: Mapping[str, Sequence[Mention]], subject: str) -> Iterator[Mention]:
+    """A term keeps the sense in which it first came up: someone else's, or still to be done."""
+    for first, *later in by_concept.values():
+        suggested = first.speaker == DOCTOR and not first.clause.asked and first.role is not Role.DONE
+        for mention in later:
+            own = mention.speaker == PATIENT
+            theirs = first.someone_elses and own and mention.clause.person != subject
+            # 那就给他吃 takes up the doctor's word, and nothing has been given yet.
+            told = own and (Flag.DONE in mention.flags or mention.context)
+            if theirs or (suggested and mention.role is Role.DONE and not told):
+                yield mention
+
+
+def _is_overruled(mention: Mention, named: Sequence[Mention]) -> bool:
+    """Whether the doctor later rules it out, or has first tied it to a condition."""
+    if any(m.ruled_out and m.clause.span > mention.clause.span for m in named):
+        return True
+    if mention.role is Role.VERDICT:
+        own = {m.stance for m in named if m.speaker == PATIENT}
+        # "Such infections show as fever" diagnoses nobody.
+        particular = "particular" in mention.clause.cued.kinds or mention.is_most_of_clause
+        in_general = mention.kind is Kind.SYMPTOM and mention.stance is Stance.STATED and not particular
+        return Stance.STATED not in own and (Stance.DENIED in own or in_general)
+    urged = mention.role is Role.ADVICE and mention.stance is Stance.STATED and mention.kind is not Kind.OTHER
+    earlier = (m for m in named if m.speaker == DOCTOR and m.clause.span < mention.clause.span)
+    first = next((m for m in earlier if m.role is Role.ADVICE or m.clause.conditional), None)
+    return urged and first is not None and first.clause.conditional
+
+
+def _is_contradicted(mention: Mention, named: Sequence[Mention]) -> bool:
+    """Whether the patient's other words speak against these, even if they claim nothing."""
+    own = [m for m in named if m.speaker == PATIENT and Flag.PARTIAL not in m.flags]
+    alike = [m for m in own if m.stance is mention.stance]
+    if mention.stance is Stance.DENIED:
+        return any(map(may_have_had, named))
+    if mention.kind is Kind.TEST:
+        return False
+    if mention.kind is Kind.DISEASE and any(m.flags & (Flag.HEDGED | Flag.SUPPOSED) for m in own):
+        return True
+    against = [m for m in own if m.flags & (Flag.DENIED | Flag.PLANNED) or m.stance is Stance.DENIED]
+    if mention.kind is Kind.SYMPTOM and any(m.clause.opening for m in alike):
+        # The complaint with which the patient came stands, and is followed by the words that take it back.
+        against = [m for m in against if not m.takes_back and not m.answer]
+    elif mention.is_complaint and own and Flag.RESOLVED in own[-1].flags:
+        return True
+    return bool(against) and len(against) >= len(alike)
+
+
+def may_have_had(mention: Mention) -> bool:
+    affirmed = mention.speaker == PATIENT or mention.role in (Role.DONE, Role.VERDICT)
+    return affirmed and mention.stance is not Stance.DENIED
