@@ -60,6 +60,13 @@ def earlier_choices(table: Path) -> dict[str, Any]:
     return latest | {"mask": True}
 
 
+def reading_choices(folder: Path, carry: bool) -> dict[str, Any]:
+    """How the folder's latest run made sense of its files, which holds for every command that reads them."""
+    latest = [{}, *stored_choices(folder).values()][-1]
+    names = ("speakers", "columns", "whole_files", "rules", *(["carry"] if carry else []))
+    return {name: latest[name] for name in names if name in latest}
+
+
 def choose(said: Mapping[str, Any], earlier: Mapping[str, Any], folder: Path) -> Choices:
     """Both map `size`, `step`, `ontology` and the fields of `RawOptions`. An empty value says nothing."""
     said = {name: value for name, value in said.items() if value or value == 0}
@@ -79,7 +86,7 @@ def choose(said: Mapping[str, Any], earlier: Mapping[str, Any], folder: Path) ->
                 f"{kept['rules']}: the cleaning rules of the last run are gone. Name them with --rules, "
                 "or start from the defaults with --forget."
             )
-    chosen = _SHAPE | kept | said
+    chosen: dict[str, Any] = _SHAPE | kept | said
     check_shape(chosen["size"], chosen["step"])
     options = RawOptions(
         **{name: chosen[name] for name in (*SWITCHES, "rules", "carry") if name in chosen},

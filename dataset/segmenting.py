@@ -16,7 +16,7 @@ import pyarrow.compute as pc
 from mieds.core.errors import MiedsError
 from mieds.core.progress import collector_paused, log, track
 from mieds.core.writing import atomic_open, to_json
-from mieds.dataset.choices import choose, earlier_choices, public_choices
+from mieds.dataset.choices import choose, earlier_choices, public_choices, reading_choices
 from mieds.dataset.clean.boilerplate import clean_messages, load_rules
 from mieds.dataset.clean.mask import mask_turns
 from mieds.dataset.readers.detect import SKIPPED_SUFFIX, read_files
@@ -37,7 +37,7 @@ from mieds.dataset.readers.records import (
     batch_records,
     merge_small,
 )
-from mieds.dataset.sources import Register, folder_locked, stored_choices
+from mieds.dataset.sources import Register, folder_locked
 from mieds.dataset.turns import Turns, join_messages
 from mieds.schemas.dialogue import Dialogue
 from mieds.schemas.ontology import Ontology
@@ -175,6 +175,7 @@ def stream_windows(
 
     Carried columns come in a table's options, under `carried`, by id. They are private: do not store them.
     `offered` says that the calling command has the options for speakers and columns.
+    Those that `segment` remembers in `folder` hold here too.
     """
     check_shape(size, step)
     for utterances in _for_another_command(paths, options, folder, offered):
@@ -207,10 +208,9 @@ def stream_dialogues(source: Any, folder: Path | None = None) -> Iterator[Dialog
 def _for_another_command(
     paths: Paths, options: RawOptions, folder: Path | None, offered: bool = False
 ) -> Iterator[Turns]:
-    latest = [*reversed(stored_choices(folder).values() if folder else []), {}][0]
-    of_reading = ["speakers", "columns", "whole_files", "rules", *(["carry"] if offered else [])]
+    earlier = reading_choices(folder, carry=offered) if folder else {}
     try:
-        choices = choose(vars(options), {n: latest[n] for n in of_reading if n in latest}, folder or Path())
+        choices = choose(vars(options), earlier, folder or Path())
         if choices.remembered:
             log.info(f"As `mieds segment` last had it in this folder: {' '.join(choices.remembered)}.")
         run = Run(choices.options, whole_files=choices.whole_files)

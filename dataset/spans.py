@@ -109,7 +109,7 @@ def import_spans(
     table = Table.from_dialogues(dialogues, scheme, chosen["size"], chosen["step"], {"import-spans": chosen})
     table = table.with_columns(decision=pa.repeat("imported", len(table)))
     if chosen["mask"]:
-        table = mask_table(table, details := Counter())
+        table = mask_table(table, details := Counter[str]())
         notes["personal details, masked"] = details.total()
     if path:
         write_table(table, path)

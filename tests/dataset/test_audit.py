@@ -273,13 +273,13 @@ def test_details_in_ids_are_found_and_never_printed(cli, save, made_up):
 
 
 def test_missed_phrases_become_an_ontology_file_without_filler(cli, save):
-    texts = [f"{n}天了，拉稀，胃炎是常见病吗，有并发症吗，不舒服，吃了布洛芬" for n in range(3)]
+    texts = [f"{n}天了，闹肚子，胃炎是常见病吗，有并发症吗，不舒服，吃了布洛芬" for n in range(3)]
     source = save([saying(text, text) for text in texts], "windows.parquet", Kind.WINDOWS)
     cli("audit", source, "--grow-ontology", "mine.yaml")
     grown = load_ontology("mine.yaml")
     assert grown == grow_ontology(source) and grown.covers(cardiology())
     assert grown.items.keys() - cardiology().items.keys() == {("症状", "胃炎"), ("药物", "布洛芬")}
-    assert grown.items["症状", "腹部不适"].synonyms[-1] == "拉稀"
+    assert grown.items["症状", "腹部不适"].synonyms[-1] == "闹肚子"
     assert "may hold your edits" in cli("audit", source, "--grow-ontology", "mine.yaml", fails=True).stderr
     assert audit(source, ontology="mine.yaml").missed_phrases == []
 
