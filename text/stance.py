@@ -97,11 +97,3 @@ class Reading:
     def is_open(self) -> bool:
         """Whether it is a question that a yes or no would settle."""
         return self.flags & _OPEN == Flag.ASKED
-
-
-def __getattr__(name: str) -> object:
-    if name in ("read_reply", "read_terms"):
-        from mieds.text import reading, replies  # until notes imports these from their new homes
-
-        return getattr(replies if name == "read_reply" else reading, name)
-    raise AttributeError(name)
