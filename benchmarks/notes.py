@@ -117,10 +117,13 @@ def run(row, dev, retrain, epochs):
     return [row, *scores, *support, *timings], np.array(each)
 
 
-def show_drafts(row, dev, count):
-    """Drafts to read against their dialogues, drawn at random."""
-    writer = open_writer(KEPT / row).writer
-    for draft in writer.write([example.dialogue for example in random.Random(0).sample(dev, count)]):
+def show_drafts(row, dev, count, batch):
+    """Drafts to read against their dialogues, drawn at random from those in no earlier batch."""
+    draw, left = random.Random(0), [example.dialogue for example in dev]
+    for _ in range(batch):
+        drawn = draw.sample(left, min(count, len(left)))
+        left = [dialogue for dialogue in left if dialogue not in drawn]
+    for draft in open_writer(KEPT / row).writer.write(drawn):
         print(f"\n## {draft.dialogue.id}")
         print(" ".join(f"{speaker[0].upper()}:{text}" for speaker, text in draft.dialogue.utterances))
         print(">>", " ".join(f"[{name}]{text}" for name, text in draft.note.items() if text))
@@ -138,6 +141,7 @@ def main():
     parser.add_argument("--retrain", action="store_true", help="do not use the models that were kept")
     parser.add_argument("--epochs", type=int, help="for the pointer-generator, in place of 8 and 12")
     parser.add_argument("--read", type=int, metavar="N", help="also print N drafts of each writer, to read")
+    parser.add_argument("--batch", type=int, default=1, help="which N to print; no two batches share one")
     arguments = parser.parse_args()
     if unknown := set(arguments.rows) - set(ROWS):
         parser.error(f"no such row: {' '.join(unknown)}")
@@ -153,7 +157,7 @@ def main():
     )
     for row in results if arguments.read else ():
         if row.split("/")[1] in WRITERS:
-            show_drafts(row, dev[row.split("/")[0]], arguments.read)
+            show_drafts(row, dev[row.split("/")[0]], arguments.read, max(arguments.batch, 1))
     for corpus in CORPORA:
         for pair in COMPARISONS:
             one, other = (results.get(f"{corpus}/{name}") for name in pair)

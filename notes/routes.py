@@ -16,7 +16,7 @@ class Route(StrEnum):
 
 _VERBS = {
     Route.ORAL: r"[口内]服(?![液溶补])|(?<![舒衣克口])服(?!务)|吃(?![奶饭不东]|母乳)"
-    r"|[喝喂](?![水奶养]|母乳)|\boral(?:ly)?\b|\bby mouth\b",
+    r"|[喝喂](?![奶养]|母乳|[点些]?[温热白]?开?水)|\boral(?:ly)?\b|\bby mouth\b",
     Route.INJECTED: r"输|静[滴点脉]|点滴|[挂吊]|肌注|注射(?![液用])"
     r"|打(?![喷嗝呼算电开扰])|\biv\b|\bintravenous(?:ly)?\b|\binject\w*",
     Route.INHALED: r"雾化|吸入|\binhal\w*|\bnebuli[sz]\w*",

@@ -202,7 +202,7 @@ def by_doctor(mention: Mention, reading: Reading) -> tuple[Stance, Role]:
     stance = stance_of(reading, DOCTOR, kind)
     if stance not in (Stance.STATED, Stance.SUSPECTED) or clause.asked or clause.conditional:
         return _NO_CLAIM
-    if cued.denies or "explanation" in cued.kinds or Flag.QUERIED in flags:
+    if cued.denies or cued.past or "explanation" in cued.kinds or Flag.QUERIED in flags:
         return _NO_CLAIM
     if kind is Kind.TEST and flags & _FINDS and not (cued.unreal or Flag.GENERAL in flags):
         return stance, Role.DONE
@@ -215,7 +215,7 @@ def by_doctor(mention: Mention, reading: Reading) -> tuple[Stance, Role]:
     )
     if not (direct if kind is Kind.SYMPTOM else kind is Kind.DISEASE and (verdict or suspected)):
         return _NO_CLAIM
-    return Stance.SUSPECTED if _LOOSELY.search(clause.text) else stance, Role.VERDICT
+    return stance if direct and not _LOOSELY.search(clause.text) else Stance.SUSPECTED, Role.VERDICT
 
 
 def _advised(mention: Mention, directive: Directive) -> tuple[Stance, Role]:

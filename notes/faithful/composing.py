@@ -131,9 +131,16 @@ def _written(chosen: Sequence[Wording]) -> Iterator[Statement]:
         taken = fact.role is Role.DONE and fact.route and is_chinese(fact.text) and wording.way.length
         return (fact.stance, fact.route) if taken else id(wording)
 
+    dated = False
     for _, group in groupby(chosen, together):
         listed = list(group)
         lead = max(listed, key=lambda wording: wording.way.length)
         spans = {span for w in listed for span in w.fact.evidence}
         spans.update(span for time in lead.times.values() for span in time.evidence)
-        yield Statement(lead.around("、".join(w.fact.text for w in listed)), tuple(sorted(spans)))
+        text, fact = lead.around("、".join(w.fact.text for w in listed)), lead.fact
+        complaint = fact.kind is Kind.SYMPTOM and any(mention.is_complaint for mention in fact.mentions)
+        # 两天前出现咳嗽，发热 would date the fever too.
+        if dated and complaint and not (lead.way.before or lead.times):
+            text = "伴" + text
+        dated = is_chinese(text) and any(slot in lead.way.before for slot in lead.times)
+        yield Statement(text, tuple(sorted(spans)))

@@ -63,7 +63,7 @@ _DIRECTIVE = re.compile(
     rf"(?P<urged>(?:{_URGING}{_MANNER}){{0,3}}){_MANNER}"
     rf"(?P<verb>(?P<care>{_CARE})|(?P<goes_on>{_GOES_ON})|{_ACTS}|(?<=建议|推荐|最好|必须)(?=\w\w))"
 )
-_URGED = re.compile(rf"{_URGING}|(?<=[话就再才])|(?=及时)")
+_URGED = re.compile(rf"{_URGING}|(?<=[话就再才])|(?<![不没未能])(?=及时)")
 _SOFTENED = re.compile("^先|[吃喝用加抹涂喂服]一?[点些]|[查拍做验贴]一?个|一下|看看|试试|观察|就[行可]")
 _FORBIDDING = re.compile(_FORBIDS)
 # With one of these, 吃头孢 is the subject of a remark, or has a condition of its own.
@@ -169,7 +169,8 @@ def read_clauses(transcript: Transcript, terms: Sequence[Sequence[tuple[int, int
         clauses = list(_clauses(number, speaker, text, found, terms[number]))
         if speaker == DOCTOR and is_chinese(text):
             # The answer to "what if?" is as conditional as the question.
-            what_if = bool(read) and any(c.conditional for c in read[-1]) and any(c.asked for c in read[-1])
+            last = read[-1] if read else []
+            what_if = any(c.asked for c in last) and any(c.conditional or "的话" in c.text for c in last)
             clauses = _with_directives(clauses, text, found.text, what_if)
         for clause in clauses if is_chinese(text) else ():
             # A doctor's explanation turns nothing; nor does an opening account, which ends in the present.

@@ -47,7 +47,9 @@ _EXAMINED = (
 _ANY_TESTS = re.compile(
     rf"(?:请问|[给带]?(?:宝宝|宝贝|孩子)|[现目][在前]|这次|期间|有没有?|[那有都])*+{_EXAMINED}[了吗么呢没有啊]*"
 )
-_NO_TESTS = re.compile(rf"(?:宝宝|孩子|[现目][在前]|暂时|[还也都])*没有?(?:带[他她]?)?{_EXAMINED}[呢啊]?")
+_NO_TESTS = re.compile(
+    rf"(?=.*[医诊做])(?:宝宝|孩子|[现目][在前]|暂时|[还也都])*没有?(?:带[他她]?)?{_EXAMINED}[呢啊]?"
+)
 _OF_AGE = re.compile("宝宝|孩子|出生|现在")  # a length of time after these, or in months, may be a baby's age
 _HOW_MANY_DAYS_OLD = re.compile("(?:宝宝|宝贝|孩子)(?:现在|已经|有)*(?:几|多少)天")
 _NOT_SINCE = re.compile(
@@ -179,11 +181,7 @@ def restatements(
 def _no_tests(clauses: Sequence[Clause]) -> Iterator[Restatement]:
     """The patient's own 还没去医院."""
     for clause in clauses:
-        if (
-            not (clause.asked or clause.conditional or clause.past)
-            and _NO_TESTS.fullmatch(clause.text)
-            and re.search("医|诊|做", clause.text)
-        ):
+        if not (clause.asked or clause.conditional or clause.past) and _NO_TESTS.fullmatch(clause.text):
             yield Restatement(NONE_YET, (clause,), Kind.TEST)
 
 

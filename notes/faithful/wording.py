@@ -145,6 +145,8 @@ def _ways(claim: Claim, style: SectionStyle, purpose: Purpose) -> Iterator[Way]:
         fit = min((usage.company.get(j, 0) / (usage.times or 1) for j in joints(*frame[:2])), default=0.0)
         if claim.term and claim.kind is Kind.SYMPTOM and pattern and pattern + "出现" in patterns:
             continue  # 患儿出现奶瓣, not 患儿奶瓣
+        if claim.term.startswith("有") and pattern.endswith("出现"):
+            continue
         if unexplained and not pattern.endswith(UNEXPLAINED):
             continue
         suits = fit >= _LEAST_FIT or _suits_any(pattern, claim, purpose)

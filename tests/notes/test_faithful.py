@@ -100,6 +100,11 @@ def test_what_the_patient_takes_back_is_kept(faithful, talk):
     assert draft.note["经过"].endswith("发热，今天不发热了。")
 
 
+def test_a_date_does_not_reach_the_next_complaint(faithful, talk):
+    (draft,) = faithful.write([talk("宝宝咳嗽五天了，还有发热")])
+    assert draft.note["经过"] == "患儿五天前出现咳嗽，伴发热。"
+
+
 def test_a_doctors_explanation_is_not_the_patients_history(faithful, talk):
     (draft,) = faithful.write([talk("宝宝咳嗽两天了", "感冒的孩子一般有发热")])
     assert "发热" not in draft.note["来由"] + draft.note["经过"]
@@ -142,6 +147,10 @@ def everything(faithful, dialogue):
         (["宝宝在输阿奇霉素"], "口服"),
         (["宝宝咳嗽", "可以用布洛芬"], "口服"),
         (["宝宝咳嗽", "吃点氨溴索，雾化布地奈德"], "口服布地奈德"),
+        (["宝宝发热", "建议多喝温水，布洛芬"], "口服"),
+        (["宝宝咳嗽", "不及时治疗，会加重的"], "治疗"),
+        (["宝宝便秘", "很可能是上次感冒引起的"], "感冒"),
+        (["宝宝腹泻。是肺炎的话需要去医院嘛", "需要查血常规"], "血常规"),
         (["宝宝咳嗽两天了。昨天我发烧，吃了布洛芬"], "发[烧热]|布洛芬"),
         (
             ["宝宝咳嗽", "家里有人感冒吗", "我这两天发烧。吃了布洛芬", "几天了", "布洛芬吃了两次"],
