@@ -154,19 +154,14 @@ def merge(new: Table, earlier: Table, annotations: Table, undone: Collection[str
 def _supersedes(new: Table, earlier: Table) -> bool:
     """The usual case, which Arrow can tell alone: every earlier window is there again, and loses nothing."""
     keys = (
-        pc.binary_join_element_wise(
-            rows["dialogue_id"],
-            rows["window_index"].cast("string"),
-            pc.binary_join(rows["utterances"], "\x1f"),
-            "\x1f",
-        )
+        pc.binary_join_element_wise(rows["dialogue_id"], rows["window_index"].cast("string"), "#")
         for rows in (earlier.rows, new.rows)
     )
-    again = new.rows["decision"].take(pc.index_in(*keys)).to_pylist()
-    return all(
-        was in set(Decision)
-        and (now == was or (was != Decision.REVIEW and now not in (None, Decision.UNLABELLED)))
-        for was, now in set(zip(earlier.column("decision"), again, strict=True))
+    again = new.rows.select(["utterances", "decision"]).take(pc.index_in(*keys))
+    changes = set(zip(earlier.column("decision"), again["decision"].to_pylist(), strict=True))
+    return again["utterances"].equals(earlier.rows["utterances"]) and all(
+        was in set(Decision) and (now == was or (was != Decision.REVIEW and now != Decision.UNLABELLED))
+        for was, now in changes
     )
 
 

@@ -100,7 +100,7 @@ class Client:
                 raise self._failure(reply.status_code, reply.text)
             return Reply(orjson.loads(reply.content), reply.headers.get("Date"))
 
-    def update_project(self, project: int, **settings: object) -> None:
+    def update_project(self, project: int, **settings: Any) -> None:
         self.call(self.sdk.projects.update, project, **settings)
 
     def awaited(self, path: str, rows: int) -> Any:

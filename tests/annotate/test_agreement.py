@@ -197,6 +197,15 @@ def test_agreeing_only_on_the_usual_label_is_no_agreement(judgements_csv, more):
     assert kappas.abs().max() < 0.05
 
 
+def test_the_report_replaces_only_an_earlier_report(cli, annotations):
+    write_table(annotations(*SHARED), "annotations.parquet")
+    Path("mine.html").write_text("<p>my own page", "utf-8")
+    assert "would be lost" in cli("agreement", "--report", "mine.html", fails=True).stderr
+    assert Path("mine.html").read_text("utf-8") == "<p>my own page"
+    for _ in range(2):
+        cli("agreement", "--report", "agreement.html")
+
+
 def test_the_page_is_chinese_throughout_on_request(cli, campaign):
     write_table(campaign, "annotations.parquet")
     cli("agreement", "--report", "a.html", "--language", "zh", "--resamples", 20)

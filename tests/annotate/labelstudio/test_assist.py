@@ -151,7 +151,7 @@ def marks(task):
 
 def test_assist_waits_for_a_campaign_and_marks_for_all_what_one_marked(studio, run, windows):
     with assist(port=0) as assisting:
-        windows(given=spoken(*([f"第{n}天了，我心里扑腾，还头晕", "知道了"] for n in range(4))))
+        windows(given=spoken(*([f"第{n}天了，我里头敲锣，还头晕", "知道了"] for n in range(4))))
         run("export-labelstudio", "--annotators", "a,b", "--by", "dialogue", "--overlap", 0)
         assisting.connect_projects()
         assert marks(studio.next_task("b")) == {("头晕", "头晕")}
@@ -163,7 +163,7 @@ def test_assist_waits_for_a_campaign_and_marks_for_all_what_one_marked(studio, r
             if assisting.assistant.learned:
                 break
             time.sleep(0.1)
-        assert marks(studio.next_task("b")) == {("心里扑腾", "心慌"), ("头晕", "头晕")}
+        assert marks(studio.next_task("b")) == {("里头敲锣", "心慌"), ("头晕", "头晕")}
     assert marks(studio.next_task("b")) == {("头晕", "头晕")}
 
 
@@ -174,8 +174,8 @@ def test_suggestions_go_on_with_each_model_that_is_trained_into_the_same_folder(
         )
         train_baseline(Table.from_dialogues([taught], cardiology()), model="quick", output="model")
 
-    windows(given=spoken(["我心里扑腾，胸口乱撞"]))
-    train("心里扑腾")
+    windows(given=spoken(["我里头敲锣，胸口乱撞"]))
+    train("里头敲锣")
     run("export-labelstudio", "--annotators", "a", "--by", "dialogue", "--model", "model")
     with assist(port=0) as assisting:
         train("胸口乱撞")

@@ -119,6 +119,14 @@ def test_an_export_carries_its_ontology_to_another_folder(run, windows, monkeypa
     assert read_table("annotations.parquet").ontology == ontology
 
 
+def test_a_pull_writes_no_parquet_under_another_format_s_name(cli, run, windows):
+    windows()
+    run("export-labelstudio", "--annotators", "a", "-o", "up")
+    fill("a", lambda _: [])
+    assert "out.parquet" in cli("pull-labelstudio", "a.json", "-o", "out.csv", fails=True).stderr
+    assert not Path("out.csv").exists()
+
+
 def test_two_campaigns_do_not_share_a_table(cli, windows):
     windows()
     for name in ("one", "two"):
