@@ -34,7 +34,9 @@ def compare(table, requested, folder):
     rows = {"mieds, whole command": [], "iterative-stratification": [], "random": []}
     for seed in SEEDS:
         start = time.process_time()
-        result = build_splits(folder / "labelled.parquet", folder / "splits", requested, seed, fresh=True)
+        result = build_splits(
+            folder / "labelled.parquet", folder / "splits", requested or "all", seed, fresh=True
+        )
         seconds = time.process_time() - start
         sizes = [counts.dialogues for counts in result.splits.values()]
         part_of = {

@@ -182,12 +182,11 @@ def read_batches(path: Path, columns: Columns, required: Collection[str] = ()) -
         text = {name: pc.utf8_trim_whitespace(cells[name].fill_null("")) for name in header.positions}
         empty = repeated_header = np.ones(len(lines), bool)
         for name, values in text.items():
-            if not name.startswith(ALSO):
-                empty = empty & np.asarray(pc.equal(values, ""))
             title = header.cells[header.positions[name]].strip()
-            repeated_header = repeated_header & np.asarray(
-                pc.is_in(values, pa.array([title, "\ufeff" + title, f'\ufeff"{title}"']))
-            )
+            # A file that was appended to another may have kept its BOM.
+            titles = pa.array([title, "\ufeff" + title, f'\ufeff"{title}"'])
+            repeated_header = repeated_header & np.asarray(pc.is_in(values, titles))
+            empty = empty & (name.startswith(ALSO) | np.asarray(pc.equal(values, "")))
         sections = section + (header is not previous) + np.cumsum(np.append(0, repeated_header))
         section, previous = sections[-1], header
         taken = {at: name for name, at in header.positions.items() if not name.startswith(ALSO)}

@@ -113,10 +113,9 @@ def hub_license(text: str | None) -> dict[str, str]:
 
     if not text:
         return {"license": _NO_LICENSE}
-    if known := [
-        name for name in _HUB_LICENSES if plain(text) in (plain(name), plain(name.split("-1.0")[0]))
-    ]:
-        return {"license": known[0]}
+    for name in _HUB_LICENSES:
+        if plain(text) in (plain(name), plain(name.removesuffix("-1.0"))):
+            return {"license": name}
     named = "-".join(re.findall(r"[a-z\d.]+", text.lower())) or "custom"
     return {"license": "other", "license_name": named, "license_link": text if "://" in text else CARD}
 
@@ -239,14 +238,8 @@ def croissant_metadata(
 ) -> dict[str, Any]:
     """Croissant 1.0 metadata, with a record set for each split whose SHA-256 digest is given."""
     files = [
-        {
-            "@type": "cr:FileObject",
-            "@id": f"{split}.parquet",
-            "name": f"{split}.parquet",
-            "contentUrl": f"{split}.parquet",
-            "encodingFormat": "application/x-parquet",
-            "sha256": digest,
-        }
+        {"@type": "cr:FileObject", **dict.fromkeys(("@id", "name", "contentUrl"), f"{split}.parquet")}
+        | {"encodingFormat": "application/x-parquet", "sha256": digest}
         for split, digest in digests.items()
     ]
     return {

@@ -1,6 +1,6 @@
 """The messages or utterances of many dialogues, in columns, and the joining of one into the other."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
@@ -102,9 +102,8 @@ def turns_shown(table: Table) -> tuple[Turns, NDArray[np.int64]]:
     shown, firsts = np.empty(len(order), np.int64), order[opens]
     shown[order] = np.cumsum(opens) - 1
     by_doctor = np.asarray(pc.equal(pc.list_flatten(table.rows["speakers"]).take(firsts), DOCTOR), bool)
-    return Turns(
-        names.dictionary.to_pylist(), dialogue[firsts], by_doctor, texts.dictionary.take(codes[firsts])
-    ), shown
+    said = texts.dictionary.take(codes[firsts])
+    return Turns(names.dictionary.to_pylist(), dialogue[firsts], by_doctor, said), shown
 
 
 def join_messages(messages: Turns) -> tuple[Turns, NDArray[np.int64]]:
@@ -124,9 +123,8 @@ def join_messages(messages: Turns) -> tuple[Turns, NDArray[np.int64]]:
     parts = pc.binary_join_element_wise(texts, pa.array(["", " ", "。"]).take(glue), "")
     offsets = np.searchsorted(utterance, np.arange(len(firsts) + 1)).astype(np.int32)
     joined = pc.binary_join(pa.ListArray.from_arrays(offsets, parts), "")
-    return replace(
-        messages, dialogue=messages.dialogue[firsts], by_doctor=messages.by_doctor[firsts], texts=joined
-    ), firsts
+    dialogue, by_doctor = messages.dialogue[firsts], messages.by_doctor[firsts]
+    return replace(messages, dialogue=dialogue, by_doctor=by_doctor, texts=joined), firsts
 
 
 def _glue(earlier: pa.Array, later: pa.Array) -> NDArray[np.int64]:
@@ -136,12 +134,10 @@ def _glue(earlier: pa.Array, later: pa.Array) -> NDArray[np.int64]:
     """
     last, first = pc.utf8_slice_codeunits(earlier, -1), pc.utf8_slice_codeunits(later, 0, 1)
 
-    def either(test: str, *arguments: object) -> NDArray[np.bool_]:
-        return np.asarray(pc.or_(*(getattr(pc, test)(edge, *arguments) for edge in (last, first))))
+    def either(test: Callable[[pa.Array], pa.Array]) -> NDArray[np.bool_]:
+        return np.asarray(pc.or_(test(last), test(first)))
 
-    needs_space = ~either("greater_equal", _FIRST_CJK) | np.asarray(
-        pc.and_(*map(pc.utf8_is_digit, (last, first)))
-    )
-    return np.select(
-        [either("utf8_is_space"), needs_space, either("is_in", pa.array([*_PAUSES]))], [0, 1, 0], 2
-    )
+    both_latin = ~either(lambda edge: pc.greater_equal(edge, _FIRST_CJK))
+    both_digits = np.asarray(pc.and_(pc.utf8_is_digit(last), pc.utf8_is_digit(first)))
+    paused = either(lambda edge: pc.is_in(edge, pa.array([*_PAUSES])))
+    return np.select([either(pc.utf8_is_space), both_latin | both_digits, paused], [0, 1, 0], 2)

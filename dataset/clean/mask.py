@@ -118,19 +118,19 @@ def named_in(label: str) -> list[str]:
 
 def personal_labels(labels: Sequence[str]) -> dict[int, list[tuple[str, str]]]:
     """The kind and text of each detail in ids or keys, by position. An order's long number is none."""
-    found = {}
-    for position in np.flatnonzero(matching(text_array(labels), _LABEL_HINT)).tolist():
-        if not _DIGEST.fullmatch(label := labels[position]):
-            details = [("name", name) for name in named_in(label) or _ENGLISH_NAME.findall(label)]
-            if _IN_LABEL.search(label) or not label.isalnum() or not label.isascii():
-                spans = merged(detect(label.replace("_", "，")))
-                spans += merged(detect(label)) if "wxid_" in label else []
-                details += [
-                    (f.kind, label[f.start : f.end]) for f in spans if f.kind not in ("number", "card")
-                ]
-            if details:
-                found[position] = list(dict.fromkeys(details))
-    return found
+    hinted = np.flatnonzero(matching(text_array(labels), _LABEL_HINT)).tolist()
+    return {position: details for position in hinted if (details := _in_label(labels[position]))}
+
+
+def _in_label(label: str) -> list[tuple[str, str]]:
+    if _DIGEST.fullmatch(label):
+        return []
+    details = [("name", name) for name in named_in(label) or _ENGLISH_NAME.findall(label)]
+    if _IN_LABEL.search(label) or not (label.isalnum() and label.isascii()):
+        # An underscore parts a label's fields, except in a WeChat account.
+        spans = merged(detect(label.replace("_", "，"))) + (merged(detect(label)) if "wxid_" in label else [])
+        details += [(f.kind, label[f.start : f.end]) for f in spans if f.kind not in ("number", "card")]
+    return list(dict.fromkeys(details))
 
 
 def is_personal(label: str) -> bool:
@@ -160,17 +160,10 @@ def find_personal_details(table: Table) -> list[PersonalDetail]:
     rows = pc.list_parent_indices(table.rows["utterances"].combine_chunks()).to_numpy()
     first_window = np.full(len(turns), np.iinfo(np.int32).max, np.int32)
     np.minimum.at(first_window, shown, table.rows["window_index"].to_numpy()[rows])
-    return details + [
-        PersonalDetail(
-            turns.id_at(position),
-            int(first_window[position]),
-            f.kind,
-            text[f.start : f.end],
-            _sentence(text, f),
-        )
-        for position, (text, own) in edits.items()
-        for f in own
-    ]
+    for position, (text, own) in edits.items():
+        place = turns.id_at(position), int(first_window[position])
+        details += [PersonalDetail(*place, f.kind, text[f.start : f.end], _sentence(text, f)) for f in own]
+    return details
 
 
 def _sentence(text: str, found: Found) -> str:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import chain, cycle
+from itertools import chain, cycle, filterfalse
 from pathlib import Path
 from typing import Any
 
@@ -58,10 +58,8 @@ class JsonShapes:
         if isinstance(value, str):
             return "\n" not in value.strip()
         if isinstance(value, list):
-            name = value[0] if len(value) == 2 else None
-            return (
-                isinstance(name, str) and not {":", "："} & set(name) and bool(self.run.speakers.role(name))
-            )
+            name = value[0] if len(value) == 2 and isinstance(value[0], str) else ""
+            return not {":", "："} & set(name) and bool(self.run.speakers.role(name))
         if not isinstance(value, dict):
             return False
         keys = self.keys(value)
@@ -138,11 +136,8 @@ class JsonShapes:
         if isinstance(head.get("problem"), dict):
             head = head["problem"]
             keys = self.keys(head)
-        if (
-            isinstance(messages, list)
-            and keys.get("history", "") == keys.get("messages")
-            and not any(isinstance(m, dict) for m in messages)
-        ):
+        only_history = isinstance(messages, list) and keys.get("history", "") == keys.get("messages")
+        if only_history and not any(isinstance(message, dict) for message in messages):
             messages = [{"speaker": speaker, "text": text} for speaker, text in self._history(messages)]
         speakers, texts, orders = self.messages(messages)
         opening = head[keys["opening"]] if "opening" in keys else None
@@ -175,17 +170,11 @@ class JsonShapes:
 
     def _history(self, turns: Any) -> Iterator[tuple[str, str]]:
         """Turns that name no speaker alternate, alone or in pairs."""
-        turns = (
-            parse_json(turns)
-            if isinstance(turns, str) and turns.startswith(("[[", "[]", '["', *_PARTS))
-            else turns
-        )
+        if isinstance(turns, str) and turns.startswith(("[[", "[]", '["', *_PARTS)):
+            turns = parse_json(turns)
         if isinstance(turns, list) and turns and isinstance(turns[0], list) and not self.is_message(turns[0]):
-            turns = [
-                _scalar(text, "history")
-                for pair in turns
-                for text in (pair if isinstance(pair, list) else [pair])
-            ]
+            pairs = (pair if isinstance(pair, list) else [pair] for pair in turns)
+            turns = [_scalar(text, "history") for pair in pairs for text in pair]
         plain = isinstance(turns, list) and all(isinstance(text, str) for text in turns)
         if plain and not (turns and has_speakers(turns[0], self.run, known=True)):
             return zip(cycle((PATIENT, DOCTOR)), turns)
@@ -206,9 +195,7 @@ class JsonShapes:
             used = [key for field, key in self.keys(value).items() if field not in ("title", "person")]
             taken = set(map(plain_name, (*used, *self.run.options.carry)))
             others = [key for key, _ in _plain_values(value) if plain_name(key) not in taken]
-            self.run.leave_out_columns(
-                _impersonal([key for key in others if not self.run.speakers.role(key)])
-            )
+            self.run.leave_out_columns(_impersonal(list(filterfalse(self.run.speakers.role, others))))
 
     def id_of(self, value: dict[str, Any]) -> str | None:
         found = value.get(self.keys(value).get("id", ""))
@@ -223,11 +210,7 @@ class JsonShapes:
                 return (*split_transcript(break_lines(messages), self.run), [])
             messages = parse_json(messages)
         if not isinstance(messages, list):
-            found = (
-                f"has the keys {', '.join(_impersonal(list(messages)[:8]))}"
-                if isinstance(messages, dict)
-                else "has none"
-            )
+            found = f"has the keys {_some_keys(messages)}" if isinstance(messages, dict) else "has none"
             raise ValueError(
                 f"a dialogue needs a list of messages, but this record {found}. "
                 'Write {"id": ..., "messages": [{"speaker": ..., "text": ...}]}'
@@ -269,7 +252,7 @@ class JsonShapes:
         for field in ("speaker",) if is_attachment else ("speaker", "text"):
             if field not in keys:
                 raise ValueError(
-                    f"a message has no {field} among its keys ({', '.join(_impersonal(list(value)[:8]))}). "
+                    f"a message has no {field} among its keys ({_some_keys(value)}). "
                     f"Add it, or name its key with --{field}-column"
                 )
         speaker, order = (_scalar(value.get(keys.get(f, "")), f) for f in ("speaker", "order"))
@@ -311,10 +294,15 @@ def _impersonal(keys: list[str]) -> list[str]:
     return [key for number, key in enumerate(keys) if number not in personal and len(key) <= 40]
 
 
+def _some_keys(value: dict[str, Any]) -> str:
+    return ", ".join(_impersonal(list(value)[:8]))
+
+
 def read_records(values: Iterable[tuple[int, Any]], path: Path, run: Run) -> Iterator[Record]:
     shapes = JsonShapes(run)
     for line, value in values:
-        if isinstance(value, list) and value and isinstance(value[0], dict) and _is_window(value[0]):
+        first = value[0] if isinstance(value, list) and value else None
+        if isinstance(first, dict) and {"utterances", "label"} <= first.keys():
             raise MiedsError(f"{path}: holds windows in the MIE format. Read it with `mieds import-mie`.")
         for name, dialogue in shapes.dialogues(value):
             try:
@@ -322,7 +310,3 @@ def read_records(values: Iterable[tuple[int, Any]], path: Path, run: Run) -> Ite
             except ValueError as error:
                 place = f"under {name!r}, " if name and _impersonal([name]) else ""
                 run.reject(path, line, f"{place}{error}", dialogue)
-
-
-def _is_window(value: dict[str, Any]) -> bool:
-    return "utterances" in value and "label" in value

@@ -35,10 +35,8 @@ def check_batch(batch: Batch, run: Run) -> tuple[Turns, list[int]]:
     problems: dict[int, str] = {}
     if pc.max(pc.binary_length(orders)).as_py():
         order, problems = message_order(dialogue, orders)
-    if _UNKNOWN in known:
-        problem = unknown_speakers(
-            [name for name, code in zip(speakers, known, strict=True) if code == _UNKNOWN]
-        )
+    if unknown := [name for name, code in zip(speakers, known, strict=True) if code == _UNKNOWN]:
+        problem = unknown_speakers(unknown)
         problems |= dict.fromkeys(np.flatnonzero(roles == _UNKNOWN).tolist(), problem)
     for at in np.flatnonzero(np.asarray(pc.binary_length(texts)) > MAX_MESSAGE_CHARACTERS):
         if (length := len(texts[at].as_py())) > MAX_MESSAGE_CHARACTERS:

@@ -13,68 +13,17 @@ import pyarrow as pa
 
 from mieds.core.console import counted
 from mieds.core.errors import MiedsError
+from mieds.core.reading import parse_yaml
 from mieds.core.tables import ALSO
 from mieds.dataset.readers.speakers import Speakers
 
 _MOST_NAMED = 20
-_DIALOGUE = "dialogue dialog conversation conv session consultation consult chat problem case visit encounter"
-_DIALOGUE_ZH = "对话 会话 问诊 咨询 问题 病例 就诊 订单 问诊单"
-_TEXT = """text content utterance sentence message msg message_text message_content msg_content body value
-    StrContent parts
-    内容 消息内容 文本 消息 发言内容 聊天内容 文本内容 说话内容 发言 句子 语句 话语 正文"""
-_TRANSCRIPT = (
-    "dialogue dialog conversation transcript 对话内容 对话 对话文本 对话记录 聊天记录 问诊记录 问诊内容"
-)
-
-_NAMES = {
-    "id": [
-        *(f"{word}_{end}" for word in _DIALOGUE.split() for end in ("id", "no", "number")),
-        *(word + end for word in _DIALOGUE_ZH.split() for end in ("ID", "编号", "号", "序号")),
-        "example_id record_id TalkerId StrTalker did cid id 编号",
-    ],
-    "speaker": [
-        "speaker role sender speaker_role sender_role sender_type speaker_type user_type from who author",
-        "角色 说话人 发言人 发送者 发送方 发送人 说话者 发言者 发言方 说话方 身份 发言角色 说话人角色",
-    ],
-    # With a speaker beside it, a column named for the dialogue holds one message.
-    "text": [_TEXT, _TRANSCRIPT],
-    "transcript": [_TRANSCRIPT, "src", _TEXT],
-    "order": [
-        "seq sequence seq_no seq_id order message_index msg_index message_order message_no sentence_id",
-        "utterance_index turn turn_id turn_index turn_no 顺序 消息序号 句子序号 消息顺序 次序 轮次 序号",
-        "timestamp created_time_ms created_at created_time create_time sent_at send_time datetime time",
-        "发送时间 消息时间 创建时间 发言时间 时间戳 时间 日期时间",
-    ],
-    "date": ["date 日期 发送日期 消息日期"],  # where the order is only a time of day
-    "messages": [
-        "messages dialog_info dialogues dialogue dialog dialogs conversation conversations utterances turns",
-        "chat history information sentences segments msgs transcript src content text",
-        "对话 消息 消息列表 对话内容 对话记录 聊天记录 内容",
-    ],
-    "opening": [
-        "question_description self_report description chief_complaint ask 病情描述 主诉 自述 问题描述",
-    ],
-    # A question and its answer, as corpora for language models keep an exchange.
-    "question": [
-        "ask question questions query prompt input instruction human user patient q",
-        "问题 提问 问 患者问题 患者提问 问题内容 提问内容 咨询内容 病情描述 问题描述 患者 病人",
-    ],
-    "answer": [
-        "answer answers response output reply completion assistant doctor a",
-        "回答 答案 答 回复 医生回答 医生回复 回答内容 回复内容 医生",
-    ],
-    "instruction": ["instruction"],
-    "title": ["title 标题"],
-    "history": ["history chat_history 历史 历史对话"],
-    "system": ["system system_prompt"],
-    "person": ["patient_name real_name 患者姓名 病人姓名 患儿姓名 就诊人姓名 就诊人 姓名"],
-    # In the exports of chat programs.
-    "kind": ["type msg_type message_type type_name 消息类型"],
-    "nickname": ["NickName 昵称"],
-    "remark": ["Remark 备注"],
-}
+_FIELDS_FILE = Path(__file__).with_name("fields.yaml")
 # The headers and keys under which people keep each field, best first, in any case and spacing.
-FIELD_NAMES = {field: tuple(" ".join(lines).split()) for field, lines in _NAMES.items()}
+FIELD_NAMES: dict[str, tuple[str, ...]] = {
+    name: tuple(" ".join(lines).split())
+    for name, lines in parse_yaml(_FIELDS_FILE.read_text("utf-8"), _FIELDS_FILE).items()
+}
 CARRIED = ALSO  # before the name of a carried column
 PERSON = CARRIED + "#person"  # the patient's name, which is carried only so that it can be masked
 

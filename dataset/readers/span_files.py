@@ -127,14 +127,10 @@ class SpanReader:
 
     def _tagged(self, message: dict[str, Any], text: str) -> list[dict[str, Any]]:
         """IMCS-21 has a tag for each character, and lists that name the symptoms' spans in order."""
-        tags = (
-            message["BIO_label"]
-            if isinstance(message["BIO_label"], list)
-            else str(message["BIO_label"]).split()
-        )
-        places = [
-            at for at, character in enumerate(text) if len(tags) >= len(text) or not character.isspace()
-        ]
+        tags = message["BIO_label"]
+        tags = tags if isinstance(tags, list) else str(tags).split()
+        # Where tags are too few, the spaces have none.
+        places = [at for at, sign in enumerate(text) if len(tags) >= len(text) or not sign.isspace()]
         self.notes["messages with more or fewer tags than characters"] += len(tags) != len(places)
         spans: list[dict[str, Any]] = []
         previous = ""

@@ -84,10 +84,8 @@ def _built_in_role(name: str) -> str | None:
         return DOCTOR
     if plain.isascii() and len(plain) >= 6:
         # One slip of the finger, as in Docotr, cannot turn one long name into another.
-        return next(
-            (role for known, role in _ROLES.items() if role != SYSTEM and OSA.distance(plain, known) == 1),
-            None,
-        )
+        near = (role for known, role in _ROLES.items() if role != SYSTEM and OSA.distance(plain, known) == 1)
+        return next(near, None)
     return None
 
 

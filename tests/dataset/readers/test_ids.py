@@ -195,3 +195,12 @@ def test_no_cell_of_the_list_of_sources_runs_as_a_formula(cli, save, record):
     cli("segment", save([record("=1+1", *CHEST) | {"余额": "-5", "备注": "+A1"}]), "--carry", "余额,备注")
     _, row = csv.reader(Path("windows.sources.csv").read_text("utf-8-sig").splitlines())
     assert row == ["'=1+1", "raw.txt", "1", "'=1+1", "-5", "'+A1"]
+
+
+def test_predict_carries_what_the_folder_carried(cli, save):
+    cli("segment", save("id,role,text,性别\n1,甲,头晕,女\n"), "--speaker", "甲=patient", "--carry", "性别")
+    cli(
+        "predict", "lexicon", save("id,role,text,性别\n2,甲,胸闷,男\n", "new.csv"), "--records", "found.jsonl"
+    )
+    record = json.loads(Path("found.jsonl").read_bytes())
+    assert (record["carried"], record["findings"][0]["item"]) == ({"性别": "男"}, "胸闷")
