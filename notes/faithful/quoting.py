@@ -256,8 +256,9 @@ def _with_directives(clauses: Sequence[Clause], text: str, folded: str, in_doubt
             first = read[waiting].span.start if waiting < len(read) else start
             shift = start - first
             del read[waiting:]
+            begins, ends, plain_until = (at + shift for at in directive[:3])
             directive = Directive(
-                *(at + shift for at in directive[:3]), directive.forbids, False, False, True
+                begins, ends, plain_until, directive.forbids, care=False, bare=False, urged=True
             )
             clause = replace(clause, span=clause.span._replace(start=first), text=text[first:end])
             clause.directive, waiting = directive, None
