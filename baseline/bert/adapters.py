@@ -33,7 +33,7 @@ class Adapted(nn.Module):
     def forward(self, states: Tensor) -> Tensor:
         rows = states.flatten(0, -2)
         summed = torch.addmm(self.linear(rows), self.down(rows), self.up, alpha=_SCALE)
-        return summed.unflatten(0, states.shape[:-1])
+        return summed.view(*states.shape[:-1], -1)
 
 
 def add_adapters(reader: MentionReader) -> None:

@@ -192,6 +192,31 @@ def place_features(options: Options, relevance: Floats) -> Floats:
     return np.column_stack(columns).astype(np.float32)
 
 
+_EARLIER_FEATURES = (
+    *("by_doctor", "stance", "length", "mentions", "concepts", "listed", "nested", "answered", "retracted"),
+    *("times", "turn", "start", "last_turn", "clause_length", "turns", "has_digit", "patient_echo"),
+    *("doctor_echo", "role", "kind", "complaints_before", "complaints", "verdicts", "facts", "conditional"),
+)
+
+
+def earlier_features(features: Floats, book: Phrasebook) -> Floats:
+    """`place_features` as the trees of formats 1 and 2 know them, for the bare one of their wordings."""
+    context, links, usage, own = np.split(features, [7, 10, 12], axis=1)
+    section, score, leader = context[:, 0].astype(np.intp), context[:, 1], context[:, 5]
+    bare = [
+        next(
+            ((f.share, number) for number, f in enumerate(style.frames) if not (f.pattern or f.opens)), (0, 0)
+        )
+        for style in book.styles.values()
+    ]
+    share, number = np.array(bare)[section].T
+    facts, no = own[:, list(map(_Features._fields.index, _EARLIER_FEATURES))], np.zeros(len(own))
+    # Whether it opens, its frame's share and fit, its length and the fact's share of that, and its two slots.
+    wording = no, share, no, own[:, _Features._fields.index("length")], no + 1, no, no, number
+    columns = context[:, :6], score / np.maximum(leader, 0.005), links, *wording, facts, usage
+    return np.column_stack(columns).astype(np.float32)
+
+
 def promise(options: Options, relevance: Floats, dialogues: int) -> NDArray[np.float64]:
     """Per dialogue, how much it has that notes are likely to repeat."""
     fact, section = options.places.T

@@ -26,11 +26,20 @@ from mieds.notes.drafts import Draft, Example, NoteJob, Statement
 from mieds.notes.faithful.composing import Candidate, compose, statements
 from mieds.notes.faithful.facts import read_case
 from mieds.notes.faithful.phrasebook import Phrasebook, learn_phrasebook
-from mieds.notes.faithful.ranking import Options, fit_trees, list_options, place_features, promise, targets
+from mieds.notes.faithful.ranking import (
+    Options,
+    earlier_features,
+    fit_trees,
+    list_options,
+    place_features,
+    promise,
+    targets,
+)
 from mieds.notes.faithful.relevance import FEATURES, Floats, dialogue_rows, fit_out_of_fold, fit_weights
 from mieds.notes.faithful.wording import Ways
 from mieds.notes.rouge import mean_rouge_l
 from mieds.schemas.dialogue import Dialogue
+from mieds.schemas.scores import expit
 
 T = TypeVar("T")
 Sections = dict[str, list[Statement]]
@@ -55,10 +64,10 @@ class FaithfulWriter:
     book: Phrasebook
     presence: Floats | None  # weights that tell which sections a dialogue's note has; None if all have all
     relevance: Floats
-    # Formats 1 and 2 lack these two: their trees ranked wordings that are no longer offered.
-    trees: Trees | None
-    usual_promise: float | None
+    trees: Trees
+    usual_promise: float | None  # None in formats 1 and 2
     threshold: float = _THRESHOLDS[0]
+    logistic: bool = False  # format 1's trees give logits
 
     def write(self, dialogues: Sequence[Dialogue]) -> list[Draft]:
         parts = _in_parts(self._sections, dialogues, dialogues, "Drafting")
@@ -76,11 +85,14 @@ class FaithfulWriter:
         cases, ways = [read_case(dialogue, self.book) for dialogue in dialogues], Ways(self.book)
         options = list_options(cases, present.tolist(), self.book, ways)
         relevance = options.words.times(self.relevance)
-        shares = relevance[tuple(options.places.T)]
+        features = place_features(options, relevance)
         strictness: NDArray[np.floating] = np.ones(len(dialogues))
-        if self.trees and self.usual_promise:
-            shares = self.trees.raw_scores(place_features(options, relevance))[:, 0]
+        if self.usual_promise is None:
+            features = earlier_features(features, self.book)
+        else:
             strictness = (promise(options, relevance, len(dialogues)) / self.usual_promise) ** 0.3
+        shares = self.trees.raw_scores(features)[:, 0]
+        shares = expit(shares) if self.logistic else shares
         ranked = [Ranked([[] for _ in self.book.styles], s) for s in strictness.clip(0.6, 1.3).tolist()]
         facts = [(number, fact) for number, case in enumerate(cases) for fact in case.facts]
         hopeful, lengths = shares >= _LEAST_SHARE, options.lengths.astype(int).tolist()
@@ -114,8 +126,8 @@ class FaithfulWriter:
                 used = np.flatnonzero(matrix.any(axis=1)).astype(np.int32)
                 weights |= {name: matrix[used], f"{name} rows": used}
         (folder / "weights.safetensors").write_bytes(safetensors.numpy.save(weights))
-        trees = self.trees and self.trees.to_data()
-        settings = {"threshold": self.threshold, "usual_promise": self.usual_promise, "fact_trees": trees}
+        settings: dict[str, Any] = {"threshold": self.threshold, "usual_promise": self.usual_promise}
+        settings |= {"trees": self.trees.to_data(), "logistic": self.logistic}
         (folder / "writer.json").write_bytes(to_json(settings | self.book.to_data()))
 
 
@@ -126,9 +138,9 @@ def load(folder: Path) -> FaithfulWriter:
     for name in stored.keys() & {"presence", "relevance"}:
         weights[name] = np.zeros((FEATURES, stored[name].shape[1]), np.float32)
         weights[name][stored[f"{name} rows"]] = stored[name]
-    trees = Trees.from_data(data["fact_trees"]) if data.get("fact_trees") else None
+    trees, logistic = Trees.from_data(data["trees"]), data.get("logistic", isinstance(data["trees"], str))
     models = weights.get("presence"), weights["relevance"], trees, data.get("usual_promise")
-    return FaithfulWriter(Phrasebook.from_data(data), *models, data["threshold"])
+    return FaithfulWriter(Phrasebook.from_data(data), *models, data["threshold"], logistic)
 
 
 def _in_parts(

@@ -1,17 +1,21 @@
 """Files that earlier releases wrote, from the fictional sample. Never regenerate them."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 
 from mieds.baseline import load_model
+from mieds.core.trees import Tree, Trees
 from mieds.notes import write_notes
+from mieds.notes.faithful import writer
 from mieds.schemas import Kind, read_table, write_table
+from mieds.schemas.dialogue import PATIENT, Dialogue, Utterance
 
 STORED = Path(__file__).with_name("stored") / "format-1"
-SECOND = STORED.with_name("format-2")
+SECOND, THIRD = STORED.with_name("format-2"), STORED.with_name("format-3")
 
 
 @pytest.mark.parametrize(
@@ -55,8 +59,17 @@ def test_a_format_1_table_gains_positions_and_is_saved_as_format_2(tmp_path):
     assert read_table(tmp_path / "again.parquet").windows == table.windows
 
 
-@pytest.mark.parametrize("folder", [STORED, SECOND])
+@pytest.mark.parametrize("folder", [STORED, SECOND, THIRD])
 def test_a_note_writer_writes_as_it_did(folder, tmp_path):
     (tmp_path / "talk.txt").write_text("患者：宝宝咳嗽五天了", encoding="utf-8")
     write_notes(folder / "note-model", tmp_path / "talk.txt", tmp_path / "notes.jsonl")
     assert json.loads((tmp_path / "notes.jsonl").read_bytes())["note"]["来由"] == "咳嗽五天。"
+
+
+@pytest.mark.parametrize("folder", [STORED, SECOND])
+def test_an_earlier_note_writers_trees_still_choose_what_it_says(folder):
+    stored = writer.load(folder / "note-model")
+    talk = [Dialogue("a", (Utterance(PATIENT, "宝宝咳嗽五天了"),))]
+    against = replace(stored, trees=Trees([*stored.trees.trees, Tree([], [], [], [], [-9.0])]))
+    assert len(stored.trees.trees) > 50
+    assert stored.write(talk)[0].note != against.write(talk)[0].note
