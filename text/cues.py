@@ -315,5 +315,5 @@ def _rule(entry: dict[str, Any]) -> Rule:
     fields["hides"] = fields["reads"] not in ("", REPLY, SEQUEL) and not conditional
     fields["waits"] = fields["reads"] != SEQUEL and ("needs" in entry or "yields" in entry)
     fields |= {key: entry.get(key) == "yes" for key in ("commas", "weak")}
-    fields["weak"] |= "only" in entry
+    fields["weak"] |= "only" in entry or "about" in entry
     return Rule(covers=entry.get("covers", "list"), reach=reach, sure=int(entry.get("sure", reach)), **fields)

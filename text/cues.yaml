@@ -23,8 +23,9 @@
 #   about:    it reaches only a term that holds one of these characters, or whose category's name does.
 #   only:     it reaches only these sorts of term: illness, measure (血压), procedure, drug or other (睡眠).
 #   spares:   it reaches all sorts but these. A term's sort follows from its category's name.
-#   after:    it counts only after a cue of one of these kinds, in its own clause or the one before.
-#   weak:     yes if it ends no other rule's scope, as a rule with `only` never does.
+#   after:    it counts only after a cue of one of these kinds in its clause (with commas, or in the one before),
+#             and only if none of its stops has come since.
+#   weak:     yes if it ends no other rule's scope, as a rule with `only` or `about` never does.
 #   speaker:  patient or doctor; without it, both.
 #   who:      the person whom it names.
 #   phrases:  separated by spaces. [没无] is one of these characters, (以前|之前) one of these words, and ? makes
@@ -46,13 +47,13 @@
   stops: [turnabout, affirmation, experience, denial, question, advice]
   barriers: "就也还才都会又了史只光老总:"
   phrases: >
-    没有 木有 么有 没得 莫得 冇 唔系好? 无 未[闻触]及 未见 未有 否认有? 未诉 不[见带]有 从[不没未]有? 不伴有? 不存在 不曾 未曾 不会有 [看听摸]不[到见出]有?
-    [没未]有?(检?查出|查到|测出|看出|看到|发现|显示|提示|抓到|捉到|捕捉到|记录到|达到|到|发展[到成])
+    没有 木有 么有 没得 莫得 冇 唔系好? 无 无端坐 未[闻触]及 未见 未有 否认有? 未诉 不[见带]有 从[不没未]有? 不伴有? 不存在 不曾 未曾 不会有 [看听摸]不[到见出]有?
+    [没未]有?能?(检?查出|查到|测出|看出|看到|发现|抓到|捉到|捕捉到|记录到) [没未]有?(显示|提示|达到|到|发展[到成]|伴随|合并|表现出?|引起|导致|造成|感到?) 不伴随
     no denies denied without negative_for negative never_had (do|did|does)(n't|_not)_have
   unless: >
     没有(力|劲|效|用$|用处|好|事|办法|法|能|想到|睡|休息|变|改善|缓解|减轻|停过?|断过?|间断过?|见[好轻效]|退|止|消|完|多久|一会|几|走|注意|在意|管|活动|运动|干|动|控制|治|按时|规律|精神|胃口|食欲|吃药|药|钱|时间)
     [怎什那这多]么有 [没无]有?明显(好转|改善|缓解|变化|减轻|效果) [没无]有?(明显|任何|什么)?的?(诱因|原因|征兆|缘故|先兆|理由)
-    无(力|法|论|效|意|缘无故|奈|好转|改善|缓解|故|端[端的地]|名|规律|聊|数|比|痛(人流|胃|肠|性|分娩|的)|创|症状|所谓|非) 未见(明显)?(好转|改善|缓解)
+    无(力|法|论|效|意|缘无故|奈|好转|改善|缓解|故|端|名|规律|聊|数|比|痛(人流|胃|肠|性|分娩|的)|创|症状|所谓|非) 未见(明显)?(好转|改善|缓解)
     [没无]有?(以前|之前|那么|这么|这样|如此|像(今天|现在|这|以前|之前)) 从没有?(这么|这样|如此|像|停|断) 没得(到|治|办法|力|劲|精神|胃口|好转|效)
 
 - kind: denial
@@ -73,7 +74,7 @@
   commas: yes
   stops: [turnabout, affirmation, experience, denial, question]
   barriers: 就也还才都会又了
-  phrases: "(没有?|未)([做查拍测验量放照行装]|检查|化验|复查|进行)过? 没有?(去|敢|给|来得及|顾上|顾得上|时间|空|钱|开始)去?[做查拍测验放吃用] 没有?给([他她]|孩子|宝宝)[做查吃用喂] 没有?(给[我他她]?)?[开配] 不给[我他她]?[吃用做开] 不肯[吃用做喝]"
+  phrases: "(没有?|未)([做查拍测验量放照行装]|检查|化验|复查|进行|完善|接受)过? 没有?(去|敢|给|来得及|顾上|顾得上|时间|空|钱|开始)去?[做查拍测验放吃用] 没有?给([他她]|孩子|宝宝)[做查吃用喂] 没有?(给[我他她]?)?[开配] 不给[我他她]?[吃用做开] 不肯[吃用做喝]"
   unless: 没有?(开始|配合|放射|放松|做完|查完)
 
 - kind: denial  # 没做过检查，包括心电图
@@ -83,7 +84,22 @@
   commas: yes
   after: [denial]
   speaker: patient
-  phrases: ^包括
+  phrases: ^(包括|比如|例如|诸如|比方)说? ^更?(别说|别提|不用说|何况)
+
+- kind: denial  # the list is announced first
+  sets: [denied]
+  reads: forward
+  reach: 0
+  commas: yes
+  phrases: (都|均)(没有?|无)： (没有?|无|否认)(以下|下列|如下)(症状|情况|疾病|病史)?：? 阴性(症状|体征)：
+
+- kind: denial  # a question that expects no answer
+  sets: [denied]
+  reads: forward
+  reach: 0
+  only: [illness]
+  speaker: patient
+  phrases: 哪里?(有|来的?)(什么|啥) 哪来的 没有?(突然|经常)
 
 - kind: denial  # a diagnosis that is ruled out
   sets: [denied, diagnosed]
@@ -94,9 +110,9 @@
   stops: [turnabout, verdict, affirmation, denial, experience]
   barriers: 是就也还才会又
   phrases: >
-    排[除出]了 (可以|能|可|已经?|基本|能够)排除 不(是|叫|像|像是|会是|考虑|算|算是|支持|属于|太像是?|至于|能诊断为?|符合|可能是?|太可能是?|认为是?|能算是?|是(很|太|特别)像|大像|怎么像) 算不上 谈不上
-    诊断不了 达不到 够不上 不够诊断 误诊[为成] 还不[到是] 没有?(证据|依据)(支持|表明|显示|说明|诊断) 并非 ruled_out
-  unless: 不是(很|太|特别|说|一直|每|经常|总|因为|这|那|完全|要) [莫要岂该]不是 [该莫]不会是
+    排[除出]了 (可以|能|可|已经?|基本|能够)(排除|除外) 不(是|叫|像|像是|会是|考虑是?|算|算是|支持|属于|太像是?|至于|能诊断为?|[太大]?符合|[太大]?可能是?|应该是|认为是?|能算是?|是(很|太|特别)像|大像|怎么像) 算不上 谈不上
+    不(觉得|认为|感觉)(自己|我|你|您|这)?(是|像|有多?) 没有?人?说过?[我他她](有|是) 没有?人?诊断过?[我他她] 没有?觉[得着]哪[儿里]? 诊断不了 达不到 够不上 不够诊断 误诊[为成] 还不[到是] 没有?(证据|依据)(支持|表明|显示|说明|诊断) [并绝]非 ruled_out
+  unless: 不是(很|太|特别|说|一直|每|经常|总|因为|这|那|完全|要) 才能排除 [莫要岂]不是 莫不会是 ^该不会?是 [我这那他她]该不会?是
 
 - kind: denial  # English lets a negation stand far from its term
   sets: [denied]
@@ -110,24 +126,29 @@
   reads: forward
   reach: 7
   needs: [denied]
-  clears: [denied, supposed]
-  phrases: (没有?|无)[一哪]个?(天|刻|晚|夜|晚上|次|回|日) 不是说 难说 没说 不能说 谁说 不(代表|等于|说明|表示|证明|意味着|见得) 哪有? 很少有?(一天|时候) 从来?没有不 没有不
+  clears: [denied, supposed, diagnosed]
+  weak: yes
+  phrases: >
+    (没有?|无)[一哪] 不是说? 难说 没说 不能说 谁说 没有?人(敢|能) 不(代表|等于|说明|表示|证明|意味着|见得) 哪有? 很少有?(一天|时候) 从来?没有不 没有不
+    [没无]法 没有?办法 [未何]尝 并非 (别|不要)(以为|认为) 很难
+  unless: (没有?|无)一[点丝些] 哪里?(有|来的?)(什么|啥) 不是(很|太|特别) 是不是
 
 - kind: idiom  # 说不胸闷是假的
   reads: backward
   reach: 1
   needs: [denied]
   clears: [denied, supposed]
-  phrases: 那?也?不对 那?是(假的|骗人的|不可能的) 才怪
+  phrases: 那?也?不对 [都也]难 那?是(假的|假话|骗人的?|不可能的) 才怪
 
 - kind: idiom  # two negations, or one that denies nothing
   reads: none
   phrases: >
-    (不是|并非|不是说|不能说|谁说|哪能|咋能|咋会|怎么能|怎能|怎么可能|怎么会|哪会|不可能)(我|完全|一点都?)?(没有?|不|无|没有?[做查]过?)
+    (不是|并非|不算|未尝|不是说|不能说|谁说|哪能|咋能|咋会|怎么能|怎能|怎么可能|怎么会|哪会|不可能)(我|完全|一点都?|从来)?(没有?|不|无|没有?[做查]过?)
     没有?[一哪]个?(天|刻|晚|夜|晚上|次|回|日|分钟)是?(不|没有?) [哪那]一?[天次晚]不 无时无刻不? 无一天不 不得不 不得已 不能不 不可不 不[做查放]是?不行 少不了 免不了 难免
     没完没了 没日没夜 不由自主 不知不觉 动不动 时不时 说不[出上]来? 不一会 不明原因 [止忍禁按挡憋]不住 控制不[住了] 不小心 没想到 无意[中间] 得?不得了 得不行
-    (没说|不见得|不能算|不敢说)(不是?|没有?) 不是不(考虑|像|支持|算|能|可以|需要|用|该|要)[做查放]? 不用力 好不了 不管是? 无论是?
+    (没说|不见得|不能算|不敢说)(不是?|没有?) (不是|并非)不(考虑|像|支持|算|能|可以|需要|用|该|要)[做查放]? 不用力 好不了 不管是? 无论是?
     不知道?(为什么|为啥|为何|怎么|咋|什么原因)(回事|搞的|了|的)? 不是非[做查放]不可 莫名其妙 不是[很太]?(严重|厉害) 别提
+    (从来?)?没有?能?<mastering>过? 不是一般[的地] (好转|缓解|改善|办法|征兆|效果|迹象|变化|作用|规律)[都也]没有? 不(算|太|算太|是很|是太)?(严重|厉害|明显|剧烈)的 无休止 没头没脑 [没无]有?(明显|任何)?(诱因|原因)的 (从未有|从没有?|从来没有)过的 前所未有 没有比这 不能?否认有? (没有?理由|不建议[你您]?|不要)不[做查放]? 没有?(哪[种个]|什么|一种)药 无症状[性的型]
 
 - kind: absent
   sets: [denied]
@@ -138,8 +159,38 @@
   barriers: 别其前
   speaker: patient
   phrases: >
-    (就|还是|的话(目前|现在)?是?)?(没有?|不会|木有|没得|不存在|不沾边)$ _没有?$
-    (从来?|一直|还|也)?[没未]有?(出现|发生|发作|[有得犯])过?$ 从不$
+    (就|还是|的话(目前|现在)?是?)?(没有?|不会|木有|没得|不存在|不沾边)$ _没有?$ ……?_?(没有?|无)$
+    (从来?|一直|还|也)?(没有?|未有?|[不未]曾)(出现|发生|发作|[有得犯见])过?(在我身上)?$ 从不$ 都不$ [跟和与]我(没有?关系|无关|无缘)$
+
+- kind: absent  # 核磁太贵了就没做
+  sets: [denied, undone]
+  reads: backward
+  reach: 7
+  only: [procedure]
+  yields: [done]
+  barriers: 别其
+  speaker: patient
+  phrases: (就|所以|一直)没有?去?[做查]$ 忘了?去?[做查]$
+
+- kind: absent  # it closes a long denial: 没有一躺下就咳嗽的情况
+  sets: [denied]
+  reads: backward
+  reach: 0
+  after: [denial]
+  stops: [affirmation, experience]
+  only: [illness]
+  speaker: patient
+  phrases: (的|这种|这样的)(情况|现象|经历)$
+
+- kind: absent  # 不管是头晕还是头痛都没有
+  sets: [denied]
+  reads: backward
+  covers: clause
+  after: [idiom]
+  needs: [asked]
+  clears: [asked]
+  speaker: patient
+  phrases: 都没有?[做查有]?过?$
 
 - kind: absent
   sets: [denied, undone]
@@ -159,6 +210,7 @@
   reach: 1
   stops: [turnabout]
   yields: [done]
+  spares: [illness]
   speaker: patient
   phrases: "[还也]?[没未]有?(敢|给[他她]?|开始|来得及)?[吃用喝]过?$"
 
@@ -171,7 +223,7 @@
   barriers: 别其
   phrases: >
     (都|均|全|全都|全部|统统|通通|一概|一[个样项点][都也]|皆)是?(未见|不是|不沾边|不存在|不曾有|没有?|无|不会|否认|木有|没得)$
-    (都|均|全都)还?[没未]有?([做查]|出现|发生|得)过?$
+    (都|均|全都)还?(没有?|未|[不未]曾|从[没未]|从来没有?)([做查有]|出现|发生|得|犯|感觉到?|发现)过?$ 没有一[样个项]是?有$
 
 - kind: absent  # as on a form
   sets: [denied, answered]
@@ -179,7 +231,7 @@
   reach: 0
   phrases: >
     (=|-|——?|→|/)_?(无|否|否认|没有?)$
-    ：_?(不<echo>|均无|暂无|尚无|从不|从未|没有?|不|不会|木有|未见|未发现|未出现|未曾有?|no?|0次?|不<echo>)$ ：_?[无否] ：_?[-—]$
+    ：_?(不<echo>|均无|暂无|尚无|从不|从未|没有?|不|不是|不会|木有|未(见|及|患|发现|出现|发生|曾有?)|no?|0次?)$ _no$ ：_?(本人|自己)?[无否] ：?_?[☐□][有是]_?[☑√✓■][无否] ：_?[-—]$
     ：?_?[（【]_?(无|否|没有)_?[）】] _?([无否]|否认)$ _?[×✗✘❌-]$ 】(无|否|没有)
   unless: ：_?无(力|法|明显诱因|诱因)
 
@@ -193,7 +245,7 @@
   sets: [denied, undone, answered]
   reads: backward
   reach: 0
-  phrases: "[：】]_?[未没]有?[做查]过?"
+  phrases: "[：】（]_?[未没]有?[做查行放测拍]过?"
 
 - kind: absent  # 糖尿病，无
   sets: [denied]
@@ -201,7 +253,7 @@
   reach: 0
   commas: yes
   speaker: patient
-  phrases: ^(无|否|否认|暂无)$
+  phrases: ^(无|否|否认|暂无)$ ^(那|这个?|我)?(还?真|倒是?|是|确实|从来?)(没有?|不曾有?)(过|的事)?$
 
 - kind: absent  # the term stands alone, as a heading or an echo of the question
   sets: [denied, answered]
@@ -225,8 +277,16 @@
   stops: [turnabout]
   yields: [done]
   phrases: >
-    的?(可能性?|几率|概率)(不大|不高|不太大|比?较[小低]|很[小低]|非常小|极[小低]|小|低) (可以|已经?|基本|能|是可以)排除$ 排除[了掉]$
-    (应该|肯定)?不(像|太像|考虑|支持|可能|太可能|至于|成立|符合)$ 谈不上$ 算不上$ [证依]据不(足|充分) (is|was|were)_(negative|ruled_out)
+    的?(可能性?|几率|概率)(不大|不高|不太大|比?较[小低]|很[小低]|非常小|极[小低]|小|低) (可以|已经?|基本|能|是可以)(排除|除外)$ 排除[了掉]$
+    (应该|肯定)?不(像|太像|考虑|支持|可能|太可能|至于|成立|符合)$ (肯定|绝对)不是$ ：_?排除$ 谈不上$ 算不上$ [证依]据不(足|充分) 没有?(什么|啥)?[证依根]据$ (可以|能)(放心|完全|彻底)排除$ (is|was|were)_(negative|ruled_out)
+
+- kind: absent
+  sets: [denied, diagnosed]
+  reads: backward
+  reach: 1
+  only: [illness]
+  speaker: doctor
+  phrases: 不存在$ 是没有的$
 
 - kind: absent  # this says only what it is not the cause of
   sets: [denied, diagnosed]
@@ -242,7 +302,7 @@
   needs: [hedged, supposed, diagnosed]
   clears: [hedged, supposed]
   speaker: patient
-  phrases: 排除[了掉]?$ (说|结果|发现|证实|其实)并?不是$
+  phrases: 排除[了掉]?$ (说|结果|发现|证实|其实)并?不是$ 否定了$ 虚惊一场 [看搞弄诊]错了$ 是?误诊了?$
 
 - kind: absent  # it is over
   sets: [resolved]
@@ -251,10 +311,10 @@
   sure: 2
   stops: [turnabout, condition]
   phrases: >
-    [前早周月天年]就(好了|消了|退了|没有?了) 就消失了 消失 完全缓解 [消降]下[来去]了 消肿了 根治了 康复了 好利索 好了 退了 消了 消退 退下[来去]了 止住 停了 没有?了$ 痊愈 治愈 治好 [没未不]有?再(犯|发作|发$|发过|出现|复发|有)过? 再也?没有?(犯|发作|出现|复发)?过?$
+    <over> [前早周月天年]就(<over>|没有?了) 已[愈退消止] 就消失了 没有?了$ [没未不]有?再(犯|发作|发$|发过|出现|复发|有)过? 再也?没有?(犯|发作|出现|复发)?过?$
     没有?(复发|犯过) (is|are|was|has|have)_(gone|resolved)
   unless: >
-    [儿会钟下息觉完]就(好了|消失|没有?了|退了|消了|停了) (会|[息钟时]后|能|才|快|想|要|可|可以|自行|自己|难|易|法|好不好|彻底)(好了|消失|消退|退了|治好|治愈|痊愈|止住) [没未不]有?(完全)?(消失|消退|止住|痊愈|治愈|治好)
+    [儿会钟下息觉完]就(好了|消失|没有?了|退了|消了|停了) (会|[息钟时]后|能|才|快|想|要|可|可以|自行|自己|难|易|法|好不好|彻底)(好了|消失|消退|退了|治好|治愈|痊愈|止住) [没未不]有?(完全|明显|彻底)?(消失|消退|止住|痊愈|治愈|治好|好利索)
     没能止住 都?好不了 [做查吃弄约太]好了 好了[又再一点些很不许大多几两] [退消]了([又再点些]|一[点些会半下]) 药停了 (怎么|如何|怎样)(治好|治愈) 治好了一般 (消失|消退|治好|治愈|痊愈)(吗|么|率|的可能|不了)
 
 - kind: absent
@@ -262,8 +322,8 @@
   reads: sequel
   speaker: patient
   phrases: >
-    (现在|目前|如今|后来|今天|已经|这两天|最近|早就)(已经?|就|也|基本|完全|倒是|都|全)?(正常|好了|没有?了|消失|没事了|不会了|痊愈|治好|恢复正常)$
-    (现在|目前|如今|后来|今天|已经)(已经?|也|完全|基本|一点[都也])?(不<echo>|不了|没有|无)$ ~不<echo>了$ 没有?再(犯|发作|出现|复发|<echo>)过?$ 再也?[没不]有?(犯|发作|出现|复发|<echo>)过?$
+    (现在|目前|如今|后来|今天|已经|这两天|这周|最近|早就|[昨前]天起)(已经?|就|也|基本|完全|倒是|都|全)?(<over>|正常|没有?了|没事了|不会了|恢复正常)$
+    (现在|目前|如今|后来|今天|已经|这周|这[两几]天)(已经?|也|完全|基本|一点[都也])?(不<echo>|不了|没有|无)$ ~不<echo>了$ 没有?再(犯|发作|出现|复发|<echo>)过?$ 再也?[没不]有?(犯|发作|出现|复发|<echo>)过?$
 
 - kind: absent
   sets: [resolved]
@@ -271,6 +331,14 @@
   about: 烧热
   speaker: patient
   phrases: ~烧?(已经)?(退了|退下[来去]了|降下[来去]了|退烧了)$ 体温(已经)?(恢复)?正常了
+
+- kind: absent  # 小时候贫血，长大就好了
+  sets: [resolved]
+  reads: sequel
+  needs: [past]
+  speaker: patient
+  phrases: "[就后](<over>|没有?了)$"
+  unless: (休息|会儿?|分钟|一下|一阵子?)[就后]就?(<over>|没有?了)
 
 - kind: relapse
   reads: sequel
@@ -283,7 +351,7 @@
   needs: [denied]
   clears: [denied, past]
   speaker: patient
-  phrases: (现在|最近|今年|这次|今天|这两天|后来)(却|才|又|也)?(查出来?)?(有了|会了|开始了)$ (今年|这次|最近|后来)[才又却]?查出来?了$
+  phrases: (现在|最近|今年|这次|今天|这[两几]天|后来)(却|才|又|也)?(查出来?)?(有了|才有|会了|开始了|确诊了)$ (今年|这次|最近|后来)[才又却]?查出来?了$ (这[次回]?|[昨今][天晚])是?[头第]一[次回]$
 
 - kind: relapse  # what began in the past is not over: 去年查出高血压
   reads: forward
@@ -304,7 +372,7 @@
   reach: 3
   stops: [turnabout]
   phrases: >
-    白天 晚上 夜[里间] 早上 平时 平常 有时候? (休息|安静|躺着|坐着|不动|不活动|躺下)(时|的时候)? 以前 之前 原来 过去 从前 一开始 刚开始 起初 (其他|别的)(时候|时间)
+    白天 晚上 夜[里间] 早上 平时 平常 有时候? (休息|安静|躺着|坐着|不动|不活动|不运动|躺下)(时|的时候)? 以前 之前 原来 过去 从前 一开始 刚开始 起初 (其他|别的)(时候|时间)
 
 - kind: occasion  # nor does a denial while medicine holds it down
   reads: forward
@@ -314,7 +382,7 @@
 
 - kind: affirmation
   phrases: 有 伴有? 出现 有时 have has
-  unless: 没有?(再|明显)?出现 [未无不](再|明显|曾)?出现 [还所]有 有(过|关|效|用) 没有?再有 (觉得?|发现|说)有
+  unless: 没有?(再|明显)?出现 [未无不](再|明显|曾)?出现 [还所]有 有(过|关|效|用) 没有?再有 (觉得?|发现|说)有 [没未]有?([查看测]出|看到|见|提示|显示|感觉)有
 
 - kind: affirmation  # as on a form
   sets: [answered]
@@ -390,7 +458,7 @@
   speaker: patient
   phrases: 还是
   yields: [denied]
-  unless: ^还是 [用效也后了药]还是 还是(有|会|很|不|没|一|在|挺|比较|老|总|这|那|要|得|正常|好|<level>|<echo>)
+  unless: ^还是 [用效也后了药]还是 还是([降退消止好]不|有|会|很|不|没|一|在|挺|比较|老|总|这|那|要|得|正常|好|<level>|<echo>)
 
 - kind: question  # whatever else the clause names is what the question is about
   sets: [queried]
@@ -418,7 +486,7 @@
   needs: [asked]
   clears: [asked]
   speaker: patient
-  phrases: (正常|严重|没问题|没事|算?[高重多])[吗么吧]
+  phrases: (正常|严重|没问题|没事|算?[高重多]|遗传|传染|危险|治好|根治)[吗么吧]
 
 - kind: request
   reads: forward
@@ -439,6 +507,7 @@
   yields: [done]
   speaker: patient
   phrases: ^(可以|行|好|对)[吗么不]$ ^(可不可以|行不行|好不好|对不对)$ [也就都](行|可以)了?吧 对症[吧吗] 好(还是|_还是) 好$ 多少?钱 (手术,?)?成功率 费用 贵[不吗] 均可 怎么[做吃用查]
+  unless: "[做查放弄]好"
 
 - kind: question  # 还能消融不
   sets: [asked]
@@ -571,6 +640,25 @@
   speaker: doctor
   phrases: 严重 厉害 频繁 好[转些点] 缓解 减轻 改善 加重 效果 多[吗么不] 时[有会是] 的时候 期间 [之以][前后] 时候 [之以]外 worse better
 
+- kind: degree  # and a question about its cause, course or treatment, whose no denies only that
+  sets: [queried]
+  reads: backward
+  reach: 4
+  only: [illness]
+  needs: [asked]
+  barriers: 或及
+  speaker: doctor
+  phrases: 有(没有)?关 影响 放射 [吃服用][过着]?药 治疗?[过了] 控制[得的住] 规律 持续
+
+- kind: degree
+  sets: [queried]
+  reads: backward
+  reach: 0
+  about: 咳
+  needs: [asked]
+  speaker: doctor
+  phrases: (有|有没有|带)[痰血]
+
 - kind: degree  # 除了发烧还有什么
   sets: [queried]
   reads: forward
@@ -596,8 +684,8 @@
   commas: yes
   stops: [general, experience]
   phrases: >
-    可能有一?[点些] 可能 怀疑 也许 或许 (不能?|无法|难以|很难|没法|没有?|未能?|不敢|不好)(完全|彻底)?(排除|除外) 排除不了 不一定(不?是|没有?)? 未必(不?是|没有?)? 估计 好像 疑似 似乎
-    (不知道?|不清楚|不晓得|[看搞分说]不清|拿不准)(到底)?是 不确定 说不定 认为 不(代表|等于|意味着|能说明|能说|敢说|能保证|敢保证|能肯定|能确定)就?(一定|肯定)?就?(不?是|没有?)?
+    可能有一?[点些] 可能 怀疑 也许 或许 (不能?|无法|难以|很难|没法|没有?|未能?|不敢|不好|不足以)(完全|彻底|轻易)?(排除|除外) 没有?(证据|依据|办法|理由)(能|可以|能够)?排除 排除不了 不一定(不?是|没有?)? 未必(不?是|没有?)? 估计 好像 疑似 似乎
+    (不知道?|不清楚|不晓得|[看搞分说]不清|拿不准)(到底)?是 不确定 说不定 认为 不(代表|等于|意味着|能说明|能说|敢说|能保证|敢保证|能肯定|能确定)就?(一定|肯定)?就?(不?是|没有?|可以排除|能排除)?
     may maybe might could possibl[ey] probabl[ey] likely suspect(ed)? think looks_like seems?
   unless: 好像(有[点些]|还?是?没|不|也|还|又) 不知道?是(什么|啥|怎么|咋|为|不是)
 
@@ -605,7 +693,16 @@
   sets: [hedged]
   reads: forward
   reach: 5
-  phrases: 以为
+  phrases: 以为 当[成作做] 与其说?是?
+
+- kind: hedge  # 没有基础病，像高血压; but also 不痛，像感冒
+  sets: [hedged]
+  reads: forward
+  reach: 0
+  commas: yes
+  after: [denial]
+  speaker: patient
+  phrases: ^像
 
 - kind: hedge
   sets: [hedged]
@@ -622,7 +719,7 @@
   covers: clause
   commas: yes
   stops: [experience, turnabout]
-  phrases: 不想[得有] 不希望 希望(不是|别|不要|没有?) 但愿(不是|别|不要|没有?) 祈祷 担心 怕 害怕 生怕 恐怕 梦[见到] worr(y|ied) afraid scared
+  phrases: (担心|怕)(自己|我|他|她)?(哪一?天)?会?(突然|有一天) 为了不[得患让]? 提醒我?(小心|当心|注意) [☐□] (怕|担心)的就?是 [可真]不想 唯恐 担忧 不想[得有] 不希望 希望(不是|别|不要|没有?) 但愿(不是|别|不要|没有?) 祈祷 担心 怕 害怕 生怕 恐怕 梦[见到] worr(y|ied) afraid scared
   unless: 怕[冷热光风] 哪怕 (担心|怕)[得的][不很要睡厉直] 不[用要必](担心|害?怕) 可怕
 
 - kind: hedge  # what nearly happened, or is only a likeness
@@ -630,13 +727,13 @@
   reads: forward
   reach: 1
   speaker: patient
-  phrases: 差一?点儿? 险些 几乎要 快要 感觉[快要]要? 像要 就像 以后会 将来 迟早 早晚[会得要] 可能[会要得] [说想]要
+  phrases: 差一?点儿? 险些 几乎要 快要 感觉[快要]要? 像要 就像 以后会 将来 迟早 早晚[会得要] 可能[会要得] [说想]要 [生夫]说会 (觉得|感觉)(自己|我)[快要]要?
 
 - kind: hedge
   sets: [supposed]
   reads: backward
   reach: 1
-  phrases: 一样的?感觉 似的 的?(前兆|先兆|征兆) 的?(风险|几率|概率)
+  phrases: 是我?最(担心|害?怕)的 一样的?感觉 似的 的?(前兆|先兆|征兆) 的?(风险|几率|概率)
 
 - kind: hedge  # beside a negation that no rule explains, a test or a drug is not taken as done
   sets: [hedged]
@@ -658,6 +755,7 @@
   sure: -1
   only: [procedure, drug]
   yields: [denied, done, normal, abnormal]
+  stops: [turnabout]
   speaker: patient
   phrases: 没 不 未 价格 考虑 商量
   unless: 没有?(效|用|好|超|什么|啥|见|作用|停|断) 不(管用|顶用|懂|见|好|行|错|起|过|少|久|知|到|够|缺)
@@ -665,7 +763,7 @@
 - kind: hedge  # nor is an illness taken as had. Common wordings that deny nothing are listed as idioms
   sets: [hedged]
   reads: forward
-  reach: 2
+  reach: 3
   sure: -1
   only: [illness]
   yields: [denied, resolved, asked]
@@ -673,7 +771,7 @@
   barriers: 就也还才都会又了光老总便而却的得时后
   speaker: patient
   phrases: 没 未 无
-  unless: 没有?(力|劲|效|用|好|事|办法|法|想到|睡|吃|喝|休息|精|胃口|食欲|多|少|来由|完|停|断|退|消|这|那|错|去|带|骗) 无(力|法|论|效|意|缘|故|端|名|规律|比|诱因|明显诱因|征兆|一|痛) 未经
+  unless: 没有?(力|劲|效|用|好|事|办法|法|想到|睡|吃|喝|休息|精|胃口|食欲|多|少|来由|防备|能?(改善|缓解|减轻)|完|停|断|退|消|这|那|错|去|带|骗|太?在意|[把盖穿戴]|一[个天次]) 无(力|法|论|效|意|缘|故|端|名|规律|比|诱因|明显诱因|征兆|一|痛) 未经 未能(控制|改善|缓解|止)
 
 - kind: hedge
   sets: [hedged]
@@ -688,12 +786,35 @@
   phrases: "[都也并倒均][没不]"
   unless: "[都也并倒均][没不]有?(好|退|消|停|断|减|见|变|缓|改|止|行|舒|轻|少|厉害|严重|明显|知|管|用|敢|能|想|爱|吃|睡|去|力|劲|效|事|太|是很|怎么|多|大|算|当|在意|办法|法|精|胃口|是|降|怕|会很|出门)"
 
+- kind: hedge  # nor if its clause ends in a negation, however far on
+  sets: [hedged]
+  reads: backward
+  reach: 7
+  sure: -1
+  only: [illness]
+  yields: [denied, resolved, asked]
+  stops: [turnabout, experience, affirmation]
+  barriers: 别其前药
+  speaker: patient
+  phrases: ([也都还并倒真是就]|从来?|觉得|感觉|好像|应该)(没有?|未|无)过?$ (没有?|未|不曾)(看出来?|发现|感觉到?|觉得|出现|发生|见到?)过?$ 很少[有得]$
+
+- kind: hedge  # nor is an entry on a form whose value is negative in some other way
+  sets: [hedged]
+  reads: backward
+  reach: 4
+  sure: -1
+  only: [illness, measure, procedure, drug]
+  yields: [denied, normal, abnormal, done, answered]
+  speaker: patient
+  phrases: ：_?[无否未没不/]
+  unless: ：_?(无力|不停|不断|不时|无明显诱因|无诱因)
+
 - kind: condition  # a warning that the patient passes on
   sets: [supposed]
   reads: forward
   covers: clause
   speaker: patient
-  phrases: 说不(注意|控制|治疗?|吃药|管|及时) 说再(严重|不|这样|发展|拖) 再(这样|拖)下去 不然 否则 搞不好 弄不好
+  phrases: 说不(注意|控制|治疗?|吃药|管|及时) 说再(严重|不|这样|发展|拖) [再照](这样|这么|拖)下去 再这[样么] (交代|嘱咐|叮嘱|吓唬)我? 不然 否则 搞不好 弄不好
   unless: (不然|否则)就 ^不然<echo>
 
 - kind: hedge  # hearsay
@@ -710,8 +831,8 @@
   reads: forward
   covers: sentence
   speaker: doctor
-  phrases: 只要 将来 以后 迟早 如果 假如 假设 要是 若 倘若 一旦 万一 必要时 除非 否则 不然 实在不行 不行[就再] 如[有出还仍不无没再] ^如 当(出现|你|您) if unless in_case
-  unless: "[主需]要是 [比例不]如[有出还仍不无没再] 如(何|此|图|上|下|你|您|今) 若隐若现 [了好完药生冒烧凉]以后"
+  phrases: 只要 将来 以后 迟早 这样下去 直到 ^等到?不 如果 假如 假设 要是 若 倘若 一旦 万一 必要时 除非 否则 不然 实在不行 不行[就再] 如[有出还仍不无没再] ^如 当(出现|你|您) if unless in_case
+  unless: "[主需]要是 [比例不]如[有出还仍不无没再] 如(何|此|图|上|下|你|您|今) 若隐若现 [了好完药生冒烧凉]以后 等不[了及]"
 
 - kind: condition  # 没感冒之前
   sets: [supposed]
@@ -727,7 +848,7 @@
   commas: yes
   barriers: 就
   speaker: patient
-  phrases: 如果 假如 假设 要是 若 一旦 万一 我只要 是不是只要 if unless in_case
+  phrases: 如果 假如 假设 假使 要是 若 一旦 万一 我只要 是不是只要 if unless in_case
   unless: "[主需只]要是 若隐若现"
 
 - kind: condition
@@ -772,7 +893,7 @@
   needs: [denied]
   yields: [diagnosed]
   speaker: doctor
-  phrases: 一般 通常 往往 多数 很少
+  phrases: 一般 通常 往往 多数 很少 就不会
 
 - kind: general  # what it takes to make a diagnosis
   sets: [supposed, general]
@@ -781,6 +902,7 @@
   only: [illness]
   speaker: doctor
   phrases: "[才再]能?(考虑|诊断|确诊|算|叫|是) (即?可以?|来|用于|就)(诊断|确诊) (常见|典型|多见)的?就?是 即使是? 就算是?"
+  unless: ~可以(诊断|确诊)为
 
 - kind: general
   sets: [supposed, general]
@@ -788,7 +910,15 @@
   reach: 0
   only: [illness]
   speaker: doctor
-  phrases: 必须[有要] (的?(病人|患者|人|宝宝|孩子))(会|一般|都|容易|常) 的(诊断标准|特点|定义)
+  phrases: 必须[有要] (的?(病人|患者|人|宝宝|孩子))(会|一般|都|容易|常) 的(诊断标准|特点|定义) 的(常见|主要)?(诱因|危险因素) 的常见原因
+
+- kind: general  # it is said of people at large
+  sets: [supposed, general]
+  reads: forward
+  covers: clause
+  only: [illness]
+  speaker: doctor
+  phrases: 不是(所有|每个|每种|凡是) ^(很多|好多|不少|多数|大多数|大部分) ^(血压|血糖|心率|体温)(超过|高于|低于|大于)
 
 - kind: general  # a doctor speaks of what a drug does, and does not prescribe it
   sets: [supposed, general]
@@ -851,7 +981,7 @@
   covers: clause
   commas: yes
   speaker: doctor
-  phrases: (会|可|可以|能|容易|易|可能会?)出现 可能会 小心 当心 谨防 副作用 不良反应 并发症 (有的|有些|少数|个别|部分)(人|病人|患者) 观察 留意 (典型|常见|主要)(表现|症状) 下行
+  phrases: (会|可|可以|能|容易|易|可能会?)出现 才能排除 可能会 小心 当心 谨防 副作用 不良反应 并发症 (有的|有些|少数|个别|部分)(人|病人|患者) 听说过 (能|愿意)接受 观察 留意 (典型|常见|主要)(表现|症状) 下行
 
 - kind: general
   sets: [general]
@@ -869,7 +999,7 @@
   commas: yes
   stops: [denial]
   barriers: 看查诱
-  phrases: 诊断 确诊 就是 初步判断是 (判断|认为|诊断)[是为] 属于 说是 [这你您而]是 这个是 得的是 得了 存在 说明 算是 确实 提示 显示 符合 ^是 ^还是 ^[你您]有点? 肯定是 初步
+  phrases: 诊断 确诊 就是 初步判断是 (判断|认为|诊断)[是为] (可以|基本|能)(确定|肯定|明确)[是为有] 属于 说是 [这你您而]是 这个是 [得患]的是 得了 存在 说明 算是 确实 提示 显示 符合 ^是 ^还是 ^[你您]有点? 肯定是 初步
   unless: (症状|表现|也)就是 表现呢,就是 仅仅就是 ^还是(白天|晚上|夜) 就是(因为|说|要|看|查)
 
 - kind: verdict
@@ -918,6 +1048,25 @@
   speaker: doctor
   phrases: (引起|导致|造成)的$ 所致
 
+- kind: verdict
+  sets: [diagnosed]
+  reads: backward
+  reach: 1
+  only: [illness]
+  speaker: doctor
+  phrases: 的?诊断是?(明确|成立)$ (是|很|比较|已经|基本)(明确|肯定|确定)$ (可以|已经|基本)确诊$ 无疑$
+
+- kind: hedge  # a verdict that is itself denied: 很难说是冠心病
+  sets: [hedged]
+  reads: forward
+  reach: 8
+  only: [illness]
+  needs: [diagnosed]
+  yields: [denied]
+  clears: [diagnosed]
+  speaker: doctor
+  phrases: 不(能|可以|敢|好说|足以|见得) 很难 难以 没有?(理由|法) 无法 别[老总再] 谁(说|告诉)
+
 - kind: particular  # a doctor's words about this patient, as against the illness in general
   phrases: 目前 现在 根据 这[是就个种] [你您] 还是 your?
 
@@ -930,10 +1079,10 @@
   commas: yes
   speaker: doctor
   phrases: >
-    建议 最好 需要 应该 应当 可以 必须 要 可行 完善 定期 监测 (可以|需要|要|必须|得)[做查吃用放] 推荐 不能不 尽快 尽早
+    建议 最好 需要 应该 应当 可以 必须 要 可行 完善 定期 监测 (可以|需要|要|必须|得)[做查吃用放] 推荐 不能不 不得不 尽快 尽早
     换成? 改[用成为] [就先][做查吃用喝] 必要时
     should need recommend will going_to let's order want like_to
-  unless: "[主重只]要 要[紧么] 过去 去年 应该(还|不|没)"
+  unless: "[主重只]要 要[紧么] 过去 去年 应该(还|不|没) 可以(肯定|确定|放心|明确)"
 
 - kind: advice  # these may follow 不用, and so do not end its scope
   sets: [advised]
@@ -1011,7 +1160,7 @@
   reads: backward
   reach: 2
   speaker: doctor
-  phrases: 看看 试试 [做查拍测验量]一?[个下] 复查 (可以|需要|要|必须|得)[做查吃用放] 需?要多?[做查]几次 (需要|要|必须要?)[做查吃用]的 即可 就行 外[用涂敷] 不[做查放]是?不行 非[做查放]不可
+  phrases: 看看 试试 [做查拍测验量]一?[个下] 复查 (可以|需要|要|必须|得)[做查吃用放] 需?要多?[做查]几次 (需要|要|必须要?)[做查吃用]的 即可 就行 外[用涂敷] 不[做查放]是?不行 非[做查放]不可 不能不[做查放]$
 
 - kind: advice  # the patient reports it, or asks for it
   sets: [advised]
@@ -1029,7 +1178,7 @@
   commas: yes
   stops: [turnabout, advice]
   phrases: >
-    不(用|需要?|必|建议|推荐|主张|适合|要|宜|能|可以?|应该|让|敢)[再去先]?[做查吃用喝放]? (可以|先|暂时?)不[吃用喝做查放] 没有?必要[再去]?[做查放]? 不急[于着] 无[需须]要? 用不着 犯不着 不着急[做查放]
+    没到(需?要|非|做|放) 不到需?要 暂缓 避免[做查放] 不(用|需要?|必|建议|推荐|主张|赞成|提倡|适合|要|宜|能|可以?|应该|让|敢)(再|去|先|现在|马上)?[做查吃用喝放]? (可以|先|暂时?)不[吃用喝做查放] (不用|不需要?|不必|不建议|无[需须]|没有?必要)再?复查 没有?必要[再去]?[做查放]? 不急[于着] 无[需须]要? 用不着 犯不着 不着急[做查放]
     [别勿忌禁] 少[吃用喝] 停[用掉服] stop quit instead_of
   unless: >
     [特分区个性差]别 别[的人处] 不能(引|导|动|走|平|睡|呼|确|入|缓|自|控|活|正|完|说|躺|坐|站|干|忍|剧|劳|累|爬|上|运) 不要紧 不可能
@@ -1042,8 +1191,8 @@
   commas: yes
   stops: [turnabout]
   phrases: >
-    [就都]?(不用|不需要|不必|没有?必要|不建议|不要|不能|不宜|可以不|先不|暂不|用不着)((再|随便|乱|长期)?[做查吃用喝放拍]|再?复查|重复[做查]|急着做|检查|考虑)?$ 别再?[做查吃用喝放]$ 停[掉用药]$ (可以|先)停[掉用药]?了?吧?$ 不用再?(抽|重复)$ 不[着用]?急着?[做查]$ 不是必须$ 不值得$ 算了$ 也?省了$ 少[吃用喝]点?$
-    没有?(效果|用)就(别|不要|不)[吃用喝]?$ 意义不大 没有?(什么|啥|多大)?意义 可[做查]可不[做查] 就?免了$
+    [就都]?(不用|不需要|不必|没有?必要|不建议|不要|不能|不宜|可以不|先不|暂不|用不着)((再|随便|乱|长期)?[做查吃用喝放拍]|再?复查|重复[做查]?|急着做|检查|考虑)?$ 别再?[做查吃用喝放]$ 停[掉用药]$ (可以|先)停[掉用药]?了?吧?$ 不用再?(抽|重复)$ 不[着用]?急着?[做查放]$ 不是必须$ 不值得$ 算了$ 也?省了$ 少[吃用喝]点?$
+    没有?(效果|用)就(别|不要|不)[吃用喝]?$ 意义不大 没有?(什么|啥|多大)?意义 可[做查]可不[做查] 不[做查放]也(行|可以) 就?免了$
 
 - kind: needless  # 没有做造影的必要
   sets: [advised]
@@ -1052,6 +1201,14 @@
   needs: [denied]
   clears: [undone]
   phrases: 必要 指[征针] 适应[证症]
+
+- kind: needless
+  sets: [advised, denied]
+  reads: backward
+  reach: 1
+  only: [procedure]
+  speaker: doctor
+  phrases: 没有?(什么|啥|多大)?用处?$ 缓一?缓 暂缓 不适合 [太过]早$
 
 - kind: plan
   sets: [planned]
@@ -1062,14 +1219,32 @@
   speaker: patient
   phrases: >
     想(再|干脆|直接|先|加)[做查拍]? 早知道 想[后过][面几]天?[做查] 打算 准备 计划 预约 约[了好] 安排 想去?[做查拍测放] (明天|明早|后天)再?去? 下[周午]再?去 下周 下个?(月|星期|礼拜) 过[两几]天 改天 排队 等着 等床位 下一步 接下来 考虑[做放] 不想[做查放] 不愿意? 拒绝 犹豫
-    [一等待]会儿?[去就再] 我[就先再]去 马上[就去要] will going_to plan
+    商量着? 决定[去做放] 即将 将[要于] <number>个?<period>[以之]?后[再去要做查放] 回头我? 有空了?我? 抽空 找个?时间 [年后完]再去 [一等待]会儿?[去就再] 我[就先再]去 马上[就去要] will going_to plan
+
+- kind: plan  # a verb with nothing to show that it was done
+  sets: [planned]
+  reads: forward
+  reach: 2
+  only: [procedure]
+  yields: [done, normal, abnormal, denied]
+  speaker: patient
+  phrases: 再[做查] 下次 这就去 顺便 通知我?(周|星期)? 拟[行做] 拟行(手术|检查)： [就还][差缺]一?个?
 
 - kind: plan
   sets: [planned]
   reads: backward
   reach: 1
   speaker: patient
-  phrases: (安排|约|定|排)[在到] 预?约[的了好] (明天|后天|下周)才?[做去查] 还在等 已经?预?约
+  phrases: (安排|约|定|排)[在到] 预?约[的了好] (明天|后天|下周)才?[做去查] 还在等 已经?预?约 ：?待[做查约]
+
+- kind: plan
+  sets: [planned]
+  reads: backward
+  reach: 2
+  only: [procedure]
+  yields: [done]
+  speaker: patient
+  phrases: 准备 打算 计划 还在(考虑|犹豫)
 
 - kind: plan  # a drug that is at hand has not yet been taken
   sets: [planned]
@@ -1104,7 +1279,7 @@
   reads: both
   covers: clause
   commas: yes
-  phrases: "[做查拍测验量放吃用][了过的完] 都是好的 显示 提示 结果 报告 查出 发现 术后 已经 提供 [发传]的 来看 看了"
+  phrases: "[做查拍测验量放吃用][了过的完] [做查]好了 都是好的 显示 提示 结果 报告 查出 发现 术后 已经 提供 [发传]的 来看 看了"
   unless: 已经(预?约|安排|打算|准备) 发的[烧热] [要须以能有该会常公专管使][做查吃用]的 做的出 根据查?结果 看结果
 
 - kind: done
@@ -1219,9 +1394,9 @@
   barriers: 其别
   spares: [illness, drug]
   phrases: >
-    正常 (没有?|无)(什么|啥)?(太?大的?|明显的?)?(问题|事|异常|毛病) 没有?(发现|查出|看出|拍出)(什么|啥|明显)?(问题|异常|毛病) 未(见|发现)(明显)?异常 还算?[好行可] 还可以 [挺很良都蛮]好 好着 不错
-    不(算|怎么)?[高低差] 阴性 规律 尚可 [挺很]香 [没无]有?(明显)?(变差|下降|减退|变化|改变|影响|减少|障碍|困难|不好) 没(啥|什么)影响 (什么|啥)[也都]没有?[查看]出来? 没有?(看见|看出|看到|查出|查到|发现)(什么|啥)$ 凑合 没有?[减变少差]$ 一切正常 (ok|好好的)
-  unless: 都好不了 不(太|是很|怎么)?(正常|规律) [没无]有?规律 不是很好 还可能 很好[多转]
+    正常 (没有?|无)(什么|啥|任何)?(太?大的?|明显的?)?(问题|事|异常|毛病|不好) 如常 照常 无殊 旺盛 饱满 充[沛足]$ 很足 没[得的]说 [不没未]受影响 [跟和](平时|以前|往常|平常)一样$ 没有?(发现|查出|看出|拍出)(什么|啥|明显)?(问题|异常|毛病) 未(见|发现)(明显)?异常 还算?[好行可] 还可以 [挺很良都蛮]好 好着 不错
+    不(算|怎么)?[高低差] 阴性 规律 尚可 [挺很]香 [没无]有?(明显)?(变差|下降|减退|变化|改变|影响|减少|障碍|困难|不好) 没有?(什么|啥)(障碍|困难|变化) (一点|啥|什么|任何)(问题|毛病|异常)[都也]没有?$ 不成问题 不是不好 没有?(什么|啥)?不正常 还算(安稳|踏实) 不是一般的好 没有?受?(啥|什么)影响 (什么|啥)[也都]没有?[查看]出来? 没有?(看见|看出|看到|查出|查到|发现)(什么|啥)$ 凑合 没有?[减变少差]$ 一切正常 (ok|好好的)
+  unless: 都好不了 不(太|是很|怎么)?(正常|规律) [没无]有?规律 不算高血[压糖脂] 不是很好 还可能 很好[多转]
 
 - kind: normal
   sets: [normal]
@@ -1242,12 +1417,28 @@
   yields: [advised]
   phrases: 好吗 好不好
 
+- kind: normal
+  sets: [normal]
+  reads: backward
+  reach: 1
+  only: [other]
+  phrases: (没有?|无)(什么|啥|任何)?(不舒服|不适)
+
 - kind: normal  # 彩超说没有
   sets: [normal]
   reads: backward
   reach: 0
   only: [procedure]
-  phrases: (说|显示|提示|看)是?没有?$
+  phrases: (说|显示|提示|看)是?没有?$ [上里]?(什么|啥)[也都]没有?$ [做查][了过]好?<number>?次?[都也]没有?$
+
+- kind: done  # what is denied is the outcome
+  sets: [done]
+  reads: backward
+  reach: 4
+  only: [procedure]
+  yields: [queried]
+  speaker: patient
+  phrases: 没有?(堵|狭窄|升高|增高|超标|通过|成功|[扫照做拍]出|犯病|发作) [做查看照拍]不出
 
 - kind: normal  # 甲亢查了正常, but not 尿频是正常的
   sets: [normal]
@@ -1273,14 +1464,23 @@
   stops: [normal]
   spares: [illness]
   phrases: >
-    都?不(太|是很|是太|怎么|大|够)?(好|正常|规律|佳|行|踏实|香|安稳|沉|振|畅|通畅|成形|足) 差 异常 欠佳 质量不高 不咋[样地] 不怎么样 不如(以前|从前|之前) 没有?(以前|之前|从前|原来)(那么)?好 [谈算]不上好 下降 减退 有点?(问题|毛病) 困难 糟糕 不下 障碍 紊乱
+    都?不(太|是很|是太|是特别|怎么|大|够|见)?(好|正常|规律|理想|顺畅|佳|行|踏实|香|安稳|沉|振|畅|通畅|成形|足) 差 异常 欠佳 质量不高 不咋[样地] 不怎么样 不如(以前|从前|之前) 没有?(以前|之前|从前|原来)(那么)?好 [谈算]不上好 下降 减退 有点?(问题|毛病) 困难 糟糕 不下 障碍 紊乱 大?不如前 好不(到哪|起来) 时好时坏 没有?好过 不能?算好 糟透 一塌糊涂
 
 - kind: abnormal
   sets: [abnormal]
   reads: backward
   reach: 2
   about: 便睡眠食口量神
-  phrases: 干 稀 [发很]黄 黑 少 浅 频繁 带血 次数多 费[力劲] 失禁 恍惚 紧张 萎靡 晚$
+  phrases: 干 稀 [发很]黄 黑 少 浅 频繁 带血 次数多 费[力劲] 失禁 恍惚 紧张 萎靡 晚$ 没有?(改善|好转)
+
+- kind: normal
+  sets: [normal]
+  clears: [abnormal]
+  reads: backward
+  reach: 1
+  about: 便
+  needs: [abnormal]
+  phrases: 不(太|怎么|算)?[干稀黄黑]$ 不(带血|费[力劲])
 
 - kind: abnormal
   sets: [abnormal]
@@ -1288,6 +1488,22 @@
   reach: 0
   about: 便睡眠食口量神饭
   phrases: 影响 难以 无法 很难 不想 不爱
+
+- kind: abnormal  # 胃口有变化吗
+  sets: [abnormal]
+  reads: backward
+  reach: 0
+  only: [other]
+  speaker: doctor
+  phrases: 有(没有|无)?(变化|改变|影响)
+
+- kind: abnormal  # 没有睡眠问题 denies the trouble, and not the sleep
+  sets: [abnormal]
+  reads: backward
+  reach: 0
+  only: [other]
+  needs: [denied]
+  phrases: (方面|上)?的?(问题|困扰|毛病)
 
 # Terms inside other terms
 
@@ -1328,7 +1544,7 @@
   reach: 0
   only: [illness]
   phrases: 止 抗 针对 退
-  unless: "[不停终为禁防制]止 [对抵]抗 [消减衰后不没未]退"
+  unless: "[不停终为禁防制]止 [对抵]抗 [消减衰后不没未能]退"
 
 - kind: name  # the term only starts the name of another thing
   sets: [naming]
@@ -1336,7 +1552,7 @@
   reach: 0
   spares: [drug]
   phrases: 药 的(中|西|口服|中成|消炎|抗病毒)药 颗粒 糖浆 口服液 合剂 胶囊 冲剂 奶粉 灵 清热 室 门诊 疫苗 科 中心 专科 专家 协会 情况： 源 的?(病人|患者)$ 的(孩子|小孩|小朋友|同事|同学|人)
-  unless: 药物?(治疗|控制|过敏|也|都没|没) 科学 室[间性早缺上速壁] 的人[流工] 情况：_?(无|有|否|是|没有?|正常)$
+  unless: 药物?(治疗|控制|过敏|也|都没|没) 科学 室[间性早缺上速壁] 的人[流工] 情况：_?(无|有|否|是|没有?|未见|正常)$
 
 - kind: look-alike  # a term that lies in or across one of these is not there, unless it is the whole
   phrases: >
@@ -1360,7 +1576,7 @@
 - kind: narrator  # what follows is no longer about a relative
   reads: subject
   speaker: patient
-  phrases: 我 ^自己 自身 (医生|大夫)(说|诊断) 主诉 现病史 既往病?史 个人史 症状：
+  phrases: 我 ^自己 得自己 自身 (医生|大夫)(说|诊断) 主诉 现病史 既往病?史 个人史 症状：
 
 - kind: narrator
   reads: subject
@@ -1408,22 +1624,22 @@
 - kind: person
   who: grandparent
   reads: subject
-  phrases: 我?的?(爷爷|奶奶|姥[姥爷]|外[公婆]|外?祖[父母]) 我[爷奶姥] 家[里中]的?老人 我家老人
+  phrases: 我?的?(爷爷|奶奶|姥[姥爷]|外[公婆]|外?祖[父母]) 我[爷奶姥] 家[里中]的?([两几]位)?老人 我家老人 老爷子 老太太
   unless: "[吃喝喂]奶奶 奶奶粉 我奶[水粉量]"
 
 - kind: person
   who: relative
   reads: subject
   speaker: patient
-  phrases: 我?的?(婆婆|公公|岳[父母]|丈母娘|老丈人|舅[舅妈]|叔叔|姑[姑妈父]|[大二三小][伯姨舅叔姑]|伯[父伯母]|姨[妈父]|阿姨|侄[子女]|外甥女?|嫂子|朋友|亲戚) 我[姨舅叔姑婶]
+  phrases: 我?的?(婆婆|公公|岳[父母]|丈母娘|老丈人|舅[舅妈]|叔叔|姑[姑妈父]|[大二三小][伯姨舅叔姑]|伯[父伯母]|姨[妈父]|阿姨|侄[子女]|外甥女?|嫂子|婶[子婶]|儿媳妇?|女婿|亲家|朋友|亲戚) 我[姨舅叔姑婶]
   unless: 大姨妈 来姨妈 姨妈[期来痛巾] ^朋友$ [好位]朋友 ^朋友[你您]
 
 - kind: person  # never the patient
   who: bystander
   reads: subject
   phrases: >
-    我?们?家[里中]?(好几个|很多|几个|其他|没有?|有没有|还?有)?人 (好多|很多|不少|有个|一个)人 有家族病?史[吗么] 家[里中]有(类似|遗传|谁) 我们?家有 ^家里[都全] 家里[两三几]代 全家 家族[里中有都] 家族病?史： 亲属 亲人 长辈 兄弟姐妹 我?的?(父母|爸妈) 大人
-    我?的?(同事|同学|邻居|室友|舍友|领导|老板|病友|网友|闺蜜) (邻居|隔壁|同事|朋友|亲戚|别人)家?的?(孩子|小孩|宝宝) (班[里上]|园里|好几个|好多|很多)的?(小朋友|孩子) 我?们?家老大 ^家里没有? 我们(村|单位|小区) (的|有)一个(婴儿|孩子|小孩|宝宝|病人) 别人 有人 明星 班[里上级] 幼儿园(里|好多|很多) (周围|身边)的?人 隔壁 同(床|病房|村) 一个(亲戚|朋友|熟人)[有得是] (别的|其他)(孩子|小孩|人|宝宝|小朋友|病人)
+    我?们?家[里中]?(好几个|很多|多|几个|其他|没有?|有没有|还?有)?人 (好多|很多|不少|有个|一个)人 有家族病?史[吗么] 家[里中]有(类似|遗传|谁) 我们?家有 我们?的?家族 ^家里[都全] 家里[两三几]代 全家 家族[里中有都] 家族病?史[：_] 表亲 对门 亲属 亲人 长辈 兄弟姐妹 我?的?(父母|爸妈) 大人
+    我?的?(同事|同学|邻居|室友|舍友|领导|老板|病友|网友|闺蜜|战友|工友|球友|发小|老乡|街坊|熟人|师[傅父兄弟姐妹]|上司|客户|房东|保姆|前[夫妻任]) 楼[上下]的?(大[爷妈叔姐哥]|阿姨|叔叔) (办公室|宿舍|单位)里?(好几|好多|很多) 家的?[猫狗] [上老]一辈 (邻居|隔壁|同事|朋友|亲戚|别人)家?的?(孩子|小孩|宝宝) (班[里上]|园里|好几个|好多|很多)的?(小朋友|孩子) 我?们?家老大 ^家里没有? 我们(村|单位|小区) (的|有)一个(婴儿|孩子|小孩|宝宝|病人) 别人 有人 明星 班[里上级] 幼儿园(里|好多|很多) (周围|身边)的?人 隔壁 同(床|病房|村) 一个(亲戚|朋友|熟人)[有得是] (别的|其他)(孩子|小孩|人|宝宝|小朋友|病人)
     (宝宝|孩子|小孩|他|她|朋友|同事|同学|老公|老婆)的?(哥哥?|姐姐?|弟弟?|妹妹?|爸爸?|妈妈?|爷爷|奶奶|父亲|母亲|外[公婆]|姥[姥爷])
     family friends? parents? mother mom father dad wife husband brother sister sibling grand(mother|father|ma|pa) aunt uncle cousin
 
@@ -1432,7 +1648,8 @@
   reads: backward
   reach: 1
   commas: yes
-  phrases: 的遗传$ 的?家族(遗传)?病?史 的?遗传病?史 家族遗传
+  phrases: 的?遗传$ 的?家族(遗传)?病?史 的?遗传病?史 家族遗传 去世 过世 [走死]的$ ：_?(父亲|母亲|父母|爸爸|妈妈)$ （(父亲|母亲|父母|爸爸|妈妈)）
+  unless: "[会能不是否]遗传"
 
 - kind: proxy  # somebody writes for the patient
   speaker: patient
@@ -1454,8 +1671,8 @@
 
 - kind: heredity  # a relative is brought up as history, and so is not the patient
   phrases: >
-    遗传 去世 过世 走的 猝死 [梗病癌衰]走了 家族 家族病?史： 我(没有?$|会|也|是不是也|有没有|要不要|需要|需不需要|用不用|该不该|以后|将来)
-    我(自己|本人)(没|也|会|想|要|呢) 我(想|要|该)(去|也)?(做个?|查|检查|体检|预防) (担心|怕|查查|问问?)我?自己 我自己的 把我 传染给?我 担心我 怕我 我只是 的是我[爸妈]
+    遗传 去世 过世 死于 走的 猝死 [梗病癌衰]走了 家族 家族病?史： 我(没有?$|会|也|是不是也|有没有|要不要|需要|需不需要|用不用|该不该|以后|将来)
+    我(自己|本人)(没|也|会|想|要|呢) 我(想|要|该)(去|也)?(做个?|查|检查|体检|预防) (担心|怕|查查|问问?|知道)我?自己 我自己的 把我 自己的(情况|病|问题) 问的是我 传染给?我 担心我 怕我 我只是 的是我[爸妈]
   unless: 我也(不|很|是|没办) 我(会|需要|要不要|需不需要|用不用|该不该)(给|带)
 
 - kind: likewise  # 我妈有高血压，我也有
@@ -1469,15 +1686,21 @@
 
 - kind: agreement
   reads: reply
-  phrases: ^(嗯|恩|嗯嗯嗯?|恩恩|嗯[呢哪]|对|对对对?|是|是是|是的是的|对的对的|就是|没错|可不|可不是|确实|算|算是|嗯是|嗯对)$ ^(yes|yeah|yep)
+  phrases: ^(当然|嗯|恩|嗯嗯嗯?|恩恩|嗯[呢哪哼]|是啊是啊|必须|已经算|对|对对对?|是|是是|是的是的|对的对的|就是|没错|可不|可不是|确实|算|算是|嗯是|嗯对)$ ^(yes|yeah|yep)
 
 - kind: "yes"
   reads: reply
   phrases: >
-    ~(有|有有有?|有[这那][种个样]?(情况|感觉|症状|问题|毛病|现象)|有[做查]过?|会|有过|出现过|得过|有?一?[点些]点?儿?|偶尔会?有?|经常会?有?|时常|有时候?会?有?|[做查测量放拍验吃用喝打][过了]|[做查]啦|有那么一?点点?|挺多|很多|比较多|[吃用喝]着|在[吃用喝]|已经[做查]过?|天天都?有?|一直都?有|[以之]前有过?)$
+    ~(有|有有有?|有[这那][种个样]?(情况|感觉|症状|问题|毛病|现象)|有[做查]过?|会|有过|出现过|得过|有?一?[点些]点?儿?|偶尔会?有?|经常会?有?|时常|有时候?会?有?|[做查测量放拍验吃用喝打][过了]|[做查]啦|有那么一?点点?|挺多|很多|比较多|[吃用喝]着|在[吃用喝]|已经[做查]过?|[天每]天都?有?|一直都?有|[以之]前有过?)$
     ~(有一?[点些]|很|挺|会|偶尔|经常|比较|特别|还|还在|偏|有点偏)?(<echo>|高|快)$ (有一?点|[也会很还])<echo>$ (做|查|拍|背|抽|测|量)[了过]$ ~<echo>过[一两三几][次回]$ ~<echo>[得的](很|厉害|不行|难受)$ 的?时候(会|有|会有)$ 了就?[会有]$
-    [天年月周][前]?[做查]的$ [刚才][做查拍测量][的过了完]?$ ~(轻度|轻微|中度|重度)$ ~[做查放拍]了[一两二三几][个次根]$
+    [天年月周][前]?[做查]的$ [刚才][做查拍测量][的过了完]?$ ~(轻度|轻微|中度|重度)$ ~时有时无$ ~有过[一两三几][次回]$ ~不止一[次回]$ [起来动了]就[有会]$ 怎么会?(没有?|不<echo>)$ ~[做查放拍]了[一两二三几][个次根]$
   unless: "[没未不]有?(去|给|再)?[做查拍背抽测量][了过] 不(会|很|是很|还)<echo>"
+
+- kind: "yes"  # only its degree is denied
+  reads: reply
+  only: [illness]
+  speaker: patient
+  phrases: ~不(太|是很|算|怎么)?(厉害|严重|频繁)$ ~没有?(以前|之前)?那么(<echo>|厉害|严重)$ ~不是一般的<echo>$ ~没有?[停断]过$ ~(不是|不能说)没有$ ~不经常$
 
 - kind: "yes"
   reads: reply
@@ -1511,31 +1734,32 @@
   reads: reply
   speaker: doctor
   phrases: >
-    ~(要|需要|有必要|必须|最好|建议|可以|应该)(做|查|放|去)?(一[个下]|个)?(看看|吧)?$ ~[做查](一?[个下]|查|做)(看看|吧|也行|好)?$
+    ~(要|得|需要|有必要|必须|最好|建议|可以|应该)(做|查|放|去)?(一[个下]|个)?(看看|吧)?$ ~[做查](一?[个下]|查|做)(看看|吧|也行|好)?$
 
 - kind: "yes"
   reads: reply
   sure: -1
-  phrases: ^(嗯|恩|对|是的|有|会|偶尔|都有|经常) [做查][了过] [一两二三四五六七八九十几半多0123456789]个?[天年月周]多?了$
+  phrases: ^(嗯|恩|对|是的|有|会|偶尔|都有|经常) [做查][了过] [一两二三四五六七八九十几半多0123456789]个?[天年月周]多?了$ ~十[多来]年了$ ~就?[一两三几][次回个根]$
   unless: 有[没什啥可关] 会不 对[了于不] 没有?[做查][了过]
 
 - kind: "no"
   sets: [denied]
   reads: reply
   phrases: >
-    ~(没有?|没有没有|没没|无|木有|没得|冇|么有|不|不会|不太会|不怎么会?|不是|否|没有?[这那][种个样]?(情况|感觉|症状|问题|毛病|现象)|从来?[没不]有?|没有?(感觉|觉得|发现|出现|得|发生)到?过?|没有的事|不至于|没有?看[见到]有?|不觉得有?|不曾|未曾|没有?(啥|什么|其他的?|别的)(症状|不舒服|不适|感觉))$
+    ~(没有?|没有没有|没没|均?无|木有|没得|冇|么有|不|不会|不太会|不怎么会?|不是|否|没有?[这那][种个样]?(情况|感觉|症状|问题|毛病|现象)|从来?[没不未]有?过?|没有?(感觉|觉得|发现|出现|得|发生)到?过?|没有的事|(从来)?没有?[这那]回事|哪有|未发现|未出现|不至于|没有?看[见到]有?|不觉得有?|不曾|未曾|不影响|没有?(啥|什么|其他的?|别的)(症状|不舒服|不适|感觉))$
     ~(不|没有?|不怎么|不太|不算|不是很)(<echo>|快)$ (不|没有?|没再)<echo>$ ~再也?没有?$ ~没有?(觉得|觉着|发现|见)(啥|什么)?$ ~未见$ ~不沾$ ^没有?[吧呀] ^((um|uh|oh|ah),?_)?(no|nope|none|never)$ ^no,
+  unless: 怎么会?(没有?|不<echo>)
 
 - kind: "no"
   sets: [denied, undone]
   reads: reply
-  phrases: ~(从来)?[没未]有?(去|来得及|时间)?([做查测量拍放验]|检查)过?$
+  phrases: ~(从来)?[没未]有?(去|敢|来得及|时间)?([做查测量拍放验]|检查)过?$
 
 - kind: "no"
   sets: [denied, undone]
   reads: reply
   only: [procedure]
-  phrases: ~没有?(去|顾上|来得及|赶上|给[做查]|时间)$ [这那]次没[做查]$
+  phrases: ~没有?(去|顾上|来得及|赶上|[排约][上到]|给[做查]|时间)$ [这那]次没[做查]$
 
 - kind: "no"
   sets: [denied]
@@ -1585,7 +1809,7 @@
   phrases: ^(这个|这些|那个|其[他它]|别的|目前|暂时|好像|以前|之前|应该)?[都也还]?(没|无|木有|不) [都也]没有?$
   unless: >
     不(一样|知|清|客|好意|懂|用谢|过|好|舒服|严重|厉害|多|一定|排除|能|确定|记得|太|是很|要|明|行|仅|但|光|停|时)
-    没有?(事|关系|错|注意|吃|用|办法|力|劲|好|效|问题|什么[问事])
+    没有?(事|关系|错|注意|吃|用|办法|力|劲|好|效|问题|什么[问事]|以前|之前|那么|停|断|[测量]过?血) 不是一般
 
 - kind: normal
   sets: [normal]
@@ -1595,7 +1819,7 @@
 
 - kind: unsure
   reads: reply
-  phrases: 不太?(知道|清楚|确定|记得) 忘了 记不[清得] 没有?(注意|留意) 不懂 没有?(明白|听懂|看懂) 不太?明白 对了 不好说 不一定 说不[好准清] 难说 有可能 不能?排除 不晓得
+  phrases: 不太?(知道|清楚|确定|记得) 忘了 记不[清得] 没有?(注意|留意) 不懂 没有?(明白|听懂|看懂) 不太?明白 对了 想一?想 不太?好(说|判断) 不一定 说不[好准清] 难说 有可能 不能?排除 不晓得
 
 - kind: thanks
   phrases: 谢 好的 客气 知道了 明白

@@ -16,7 +16,7 @@ from mieds.text.cues import DRUG, ILLNESS, REPLY, Cue, Flag, Scan, scan
 from mieds.text.people import SELF, People
 from mieds.text.reading import read_terms
 from mieds.text.replies import ABSENT, QUESTION, UNASSERTED, Exchange
-from mieds.text.stance import OVER, Reading, Term, sort_of
+from mieds.text.stance import ECHOES, OVER, Reading, Term, sort_of
 from mieds.text.terms import (
     Match,
     Phrase,
@@ -459,6 +459,7 @@ def _followed_up(transcript: Transcript, turn: int, earlier: Sequence[Match]) ->
     if speakers != [False, True, False] or transcript.opening[turn] > turn - 2:
         return []
     text, had = transcript.texts[turn], {m.phrase.item: m.phrase for m in earlier if m.certain}
+    asks_if_better = "好" in transcript.texts[turn - 1]
     for cue in transcript.scan(turn).cues:
         if (
             cue.rule.reads == REPLY
@@ -467,6 +468,8 @@ def _followed_up(transcript: Transcript, turn: int, earlier: Sequence[Match]) ->
             and Flag.UNDONE not in cue.rule.sets
         ):
             said = text[cue.start : cue.end]
+            if asks_if_better and Flag.DENIED in cue.rule.sets and ECHOES.isdisjoint(said):
+                continue  # 好了吗？没有
             meant = [p for p in had.values() if Reading(words=p.text).is_echoed_by(said.replace("退", "烧"))]
             if len(meant) == 1 or "都" in text[: cue.end]:
                 return [Match(cue.start, cue.end, p._replace(text=OVER), close=True) for p in meant]

@@ -11,15 +11,15 @@ from mieds.text.stance import Reading
 from mieds.text.words import grammar
 
 SELF, CHILD, BYSTANDER = "self", "child", "bystander"
-_PASSING_REMARK = (
-    20  # characters: 我爸有冠心病, said with nothing else, may be history or the reason for writing
-)
+_PASSING_REMARK = 20  # characters
 _LONGEST_LIST = 12
 _TAKING, _PRESENT, _COMPANY = grammar("<taking>"), grammar("<present>"), grammar("<company>$")
 _ONLY_HELPING = grammar("们?(?:也|都|就|当时)?<only-helping>")
 _ONLY_AGE = grammar(r"(?:才|刚|现在)?<number>+个?多?(?:<period>|岁)[多半大了]*\W")
-_OWNER = grammar(r"(?:也|都)?(?:没?有|得的|得过)?的?(?:\W|$|不是我|我)")
+_BEFORE_OWNER = grammar("<before-owner>?")
+_OWNER = grammar(r"[也都就]?(?:没?有|得的|得过)?的?(?:\W|$|不是我|我)")
 _HAVING = {"person", "narrator", "affirmation", "past"}
+_NEW_MATTER = {"no", "normal", "unsure", "turnabout", "experience"}  # the family has been dealt with
 
 
 def read_subjects(found: Scan, subjects: Sequence[Cue], lists: Sequence[TermList]) -> None:
@@ -72,9 +72,9 @@ def _is_named_after(text: str, person: Cue, lists: Sequence[TermList], place: in
     """高血压是我妈有"""
     entries = lists[place]
     last = place + 1 == len(lists) or lists[place + 1].clause > entries.clause
-    if not last or person.rule.who in ("", SELF) or person.start - entries.end > 2:
+    if not last or person.rule.who in ("", SELF):
         return False
-    return text[entries.end : person.start] in ("", "是", "的是") and bool(_OWNER.match(text, person.end))
+    return bool(_BEFORE_OWNER.fullmatch(text, entries.end, person.start) and _OWNER.match(text, person.end))
 
 
 def _is_asked_of(found: Scan, person: Cue) -> bool:
@@ -132,7 +132,7 @@ class People:
             person = reading.person
             # A doctor speaks of "the child" also when nobody has yet said that the patient is one.
             if person not in ("", self.patient) and (speaker == PATIENT or person != CHILD):
-                if self.patient or speaker == PATIENT or person == BYSTANDER:
+                if self.patient or speaker == PATIENT or person != self._named:
                     reading.flags |= Flag.SOMEONE_ELSES
             elif self._family_asked and speaker == PATIENT and self._is_about_family(found, reading):
                 reading.flags |= Flag.SOMEONE_ELSES
@@ -190,13 +190,18 @@ class People:
             self.patient, self._settled = self._named, True
         elif SELF in persons:
             self.patient, self._settled = SELF, True
-        elif (
-            known
-            or len(found.text) > _PASSING_REMARK
-            or kinds - _HAVING
-            or kinds.isdisjoint(("affirmation", "past"))
-        ):
+        elif known or not self._is_passing_remark(found, readings[-1]):
             self.patient = self._named
+
+    @staticmethod
+    def _is_passing_remark(found: Scan, last: Reading) -> bool:
+        """我爸有冠心病, said with nothing else, may be history. So it is if the writer turns to themself."""
+        if len(found.text) > _PASSING_REMARK:
+            return False
+        kinds = found.kinds()
+        if any(cue.rule.who == SELF for cue in found.within(last.start, len(found.text))):
+            return kinds.isdisjoint(("question", "inquiry", "request"))
+        return kinds <= _HAVING and not kinds.isdisjoint(("affirmation", "past"))
 
     @staticmethod
     def _comes_later(found: Scan, first: Reading) -> bool:
@@ -227,8 +232,8 @@ class People:
     @staticmethod
     def _is_about_family(found: Scan, reading: Reading) -> bool:
         """家里人身体怎么样？都有高血压。"""
-        return (
-            not reading.person
-            and "narrator" not in reading.kinds
-            and found.clause_at(reading.start) <= found.text.startswith("有")
-        )
+        if reading.person or "narrator" in reading.kinds:
+            return False
+        clause = found.clause_at(reading.start)
+        goes_on = not found.sentence[clause] and found.kinds(0, reading.start).isdisjoint(_NEW_MATTER)
+        return not clause or goes_on

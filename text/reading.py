@@ -9,7 +9,7 @@ from mieds.text.cues import BACKWARD, BOTH, FORWARD, ILLNESS, REPLY, SEQUEL, SUB
 from mieds.text.people import read_subjects
 from mieds.text.scope import LIST_END, STATES, Reach, Scopes, TermList
 from mieds.text.stance import ECHOES, Reading, Term
-from mieds.text.words import grammar
+from mieds.text.words import grammar, listed
 
 _ASSERTED = grammar(
     r"(?:倒是|是|还|也)?"
@@ -18,6 +18,7 @@ _ASSERTED = grammar(
 _DENIED = grammar(r"也?没有?(?!\w)")
 _CAUSING = grammar(r"<causing>\w{0,3}")
 _GIVEN, _OWNING = grammar("<given>"), grammar("<owning>$")
+_EXCEPTING = listed("excepting")
 _REACHING = {FORWARD, BACKWARD, BOTH, SEQUEL}
 _NOT_HAD = Flag.DENIED | Flag.ASKED | Flag.SUPPOSED
 _SEQUEL_CLAUSES = 3
@@ -90,7 +91,7 @@ def _apply(cue: Cue, scopes: Scopes, following: int) -> None:
     """`following` is the number of the first list after the cue."""
     rule, reads, found = cue.rule, cue.rule.reads, scopes.found
     clause = found.clause_at(cue.start)
-    if rule.after and rule.after.isdisjoint(found.kinds(found.starts[max(clause - 1, 0)], cue.start)):
+    if rule.after and not _completes_a_frame(cue, clause, found):
         return
     later = scopes.lists[following] if following < len(scopes.lists) else None
     earlier = scopes.lists[following - 1] if following else None
@@ -117,6 +118,14 @@ def _apply(cue: Cue, scopes: Scopes, following: int) -> None:
         _apply_backward(cue, clause, scopes, following - 1)
 
 
+def _completes_a_frame(cue: Cue, clause: int, found: Scan) -> bool:
+    """Whether the first half that it needs stands before it: the 没有 of 没有一躺下就咳嗽的情况."""
+    rule = cue.rule
+    earlier = found.within(found.starts[max(clause - rule.commas, 0)], cue.start)
+    kinds = [other.rule.kind for other in earlier if other.rule.kind in rule.after | rule.stops]
+    return bool(kinds) and kinds[-1] in rule.after
+
+
 def _corrected(cue: Cue, reached: list[Reach], scopes: Scopes, following: int) -> list[Reach]:
     """What a cue reaches forward, once the words around its scope have had their say."""
     rule, text = cue.rule, scopes.text
@@ -127,7 +136,10 @@ def _corrected(cue: Cue, reached: list[Reach], scopes: Scopes, following: int) -
         return [
             (entries, sure)
             for entries, sure in reached
-            if any(c.start >= cue.end - 1 and Flag.DENIED in c.rule.sets for c in entries.readings[0].cues)
+            if any(
+                cue.end - 1 <= c.start < entries.end and Flag.DENIED in c.rule.sets
+                for c in entries.readings[0].cues
+            )
         ]
     if rule.kind == "whether" and rule.reads == BOTH and not rule.after:  # 还是 between two terms
         return reached if earlier and cue.start - earlier.end < 3 else []
@@ -149,6 +161,8 @@ def _denied(cue: Cue, reached: list[Reach], text: str, just_before: TermList | N
     if _ASSERTED.match(text, last.end):
         if len(last.readings) > 1 and text[last.readings[-1].start - 1] not in "、和及与或/":
             return [*reached[:-1], (replace(last, readings=last.readings[:-1]), sure)]  # 不发烧咳嗽很厉害
+        if len(reached) > 1 and len(last.readings) == 1:
+            return reached[:-1]  # 否认高血压，糖尿病史5年
         if just_before and text[last.end] in "有倒是还做查":
             return [(just_before, True)]  # 胸痛没有胸闷有
     elif just_before and _DENIED.match(text, last.end):
@@ -174,7 +188,7 @@ def _apply_backward(cue: Cue, clause: int, scopes: Scopes, nearest: int) -> None
             return  # 咳嗽有痰吗 asks only about the phlegm
         if kind == "topic" and _OWNING.search(text, max(entries.start - 3, 0), entries.start):
             return
-        if kind in STATES and text.endswith(("除了", "除了有", "除了有点", "除"), 0, entries.start):
+        if (kind in STATES or kind == "hedge") and text.endswith(_EXCEPTING, 0, entries.start):
             return
         readings, later = entries.readings, entries
         if (

@@ -17,7 +17,8 @@ UNASSERTED = Flag.SOMEONE_ELSES | Flag.SUPPOSED | Flag.NAMING
 _STATES = ABSENT | Flag.ABNORMAL
 _RESULT = Flag.NORMAL | Flag.ABNORMAL
 _ANSWERED_CLAUSES, _REPLY_LENGTH = 6, 24
-_MODAL = grammar("<modal>")
+_MODAL, _PERMITTING = grammar("<modal>"), grammar("<permitting>")
+_FORMERLY, _CORRECTION = grammar("<formerly>"), grammar(r"<correction>\W")
 _BEFORE_RESULT = grammar("<before-result>*")
 _AFTER_ANSWER = grammar("(?:<lead-in>|<reply-filler>|<empty>)*+(?:<going-on>|$)")
 _WHICH = re.compile("(前者|第一个|前面的?)|后者|第二个|后面的?")
@@ -173,8 +174,11 @@ def read_reply(
         answers = [
             cue for cue in answers if cue.rule.reads != REPLY or cue.rule.kind != "normal"
         ]  # a bare 好
+    if Flag.DENIED in question.flags:  # 可以 means no after 可以不做吗, but yes after 不能做吗
+        answers = [cue for cue in answers if not _PERMITTING.fullmatch(reply.text, cue.start, cue.end)]
     if not answers:
         return None
+    answers = [cue for cue in answers if not _is_superseded(cue, reply)] or answers
     # 对，没有 and 不，有的: the later word is the answer. A result outranks the 没 that it starts with.
     agreed = {cue.start for cue in answers if cue.rule.kind == "agreement"}
     plain = [cue for cue in answers if cue.start not in agreed and (cue.rule.sure >= 0 or not agreed)]
@@ -189,6 +193,12 @@ def read_reply(
     if cue.rule.sure < 0 or reply.clause_at(min(agreed, default=cue.start)) > 1:
         answer.doubts |= Flag.ANSWERED
     return answer
+
+
+def _is_superseded(cue: Cue, reply: Scan) -> bool:
+    """The first answer of 以前没有，现在有 and of 没有，不对，有过."""
+    formerly = _FORMERLY.match(reply.text, reply.starts[reply.clause_at(cue.start)])
+    return bool(formerly or _CORRECTION.search(reply.text, cue.end, _REPLY_LENGTH))
 
 
 def _answers(

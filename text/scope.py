@@ -16,12 +16,13 @@ from mieds.text.words import grammar, listed
 STATES = {"absent", "needless", "normal", "abnormal"}  # the kinds that follow a term and say how it is
 
 # What may stand between two terms of a list, which may also hold short entries that are no terms.
+_TAIL = r"(?:<entry-tail>|\w<predicate>(?=、))?(?:[啊呀啦呢]|也[好罢])?"  # 头晕眼花、胸闷
+_OTHER_ENTRIES, _QUALIFIER = "(?:[^、]{1,6}[、/和及或])*", "(?:[^、,]{0,4}|[^、,]{4,7}[的性部样])"
 _JOINT = grammar(
-    "<entry-tail>?(?:[啊呀啦呢]|也好)?"
-    "(?:(?:[、/]|<and>)(?:[^、]{1,6}[、/和及或])*[^、,]{0,4}|,? (?:or|and|nor) |, |<entry-verb>)?"
+    rf"{_TAIL}(?:(?:[、/+·\\]|<and>){_OTHER_ENTRIES}{_QUALIFIER}|,? (?:or|and|nor) |, |<entry-verb>)?"
 )
 _ENTRY_START = grammar("<and>?<entry-verb>?")
-_ENTRY_END = grammar("[啊呀吗么嘛呢吧啦]?|也好|(?:<list-end>|的).{0,7}|、.{1,8}")
+_ENTRY_END = grammar("[啊呀吗么嘛呢吧啦]?|也[好罢]|(?:[啊呀啦]?<list-end>|的).{0,7}|、.{1,8}")
 _LIST_START = grammar(r"(?:<and>|<list-lead>|\d[.、])?<entry-verb>?")
 LIST_END = grammar("<list-end>")
 _CHOICE, _ASKING_VERB = grammar("<choice>"), grammar("<asking-verb>")
@@ -135,7 +136,7 @@ class Scopes:
         if not rule.barriers and end - start <= min(rule.reach, rule.sure):
             return end - start  # near enough, however it is counted
         gap = self._without_terms(start, end)
-        gap = gap if forward else gap.removeprefix("病").removeprefix("史")
+        gap = gap if forward else gap.lstrip().removeprefix("病").removeprefix("史")
         # The entries before a 、 are part of the list, though they are no terms.
         if not rule.barriers.isdisjoint(gap.rpartition("、")[2]):
             return None

@@ -49,7 +49,9 @@ class _Folding(dict[int, str]):
 
 
 # The last four stand in both scripts, but in talk of illness have their traditional sense.
-_FOLDING = _Folding(str.maketrans({"疼": "痛", "’": "'", "著": "着", "乾": "干", "後": "后", "麽": "么"}))
+_FOLDING = _Folding(
+    str.maketrans({"疼": "痛", "’": "'", "\t": " ", "著": "着", "乾": "干", "後": "后", "麽": "么"})
+)
 
 
 def fold(text: str) -> str:

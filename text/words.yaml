@@ -6,8 +6,8 @@
 empty: "[我他她这那个些样种项两俩几都也还倒到是并真确实的当然肯定绝对完全部基本上根压儿一直点目现在暂时至今从来应该好像似乎感觉嗯恩哦啊额呃噢症状况]"
 lead-in: >  # these and the empty words may stand before a reply
   医生 大夫 [你您]好 放心 其[他它实] 别的 目前 今天 最近 [早晚]上 白天 夜[里间] 平时 多少 [前后]者 第[一二] 看来? [爸妈] [父母]亲 宝宝 孩子 老人家?
-  自己 本人 情况 但 不过 可是 答： 问了?[他她]了? 说 写的 早 [刚方]才 近期 以前 之前 平常
-particle: "[了的啊呀哦啦哈呢哟过诶哎嘞滴噢喔奥嘛咯~]"
+  自己 本人 情况 但 不过 可是 答： 问了?[他她]了? 说 写的 早 [刚方]才 近期 <formerly> 平常 稍微? 几乎 印象[中里] 据我所知
+particle: "[了的啊呀哦啦哈呢哟过诶哎嘞滴噢喔奥嘛咯耶呐咧哒呗捏~]"
 going-on: 就是 但 只是 不过 可是 医生$ 大夫$ 谢谢  # what people who do not punctuate go straight on with
 reply-filler: >  # after a yes or no, these change nothing
   [0123456789.一两二三四五六七八九十几半多好] [天年月周次回个] 小时 星期 礼拜 时候 有 会 没 啥 什么 [吧过得着啊呀了呢哦就很挺太] 偶尔 经常 不舒服 明显 厉害 严重
@@ -40,30 +40,35 @@ name-ending: 门诊 疫苗 科 仪 原 源 的人 患者
 
 and: "[和及与或跟] 以及 或[者是]"
 entry-verb: "[流打拉出发冒犯]"  # 流鼻涕
-entry-tail: 的?(症状|情况|病?史) 的感觉
-list-lead: 像 至于 什么 [你您](说|问|提到)的 (如果|要是)?出现 不管是? 无论是?
+entry-tail: 的?(症状|情况|病?史) 的感觉 这[类些种] 之?类的
+list-lead: 像 至于 要说 说到 什么 [你您](说|问|提到)的 (如果|要是)?出现 不管是? 无论是?
 list-end: 等 之类 什么的 啥的 这些 病?史 的?症状
 choice: 还是 或者是? 或是 也?有?可能是
 asking-verb: 有?[做查拍测验量吃用得][过了]? 有 会
 together: 都 均 统 通通 概 皆
-the-above: 以上 上[面述] 前面 [你您](说|问|提) 这[类些几] 那些
+the-above: (医生|大夫)说 孩子 宝宝 患者 以上 上[面述] 前面 [你您](说|问|提) 这[类些几] 那些
 
 # Around a term
 
 bridge: >  # these do not lengthen the way from a cue to its term
   有 过 的 再 伴 出现 发现 发生 明显 什么 啥 咋 怎么 任何 其[他它] 感觉到? 觉得? 感到 [做查得患]过? 查出 检查 见 去 一?[个下] 症状 已经? 完全 基本
-  窦性 [房室]性 慢性 的话 觉着 诉 犯 闹 患 被 在 遇到 碰到 注意到 情况 感觉 现象 问题 毛病 [流打拉]
+  窦性 [房室]性 慢性 的话 觉着 诉 犯 闹 患 被 在 遇到 碰到 注意到 情况 感觉 现象 问题 毛病 [流打拉出冒]
   什么的 啥的 之类 剧烈 严重 持续 典型 特别 [双左右]?下肢 夜间 阵发性 急性 心脏 冠脉 冠状动脉 动态 24小时 [头胸腹颈]部 头颅 [做查]了 任何 所谓 [你您]说 这种 那种
+  这[两几]天 最近 到?目前为止 这种事 这辈子 自己 再次 同时 觉察到? 植入 手术 既往 次数 患病 发作 与否 （[有是]/[无否]）
   any a an known the history_of
 asserting-before: 有[点些] [很挺也又还] 一直 比较 特别 [总老]是  # 没有发烧头有点痛
-asserting-after: 还在 得很 [做查][了过] [很挺] 比较 特别 得?厉害 严重 加重 一直  # 不发烧咳嗽很厉害
+asserting-after: 还在 得很 [做查][了过] [很挺] 比较 特别 得?厉害 严重 加重 一直 到?(3[789]|40)  # 不发烧咳嗽很厉害
 number: "[0123456789一两二三四五六七八九十几半]"
 period: "[天周年月] 星期 礼拜 小时"
 given: (以?后|时|的时候|[之以]?外)?(还|是否|有没)?(有|伴|带|会) 以?后 时  # 咳嗽有痰吗 takes the cough as given
 causing: (引起|导致|造成|诱发)的 合并 伴
+excepting: 除 除了 除了有点?  # 除了头晕都没有
 owning: 我的? 我?这[个种]? [他她]的? 我?有 我?得了 我是 长了? [有个]什么  # 我的高血压会遗传吗
 before-result: "[嗯恩都也还是很挺太] 结果 医生 说 一直 最近 有点 比较 基本 [做查测量][了过] 显示 [这那]个 目前 一切"
 present: 最近 近来 近期 现在 目前 今天 这[两几一段]
+over: 好了 好利索 退了 消了 停了 消失 消退 消肿了 [消降退]下[来去]了 完全缓解 止住 痊愈 治愈 治好 根治了 康复了 纠正了 不再?(犯|发作)了  # said of a complaint
+mastering: 止住 忍住 解决 消除 去除 根治 摆脱 压住 阻止 防住 避免 [逃躲]过 重视 在乎 理会  # 没有解决胸闷 denies this, and not the complaint
+formerly: 以前 之前 原[来先] 过去 从前
 no-longer: 现在 目前 今[天早晚日] 这[两几]天 已经 [不没]再 后来
 
 # Amounts
@@ -82,12 +87,15 @@ onset: 开始 突然 出现 发现 起 [天周月年]前 [昨前][天晚]  # 今
 company: "[跟和与被像连同比] 照顾 伺候 传染给 在[他她]? [问找怪]了? 不要 随"  # 跟老公吵架 does not make him the subject
 only-helping: 告诉 多?次?要求 建议 推荐 介绍 陪 带我 送我 在场 [让叫说讲]我 也不要 [让叫]问
 
+before-owner: 的?是 的那个是 的话 这个?病  # 高血压是我妈有
 taking: 自己 [吃喝服]  # 我吃了: with a child for the patient, any other drug or test of 我 is the child's
 
 # Short answers
 
 echo: "[痛晕闷烧咳吐慌肿喘痒胀麻抽喝拉累抖干稀红流硬哑堵紫昏汗冒憋僵嗝]"  # 不晕了 speaks only of a term with 晕
 modal: "[要需用能该得行] 可以 可不 必须 建议 适合 合适 对症 做不做 查不查 [做查吃][吗么不] 呢"  # a question with one of these asks for advice
+permitting: 不?(可以|能|行)
+correction: 不对 [说记打]错了  # what was answered before one of these is taken back
 all-of-them: 说的 上[面述] 以上 [这那]些 [的些述面]症状 [两三几][项个样]
 also-said: 热烧 泻拉 昏晕 厥晕昏 吸抽喘憋 绀紫 汗冒 饮喝 悸慌 气喘 秘干 涕流 塞堵 力累  # a term with the first is echoed by the others
-follow-up: (现在|目前|今天|这会儿?)(呢|怎么?样了?|咋样了?|如何|好了[吗么没]|还(有|会|<echo>)[吗么不]?)
+follow-up: (现在|目前|今天|这会儿?|这周|这[两几]天|最近)(呢|怎么?样了?|咋样了?|如何|好一?[点些]?了?[吗么没]|还(有|会|<echo>)[吗么不]?)

@@ -146,7 +146,7 @@ def test_advice_on_how_to_live_is_no_mention(lexicon):
 def test_labels_that_call_every_mention_present_do_not_undo_the_rules():
     """A few dialogues, labelled by someone who ticked 阳性 for whatever was named."""
     benchmark, lexicon = reading_benchmark(), load_model("lexicon")
-    cases = list(benchmark.exchanges("tuning"))
+    cases = [case for case in benchmark.exchanges("tuning") if case.kind != "unsolved"]
     dialogues = [lexicon(case.dialogue).dialogue for case in cases[::60]]
     careless = [
         replace(d, mentions=tuple(m._replace(status="阳性", answer=None) for m in d.mentions))
@@ -155,7 +155,7 @@ def test_labels_that_call_every_mention_present_do_not_undo_the_rules():
     windows = Table.from_dialogues(careless, lexicon.ontology).windows
     model = fit(TrainingJob("quick", lexicon.ontology, windows))
     results = [bool(missing or false) for _, missing, false in benchmark.mistakes(model, cases)]
-    assert sum(results) < 0.04 * len(cases)
+    assert sum(results) < 0.03 * len(cases)
 
 
 def test_labels_that_keep_a_convention_of_their_own_prevail():
