@@ -12,7 +12,8 @@ from mieds.core.errors import MiedsError, require_extra
 from mieds.schemas.dialogue import PADDING, Dialogue, Label, Mention, Window, window_labels
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scorer, Scores
-from mieds.text.mentions import Said, Transcript
+from mieds.text.mentions import Said
+from mieds.text.transcript import Transcript
 
 PUBLISHED = ("plain-classifier", "classifier-single", "classifier-multi", "mie-single", "mie-multi")
 MODULES = {

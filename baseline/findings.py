@@ -15,9 +15,11 @@ from mieds.schemas.dialogue import DOCTOR, PATIENT, Dialogue, Finding, Label, Me
 from mieds.schemas.ontology import Ontology, Role
 from mieds.text.amounts import Amount, Amounts
 from mieds.text.cues import DRUG, Flag
-from mieds.text.mentions import Said, Statuses, Transcript, category_kind, read_matches
+from mieds.text.mentions import Said, read_matches
 from mieds.text.stance import Reading, sort_of
+from mieds.text.statuses import Statuses, category_kind
 from mieds.text.terms import Match, Phrase, fold
+from mieds.text.transcript import Transcript
 from mieds.text.words import grammar
 
 PRESENT, PAST, OVER = "present", "past", "over"

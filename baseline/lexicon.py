@@ -10,19 +10,11 @@ from mieds.schemas.dialogue import Dialogue, Label, Mention, Window, window_labe
 from mieds.schemas.ontology import Ontology, Role
 from mieds.schemas.scores import Scores
 from mieds.text.cues import Flag
-from mieds.text.mentions import (
-    Marks,
-    Said,
-    Statuses,
-    Transcript,
-    as_mentions,
-    category_kind,
-    find_matches,
-    marked_matches,
-    read_matches,
-    restate,
-)
+from mieds.text.matches import find_matches, marked_matches
+from mieds.text.mentions import Said, as_mentions, read_matches, restate
+from mieds.text.statuses import Statuses, category_kind
 from mieds.text.terms import Match, PhraseBook, listed_phrases
+from mieds.text.transcript import Marks, Transcript
 
 # With no labels to learn from, these are round figures: a named item is nearly always labelled, and the
 # guessed status is right about two times in three.

@@ -25,8 +25,8 @@ from mieds.core.writing import json_digest, to_json
 from mieds.schemas.dialogue import Label, Mention, Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scores
-from mieds.text.mentions import Transcript
 from mieds.text.terms import fold
+from mieds.text.transcript import Transcript
 
 FORMAT_VERSION, SETTINGS_FILE = 1, "llm.json"
 NOT_IN_TEXT, NOT_IN_ONTOLOGY = "quotations that are not in the text", "labels outside the ontology"

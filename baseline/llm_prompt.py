@@ -20,8 +20,9 @@ from mieds.schemas.dialogue import (
     window_labels,
 )
 from mieds.schemas.ontology import Ontology
-from mieds.text.mentions import Transcript, listed_matches
+from mieds.text.matches import listed_matches
 from mieds.text.terms import PhraseBook, fold, listed_phrases
+from mieds.text.transcript import Transcript
 
 _EXAMPLES = 6
 _TURNS_BEFORE, _CHARACTERS_BEFORE, _PIECE = 3, 200, 400

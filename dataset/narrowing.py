@@ -92,7 +92,7 @@ def _specialities_by_item() -> dict[str, set[str]]:
 
 def _dialogues_naming(ontology: Ontology, source: Any) -> Counter[tuple[str, str]]:
     from mieds.dataset.segmenting import stream_dialogues
-    from mieds.text.mentions import listed_matches
+    from mieds.text.matches import listed_matches
 
     book, items = PhraseBook(listed_phrases(ontology)), list(ontology.items)
     counts: Counter[tuple[str, str]] = Counter()

@@ -43,8 +43,9 @@ from mieds.schemas.parquet import (
     write_table,
 )
 from mieds.schemas.table import Kind, Table, check_shape
-from mieds.text.mentions import Transcript, read_matches
+from mieds.text.mentions import read_matches
 from mieds.text.terms import Match, Phrase, fold
+from mieds.text.transcript import Transcript
 
 NO_STATUS = ("", "不标注")  # general talk, or part of another thing's name
 

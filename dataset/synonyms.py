@@ -11,8 +11,8 @@ from scipy import sparse
 from mieds.schemas.dialogue import Window
 from mieds.schemas.ontology import Ontology
 from mieds.text.clauses import CLAUSE_BREAK
-from mieds.text.mentions import Marks, Transcript, spread
 from mieds.text.terms import Phrase, PhraseBook, listed_phrases, listed_terms
+from mieds.text.transcript import Marks, Transcript, spread
 
 _LONGEST = 4
 _WORTHWHILE = 0.12  # the precision at which a phrase starts to pay; later stages weed out its false alarms

@@ -7,8 +7,9 @@ from itertools import islice
 from typing import NamedTuple
 
 from mieds.schemas.dialogue import DOCTOR
-from mieds.text.mentions import Said, Transcript
+from mieds.text.mentions import Said
 from mieds.text.quantities import DURATION, HOW_LONG, bare_duration, temperatures, times_of
+from mieds.text.transcript import Transcript
 from mieds.text.words import grammar
 
 _DECIMAL = r"\d+(?:[.。]\d+)?"

@@ -234,9 +234,9 @@ def _place(mark: Mapping[str, Any], dialogue: Dialogue, starts: Sequence[int]) -
 
 def with_answers(dialogue: Dialogue, mentions: Sequence[Mention], ontology: Ontology) -> tuple[Mention, ...]:
     """Ordered mentions, in which a question that was given a status names the utterance that answered it."""
-    from mieds.text.mentions import Transcript
     from mieds.text.reading import read_terms
     from mieds.text.stance import Term
+    from mieds.text.transcript import Transcript
 
     transcript, answered = Transcript.whole(dialogue), []
     for turn, own in ((turn, list(group)) for turn, group in groupby(mentions, lambda m: m.utterance)):

@@ -31,7 +31,7 @@ class Marks(NamedTuple):
 
 def mark_runs(windows: Sequence[Window], doubts: Sequence[Doubt], ontology: Ontology) -> Marks | None:
     """Marks for all of a dialogue's windows, in order. None unless each doubt has a word of its own."""
-    from mieds.text.mentions import listed_matches
+    from mieds.text.matches import listed_matches
     from mieds.text.terms import PhraseBook, fold, listed_phrases
 
     dialogue, newest = rebuild_dialogue(windows)

@@ -22,7 +22,7 @@ from mieds.core.errors import MiedsError
 from mieds.core.progress import log
 from mieds.schemas.dialogue import CHINESE_SPEAKERS
 from mieds.schemas.ontology import Ontology
-from mieds.text.mentions import Indices
+from mieds.text.transcript import Indices
 
 # In characters. Together they keep a passage far below any encoder's limit.
 _PREVIOUS, _MARGIN, _REPLY, _LONGEST_RUN = 10, 16, 20, 80

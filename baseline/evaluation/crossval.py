@@ -25,7 +25,7 @@ from mieds.dataset.split_folder import Corpus, is_splits, one_split
 from mieds.schemas.parquet import WINDOW_KINDS, Source, read_table
 from mieds.schemas.scores import Scores
 from mieds.schemas.table import Kind, Table
-from mieds.text.mentions import Indices
+from mieds.text.transcript import Indices
 
 T = TypeVar("T")
 

@@ -18,9 +18,12 @@ from mieds.schemas.dialogue import Label
 from mieds.schemas.ontology import Ontology, Role
 from mieds.schemas.scores import expit, logit, to_matrix
 from mieds.text.cues import Flag
-from mieds.text.mentions import Indices, Said, Statuses, Transcript, find_matches, read_matches, spread
+from mieds.text.matches import find_matches
+from mieds.text.mentions import Said, read_matches
 from mieds.text.stance import Reading
+from mieds.text.statuses import Statuses
 from mieds.text.terms import Match, PhraseBook
+from mieds.text.transcript import Indices, Transcript, spread
 
 Floats = NDArray[np.float32]
 

@@ -26,8 +26,8 @@ from mieds.dataset.synonyms import PhraseMiner
 from mieds.schemas.dialogue import Dialogue, Label, Mention, Window
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scores, to_matrix
-from mieds.text.mentions import Indices, Transcript
 from mieds.text.terms import Phrase, PhraseBook
+from mieds.text.transcript import Indices, Transcript
 
 
 def highlights(window: Window, label: Label, candidates: Candidates, view_logits: Floats) -> list[Highlight]:

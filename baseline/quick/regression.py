@@ -19,7 +19,7 @@ from mieds.baseline.quick.wording import Hashes, Wording
 from mieds.core.parallel import cores
 from mieds.schemas.ontology import Ontology, Role
 from mieds.schemas.scores import expit, logit
-from mieds.text.mentions import Indices
+from mieds.text.transcript import Indices
 
 _MOST_STEPS, _REMEMBERED_STEPS, _SETTLED = 40, 5, 3e-4
 

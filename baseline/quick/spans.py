@@ -12,7 +12,9 @@ from mieds.baseline.quick.stack import Situation, Stack, fit_stack
 from mieds.schemas.dialogue import DOCTOR, Dialogue, Mention
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import expit
-from mieds.text.mentions import Indices, Marks, Transcript, marked_matches, restate
+from mieds.text.matches import marked_matches
+from mieds.text.mentions import restate
+from mieds.text.transcript import Indices, Marks, Transcript
 
 _FEW = 50  # mentions; counts far below this say little about how rare a status is
 _BEFORE_REPLY = 0.3  # the weight of a mention's view while its reply is awaited

@@ -17,8 +17,8 @@ from numpy.typing import NDArray
 from mieds.baseline.quick.candidates import Sightings
 from mieds.text.clauses import CLAUSE_BREAK
 from mieds.text.cues import Flag
-from mieds.text.mentions import Indices, spread
 from mieds.text.stance import Reading
+from mieds.text.transcript import Indices, spread
 
 Hashes = NDArray[np.uint64]
 SHARED, WAITING, REPLIED = range(3)  # what a mention's views share, and what each of them adds

@@ -15,8 +15,11 @@ from mieds.dataset.items import labelled_items, named_items
 from mieds.schemas.dialogue import Label
 from mieds.schemas.scores import Scores, logit, to_matrix
 from mieds.schemas.table import Table
-from mieds.text.mentions import Indices, Said, Statuses, Transcript, listed_matches, read_matches, spread
+from mieds.text.matches import listed_matches
+from mieds.text.mentions import Said, read_matches
+from mieds.text.statuses import Statuses
 from mieds.text.terms import PhraseBook, listed_phrases
+from mieds.text.transcript import Indices, Transcript, spread
 
 _PLAUSIBLE = 0.02  # a model's probability from which an item is worth a look
 _SUREST = 1e-4  # a model's probability counts as no nearer than this to 0 or 1

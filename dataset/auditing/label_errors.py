@@ -19,7 +19,8 @@ from mieds.dataset.auditing.evidence import (
 from mieds.schemas.dialogue import Label, Mention
 from mieds.schemas.scores import Scores, logit
 from mieds.schemas.table import Kind, Table
-from mieds.text.mentions import Indices, Said
+from mieds.text.mentions import Said
+from mieds.text.transcript import Indices
 
 LIKELY = 0.1  # the score from which a suspect is worth a person's time
 MOST_LISTED = 30_000  # unless more than that are likely

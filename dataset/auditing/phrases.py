@@ -18,8 +18,9 @@ from mieds.schemas.ontology import Category, Item, Ontology
 from mieds.schemas.ontology_file import check_new_file, general, ontology_to_data
 from mieds.schemas.table import Table
 from mieds.text.clauses import cut_words, whole_words
-from mieds.text.mentions import Transcript, listed_matches
+from mieds.text.matches import listed_matches
 from mieds.text.terms import Phrase, PhraseBook, fold, listed_phrases, lower
+from mieds.text.transcript import Transcript
 
 MIN_DIALOGUES = 3
 MIN_PRECISION = 0.6

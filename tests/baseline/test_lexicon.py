@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from mieds.baseline.lexicon import Lexicon
 from mieds.schemas.ontology_file import cardiology
 from mieds.schemas.scores import to_label_sets
-from mieds.text.mentions import Transcript
 from mieds.text.terms import Phrase, PhraseBook, fold
+from mieds.text.transcript import Transcript
 
 
 @pytest.mark.parametrize(
