@@ -31,7 +31,7 @@ from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scores
 
 DEFAULT_ENCODER = "google-bert/bert-base-chinese"
-_ENCODER_SHARE = 0.4
+_ENCODER_SHARE = 0.5
 _BATCH_CHARACTERS = 1500
 _EPOCHS, _EPOCHS_AFTER_FICTION = 4, 2
 _DEFAULT_CHARACTERS = 400_000  # as many as two cores without bfloat16 learn from in about twelve minutes

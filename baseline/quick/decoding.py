@@ -14,6 +14,7 @@ from mieds.text.mentions import Said, as_mentions
 _WORTHWHILE, _WORTHWHILE_IN_RECORD = 0.37, 0.4
 _NEEDED, _BARRED = 0.5, 0.01
 _FAINTEST_LABEL = 0.25  # however much the record would gain: annotators see each window
+_FAINTEST_GUESS = 0.55  # for a firm status from words that may not name the item at all: 肿 in 牙龈肿
 _FAINTEST_MENTION = 0.3
 _STRONG_SUPPORT = 0.6  # as a share of the strongest mention's
 
@@ -114,11 +115,8 @@ def _choose(c: Candidates, chances: Floats, in_record: Floats | None, guard: Gua
     replaces = opposite != np.arange(len(firm))
     # Answering both "positive" and "unknown" when in doubt would raise F1, but could never be right.
     side_by_side = np.outer(firm, firm) & (np.arange(len(firm)) != opposite[:, None])
-    worth = np.where(
-        guard.needed,
-        9 + chances,
-        np.where(guard.barred | (chances < _FAINTEST_LABEL), -9, chances - _WORTHWHILE),
-    )
+    faint = chances < np.where(guard.guessed, _FAINTEST_GUESS, _FAINTEST_LABEL)
+    worth = np.where(guard.needed, 9 + chances, np.where(guard.barred | faint, -9, chances - _WORTHWHILE))
     chosen, record = np.zeros(chances.shape, np.bool_), np.zeros((len(c) + 1, len(firm)), np.bool_)
     for step in [np.arange(len(c))] if in_record is None else c.steps:
         so_far, left = record[c.previous[step]], worth[step]

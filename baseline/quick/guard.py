@@ -43,8 +43,10 @@ _SORTS = (
 _WEIGHTY = ~(Flag.PAST | Flag.GENERAL | Flag.DONE)
 
 
-def _sort(mention: Sighting, reading: Reading, speaker: str) -> str:
-    """The sort of a reading that leaves no doubt; else empty."""
+def _sort(mention: Sighting, reading: Reading, speaker: str, abstains: bool) -> str:
+    """The sort of a reading that leaves no doubt, or of one that the reader gave up on; else empty."""
+    if mention.match.certain and abstains and Flag.HEDGED in reading.doubts:
+        return f"{mention.name[0]}: {speaker} unclear"  # as beside a denial that no rule explains
     if not mention.match.certain or reading.doubts & _WEIGHTY:
         return ""
     return _named_sort(mention.name[0], speaker, reading.flags)
@@ -65,6 +67,7 @@ class Guard:
 
     needed: Mask
     barred: Mask
+    guessed: Mask  # firm statuses that rest only on doubtful phrases, learned from few labels
 
 
 class Certainties:
@@ -72,14 +75,15 @@ class Certainties:
         self.candidates = c = candidates
         numbers = {"": 0}
         sorts = []
+        unknown = {status for status, role in c.ontology.roles.items() if role == Role.UNKNOWN}
         for m, borrowed in zip(c.mentions, c.borrowed.tolist(), strict=True):
             if borrowed:
                 sorts += [f"{m.name[0]}: inside another item"] * 2
                 continue
             speaker, (*_, reading, answer) = c.transcript.turns[m.turn].speaker, m.said
-            own = _sort(m, reading, speaker)
+            own = _sort(m, reading, speaker, m.guess in unknown)
             bare = answer is not None and Flag.ANSWERED in answer.flags
-            sorts += own, _sort(m, answer, speaker) if answer and bare else own
+            sorts += own, _sort(m, answer, speaker, m.answered_guess in unknown) if answer and bare else own
         self.sort = np.array([numbers.setdefault(name, len(numbers)) for name in sorts], np.intp)  # per view
         self.names = list(numbers)
         self.asserting = asserting(c.ontology)
@@ -88,7 +92,7 @@ class Certainties:
         """A model that is `well_taught`, by hundreds of dialogues, prevails where it is sure too."""
         c = self.candidates
         if not len(c):
-            return Guard(*np.zeros((2, 0, len(self.asserting)), np.bool_))
+            return Guard(*np.zeros((3, 0, len(self.asserting)), np.bool_))
         trusted = np.array([bool(name) and name not in waived for name in self.names])
         if well_taught:
             trusted &= [name.endswith(_NEVER_LEARNED) for name in self.names]
@@ -112,7 +116,8 @@ class Certainties:
         chances = expit(logits[:, :1]) * expit(logits[:, 1:])
         differs = (needed & (chances < _SURELY_NOT)) | (barred & (chances > _SURELY))
         stands = ~(differs.any(axis=1, keepdims=True) & well_taught)
-        return Guard(needed & stands, barred & stands)
+        named = np.logical_or.reduceat(c.certain[c.pair_mention], c.pair_starts)[:, None]
+        return Guard(needed & stands, barred & stands, ~(named | well_taught) & self.asserting)
 
     def contradicted(self, targets: Targets) -> list[str]:
         """The sorts to waive, judged in the windows that show the item only once, and for the first time."""

@@ -120,6 +120,12 @@ def test_on_real_dialogues_it_beats_the_lexicon_with_honest_probabilities(chunyu
     assert scores.probabilities[scores.chosen].mean() == pytest.approx(right.mean(), abs=0.06)
 
 
+def test_it_states_nothing_where_the_reader_gives_up_or_the_words_are_a_guess(chunyu, cut):
+    model = quick.train(TrainingJob("quick", chunyu.ontology, chunyu.windows))
+    for text in "P:糖尿病：未诊断", "P:我连感冒都很少得", "P:屋里太闷了开了窗":
+        assert not {label for label in last_labels(model, cut(text)) if label.endswith("阳性")}
+
+
 def test_it_learns_the_habits_of_another_corpus(shared):
     ontology = load_ontology(shared / "data/cmdd/ontology.json", shared / "data/cmdd/example_dict.json")
     table = read_mie(shared / "data/cmdd/train.json.gz", ontology)
