@@ -87,6 +87,10 @@ def _is_asked_of(found: Scan, person: Cue) -> bool:
     return asks or "家" in found.text[person.start : person.end]
 
 
+def _says_plainly(found: Scan, kind: str) -> bool:
+    return any(cue.rule.kind == kind and cue.rule.sure >= 0 for cue in found.cues)
+
+
 def _introduces(found: Scan, readings: Sequence[Reading]) -> bool:
     """Whether a relative is named with an age, or alone at the start, as when the doctor asks who it is."""
     alone = any(cue.rule.who and cue.end == found.ends[0] for cue in found.within(0, found.ends[0]))
@@ -110,9 +114,11 @@ class People:
         for reading in readings if self.patient == SELF and self._latest else ():
             if not reading.person and "pronoun" in reading.kinds:
                 reading.person = self._latest
-        if speaker == PATIENT and any(cue.rule.kind == "myself" for cue in found.cues):
+        if speaker == PATIENT and _says_plainly(found, "myself"):
             self.patient, self._settled = SELF, True
         if speaker != PATIENT:
+            if others and not self.patient and _says_plainly(found, "proxy"):  # 您父亲哪里不舒服
+                self.patient, self._settled = others[0], True
             known = CHILD, self.patient or self._named
             self._family_asked = any(c.rule.who not in known and _is_asked_of(found, c) for c in named)
             if CHILD in others and self._named == CHILD:
@@ -156,7 +162,9 @@ class People:
         if not (others or readings):
             return
         kinds, persons = found.kinds(), [reading.person for reading in readings]
-        proxy = "proxy" in kinds and SELF not in persons
+        # 替我爸问 holds even if the writer goes on to an illness of their own, but 陪我爸 does not.
+        plainly = _says_plainly(found, "proxy")
+        proxy = "proxy" in kinds and SELF not in (persons[:1] if plainly else persons)
         history = not proxy and (self._family_asked or not kinds.isdisjoint(("heredity", "likewise")))
         first = next((cue.rule.who for cue in found.cues if cue.rule.who), "")
         history |= first == SELF and not proxy and "age" not in kinds
@@ -167,6 +175,8 @@ class People:
         candidates = [
             who for who in others if (not nursing if who == CHILD else not (history or who == BYSTANDER))
         ]
+        if plainly and not candidates:
+            candidates = [who for who in others if who == BYSTANDER]  # 帮同事问
         known, self._named = self._named, self._named or next(iter(candidates), "")
         if proxy and self._named:
             self.patient, self._settled = self._named, True
@@ -174,6 +184,8 @@ class People:
             self.patient, self._settled = candidates[0], True  # 多大年纪？我婆婆，72岁
         elif not readings:
             return
+        elif "myself" in kinds and SELF in persons:
+            self.patient, self._settled = SELF, True  # 孩子把我传染了，我现在咳嗽
         elif self.patient:
             # The first guess had little to go by.
             if SELF in persons and (self.patient == SELF or not others):
@@ -182,7 +194,7 @@ class People:
                 self.patient, self._settled = CHILD if CHILD in persons else self.patient, True
         elif persons[0] == SELF and known != CHILD:
             self.patient, self._settled = SELF, True
-        elif self._named == CHILD:
+        elif self._named == CHILD or (CHILD in persons and CHILD in candidates):
             self.patient, self._settled = CHILD, True
         elif not self._named or (not persons[0] and not known and self._comes_later(found, readings[0])):
             self.patient, self._settled = SELF, bool(others)

@@ -21,7 +21,8 @@ _MODAL, _PERMITTING = grammar("<modal>"), grammar("<permitting>")
 _FORMERLY, _CORRECTION = grammar("<formerly>"), grammar(r"<correction>\W")
 _BEFORE_RESULT = grammar("<before-result>*")
 _AFTER_ANSWER = grammar("(?:<lead-in>|<reply-filler>|<empty>)*+(?:<going-on>|$)")
-_WHICH = re.compile("(前者|第一个|前面的?)|后者|第二个|后面的?")
+_REPORTING = grammar(r"说(?:没有?|有)<particle>*(?!\w)")  # 我妈说没有 is not about the mother
+_WHICH = re.compile("(前者|[第前]一个|前面)|后者|第二个|后一个|后面")
 
 
 @dataclass(frozen=True)
@@ -110,7 +111,10 @@ class Exchange:
     def _may_answer(self, clause: int, reading: Reading) -> bool:
         """Not a clause about a relative, nor a question, nor one about the other of two things."""
         start, end = self.reply.starts[clause], self.reply.ends[clause]
-        people = {cue.rule.who for cue in self.reply.within(start, end)} - {"", SELF, self.patient}
+        named = (
+            cue for cue in self.reply.within(start, end) if not _REPORTING.match(self.reply.text, cue.end)
+        )
+        people = {cue.rule.who for cue in named} - {"", SELF, self.patient}
         if people and Flag.SOMEONE_ELSES not in reading.flags:
             return False
         if any(
@@ -134,9 +138,9 @@ class Exchange:
     def _presupposed(self, reading: Reading) -> Reading | None:
         """胸痛多久了？三天。To answer such a question is to accept what it takes as given."""
         kinds, heard = reading.kinds, self.reply.kinds(0, _ANSWERED_CLAUSES * 4)
-        given = (
-            self.by_doctor and kinds & {"inquiry", "degree"} and not kinds & {"manner", "whether", "advice"}
-        )
+        given = self.by_doctor and kinds & {"inquiry", "degree"} and not kinds & {"whether", "advice"}
+        # 睡眠怎么样 takes no trouble as given, but 头晕怎么样了 does.
+        given = given and ("manner" not in kinds or "progress" in kinds)
         # 痛得厉害就吃药 asks nothing.
         given = given and (Flag.ASKED in reading.flags or "inquiry" in kinds)
         refused = "no" in heard and "inquiry" in kinds
@@ -166,8 +170,13 @@ def read_reply(
     answers = _answers(question, reply, terms[:_REPLY_LENGTH], clauses)
     if any(cue.rule.kind == "unsure" for cue in answers):
         return None
-    if "manner" in kinds:
-        answers = [cue for cue in answers if cue.rule.sets & _RESULT]
+    over = [cue for cue in answers if Flag.RESOLVED in cue.rule.sets]
+    if over and "progress" in kinds and "relapse" not in reply.kinds():
+        answers = over
+    elif "manner" in kinds:
+        # 一天一次，很干: one fault outweighs what is well.
+        faults = [c for c in answers if Flag.ABNORMAL in c.rule.sets and not _is_superseded(c, reply)]
+        answers = faults or [cue for cue in answers if cue.rule.sets & _RESULT]
     elif kinds & {"inquiry", "degree"}:
         return None
     elif Flag.NORMAL not in question.flags:

@@ -182,6 +182,10 @@ class Scopes:
             return False
         if cue.rule.kind == "question":
             return True  # 做过手术吗，支架或者搭桥
+        if cue.rule.kind == "verdict":
+            return (
+                cue.start - self.found.starts[clause] < 3 and cue.end + 1 == entries.start
+            )  # 诊断明确，冠心病
         alone = cue.start == self.found.starts[clause] and self.text[cue.end : entries.start] == " "
         if alone and entries is self.lists[0]:
             return True  # 没有 头晕 恶心

@@ -11,10 +11,12 @@ from numpy.typing import NDArray
 from mieds.schemas.dialogue import Dialogue, Mention, Utterance, Window, locate, rebuild_dialogue
 from mieds.text.cues import Scan, scan
 from mieds.text.terms import fold
+from mieds.text.words import grammar
 
 Indices = NDArray[np.intp]
 Marks = Mapping[int, Sequence[Mention]]  # for each turn whose mentions are known
 REPLY_REACH = 3  # a speaker may send this many turns in a row before the other's answer stops counting
+_HOLDING = grammar(r"(?:<holding>\W*+)++")
 
 
 @dataclass(frozen=True)
@@ -79,6 +81,10 @@ class Transcript:
             other = speakers[distance:] != speakers[:-distance]
             answered = np.flatnonzero(other & (self.opening[distance:] == self.opening[:-distance]))
             reply[answered] = answered + distance
+        for turn in np.flatnonzero((speakers[1:] == speakers[:-1]) & (self.opening[1:] == self.opening[:-1])):
+            if _HOLDING.fullmatch(self.texts[turn]):  # 稍等，我看下病历: the answer is still to come
+                asking = reply[max(turn + 1 - REPLY_REACH, 0) : turn]
+                asking[asking == turn] += 1
         return reply
 
     @cached_property

@@ -6,7 +6,7 @@
 empty: "[我他她这那个些样种项两俩几都也还倒到是并真确实的当然肯定绝对完全部基本上根压儿一直点目现在暂时至今从来应该好像似乎感觉嗯恩哦啊额呃噢症状况]"
 lead-in: >  # these and the empty words may stand before a reply
   医生 大夫 [你您]好 放心 其[他它实] 别的 目前 今天 最近 [早晚]上 白天 夜[里间] 平时 多少 [前后]者 第[一二] 看来? [爸妈] [父母]亲 宝宝 孩子 老人家?
-  自己 本人 情况 但 不过 可是 答： 问了?[他她]了? 说 写的 早 [刚方]才 近期 <formerly> 平常 稍微? 几乎 印象[中里] 据我所知
+  [前后][面一] 彻底 自己 本人 情况 但 不过 可是 答： 问了?[他她]了? 说 写的 早 [刚方]才 近期 <formerly> 平常 稍微? 几乎 印象[中里] 据我所知
 particle: "[了的啊呀哦啦哈呢哟过诶哎嘞滴噢喔奥嘛咯耶呐咧哒呗捏~]"
 going-on: 就是 但 只是 不过 可是 医生$ 大夫$ 谢谢  # what people who do not punctuate go straight on with
 reply-filler: >  # after a yes or no, these change nothing
@@ -23,7 +23,7 @@ filling: >  # 胃也不太舒服, 腰部两侧酸痛
 pain: "[酸刺胀绞隐阵抽钝剧跳]"  # what kind of pain: 胸口刺痛
 measure: 血[压糖脂] 心[率跳] 尿酸 胆固醇 甘油三酯 体温 眼压 白细胞 血小板 血红蛋白 血色素 转氨酶 胆红素 肌酐 孕酮 血象
 lending: "[无没不查验抽]"  # a term that starts so gives up its last character to the next: 无尿频, 查血糖
-complaint: 失 不 厌 秘 虑 郁 躁 多 嗜 早醒 频 少 烟 酒 紧张 压力 烦 情绪 醒 熬夜 寐 没 激动  # these make it the name of a trouble: 失眠 as against 睡眠
+complaint: 失 不 厌 秘 虑 郁 躁 多 嗜 早醒 频 少 烟 酒 紧张 压力 烦 情绪 醒 熬夜 寐 没 激动 乱想 生气 挑食  # these make it the name of a trouble: 失眠 as against 睡眠
 level: "[高低快慢]"
 # One character names a symptom on its own, but not as part of a word. The dictionary knows most such words.
 no-symptom: >
@@ -38,7 +38,7 @@ name-ending: 门诊 疫苗 科 仪 原 源 的人 患者
 
 # Lists
 
-and: "[和及与或跟] 以及 或[者是]"
+and: "[和及与或跟] 以及 或[者是] 合并"
 entry-verb: "[流打拉出发冒犯]"  # 流鼻涕
 entry-tail: 的?(症状|情况|病?史) 的感觉 这[类些种] 之?类的
 list-lead: 像 至于 要说 说到 什么 [你您](说|问|提到)的 (如果|要是)?出现 不管是? 无论是?
@@ -64,9 +64,9 @@ given: (以?后|时|的时候|[之以]?外)?(还|是否|有没)?(有|伴|带|会
 causing: (引起|导致|造成|诱发)的 合并 伴
 excepting: 除 除了 除了有点?  # 除了头晕都没有
 owning: 我的? 我?这[个种]? [他她]的? 我?有 我?得了 我是 长了? [有个]什么  # 我的高血压会遗传吗
-before-result: "[嗯恩都也还是很挺太] 结果 医生 说 一直 最近 有点 比较 基本 [做查测量][了过] 显示 [这那]个 目前 一切"
+before-result: "[嗯恩都也还是很挺太] 结果 医生 说 一直 最近 有点 比较 基本 [做查测量][了过] 显示 [这那]个 目前 一切 特别 非常 [总老]是? 经常 (啥|什么)都 晚上 夜里 整[宿夜晚][地的]? 每[天晚] 老样子"
 present: 最近 近来 近期 现在 目前 今天 这[两几一段]
-over: 好了 好利索 退了 消了 停了 消失 消退 消肿了 [消降退]下[来去]了 完全缓解 止住 痊愈 治愈 治好 根治了 康复了 纠正了 不再?(犯|发作)了  # said of a complaint
+over: 好了 好利索 退了 消了 停了 消失 消退 消肿了 [消降退]下[来去]了 完全缓解 止住 痊愈 治愈 治好 根治了 [去除断]根了 [消退]干净了 已经过去了 康复了 纠正了 不再?(犯|发作)了  # said of a complaint
 mastering: 止住 忍住 解决 消除 去除 根治 摆脱 压住 阻止 防住 避免 [逃躲]过 重视 在乎 理会  # 没有解决胸闷 denies this, and not the complaint
 formerly: 以前 之前 原[来先] 过去 从前
 no-longer: 现在 目前 今[天早晚日] 这[两几]天 已经 [不没]再 后来
@@ -82,8 +82,17 @@ no-value: "[多来几余]?[个天日周月年岁次号点分小块元片粒颗�
 threshold: 超过 大于 高于 低于 以[上下] 不到 如果 要是 水温 室温 气温  # beside these, a temperature was not measured
 onset: 开始 突然 出现 发现 起 [天周月年]前 [昨前][天晚]  # 今天咳嗽 gives no onset
 
+# Sleep, appetite, bowels and mood
+
+very: "[也都均皆很挺真超特蛮贼] 特别 非常 比较 相当 十分 一直 倒是? 向来 一向 倍儿"
+several: "[三四五六七八九十3456789] 两三 好?几 十[几多来]"
+times: "[次回趟遍]"
+
 # People
 
+kin: >  # those whom somebody may write for
+  爸爸? 妈妈? [父母]亲 老[爸妈公婆伴人] 爹 娘 丈夫 妻子 爱人 媳妇 对象 [男女]朋友 爷爷 奶奶 姥[姥爷] 外[公婆] 婆婆 公公 岳[父母] 丈母娘 老丈人
+  哥哥? 姐姐? 弟弟? 妹妹? 舅[舅妈]? 叔叔? 姑[姑妈]? 阿?姨 大伯 侄[子女] 外甥女? 孙[子女] 儿子 女儿 闺女 孩子 宝宝 家里?人 亲戚 朋友 老太太 老爷子 老人家
 company: "[跟和与被像连同比] 照顾 伺候 传染给 在[他她]? [问找怪]了? 不要 随"  # 跟老公吵架 does not make him the subject
 only-helping: 告诉 多?次?要求 建议 推荐 介绍 陪 带我 送我 在场 [让叫说讲]我 也不要 [让叫]问
 
@@ -96,6 +105,8 @@ echo: "[痛晕闷烧咳吐慌肿喘痒胀麻抽喝拉累抖干稀红流硬哑堵
 modal: "[要需用能该得行] 可以 可不 必须 建议 适合 合适 对症 做不做 查不查 [做查吃][吗么不] 呢"  # a question with one of these asks for advice
 permitting: 不?(可以|能|行)
 correction: 不对 [说记打]错了  # what was answered before one of these is taken back
+holding: >  # a message of nothing but these is not yet the reply
+  请?稍等 等等? 一?下 一?会儿? 不好意思 抱歉 刚才?(看到|在忙) 医生 大夫 [你您]好 [让容]?我(先|去|再)?([看想翻找问查]一?[看想翻找问查下]) 病历 报告 单子 记录 我?问一?[问下]([他她]|我?<kin>) [啊哈哦]
 all-of-them: 说的 上[面述] 以上 [这那]些 [的些述面]症状 [两三几][项个样]
 also-said: 热烧 泻拉 昏晕 厥晕昏 吸抽喘憋 绀紫 汗冒 饮喝 悸慌 气喘 秘干 涕流 塞堵 力累  # a term with the first is echoed by the others
 follow-up: (现在|目前|今天|这会儿?|这周|这[两几]天|最近)(呢|怎么?样了?|咋样了?|如何|好一?[点些]?了?[吗么没]|还(有|会|<echo>)[吗么不]?)
