@@ -66,4 +66,5 @@ def start_from_fiction(reader: MentionReader, ontology: Ontology) -> None:
     rows = [0, *(ROLE_COLUMNS.get(ontology.roles.get(status), -1) for status in ontology.statuses)]
     for name in "head.weight", "head.bias":
         weights[name] = torch.cat([weights[name], torch.zeros_like(weights[name][:1])])[rows]
-    reader.load_state_dict(weights, strict=False)
+    for name, own in learned(reader).items():
+        own.data.copy_(weights[name])

@@ -4,14 +4,16 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from transformers import BertConfig, BertModel
 
 from mieds.baseline.bert import model as bert
-from mieds.baseline.bert.adapters import add_adapters, learned, merge_adapters
-from mieds.baseline.bert.network import Passage, passages, pretrained_reader
+from mieds.baseline.bert.adapters import add_adapters, learned, merge_adapters, start_from_fiction
+from mieds.baseline.bert.network import MentionReader, Passage, passages, pretrained_reader
 from mieds.baseline.extractor import TrainingJob
 from mieds.baseline.quick import model as quick
 from mieds.baseline.quick.regression import log_loss
 from mieds.core.errors import MiedsError
+from mieds.schemas.ontology import Category, Item, Ontology, Role
 
 
 @pytest.fixture
@@ -62,6 +64,23 @@ def test_merged_adapters_read_as_they_did(job):
     assert not torch.allclose(adapted, plain, atol=0.01)
     torch.testing.assert_close(reader([passage]), adapted, atol=1e-3, rtol=0)
     assert set(learned(reader)) == {"head.weight", "head.bias"}
+
+
+def test_the_shipped_adapters_fit_the_default_encoder_and_follow_roles(sample):
+    encoder = BertModel(BertConfig(vocab_size=8, num_hidden_layers=10))  # its shape, less the dropped layers
+
+    def started(ontology):
+        reader = MentionReader(encoder, None, ontology)
+        add_adapters(reader)
+        start_from_fiction(reader, ontology)
+        assert all(weights.any() for weights in learned(reader).values())
+        merge_adapters(reader)
+        return reader.head.weight
+
+    skin = Category("皮肤", (Item("皮疹"),), {"无": "无", "待查": "待查"})
+    usual, own = started(sample.ontology), started(Ontology("skin", (skin,), {"无": Role.PATIENT_NEGATIVE}))
+    torch.testing.assert_close(own[:2], usual[[0, 2]])
+    assert not own[2].any()
 
 
 def test_a_saved_model_opens_without_its_source(job, halves, tmp_path, capfd):
