@@ -23,6 +23,9 @@ _NOT = re.compile("[不没]")
 # On a form, the next entry's number may follow.
 _CLOSING = grammar(r"<particle>{0,3}(?:$|<going-on>|\d[.、])")
 _LEAD_IN = grammar("(?:<lead-in>|<empty>){0,9}")
+# A clause that says only when, and names no other thing, still speaks of the last term.
+_SEQUEL_LEAD_IN = grammar("(?!.{0,30}[其别])(?:<when>|<lead-in>|<empty>){0,12}+")
+_UNTYPED_PAUSE = grammar("<said-of-last>(?=<said-of-next>)")
 
 
 class Flag(IntFlag):
@@ -163,7 +166,8 @@ def scan(text: str, speaker: str = "") -> Scan:
             for rule, opens, closes, look_alike in phrases:
                 if closes and end < last and not _CLOSING.match(text, end, last):
                     continue
-                if opens and first != start and (opens == "^" or not _LEAD_IN.fullmatch(text, first, start)):
+                lead_in = _SEQUEL_LEAD_IN if rule.reads == SEQUEL else _LEAD_IN
+                if opens and first != start and (opens == "^" or not lead_in.fullmatch(text, first, start)):
                     continue
                 if look_alike:
                     look_alikes.append((start, end, rule))
@@ -179,13 +183,17 @@ def scan(text: str, speaker: str = "") -> Scan:
 
 def _layout(text: str) -> tuple[list[int], list[int], list[int]]:
     """Each clause's start, end and sentence."""
-    if text.isalnum():
+    pauses = [pause.end() for pause in _UNTYPED_PAUSE.finditer(text)]  # 造影没做只做了彩超
+    if text.isalnum() and not pauses:
         return [0], [len(text)], [0]
-    starts, ends, sentence, number = [], [], [], 0
+    starts: list[int] = []
+    ends: list[int] = []
+    sentence, number = [], 0
     for start, end, mark in (clauses if is_chinese(text) else sentences)(text) or [(0, len(text), "")]:
-        starts.append(start)
-        ends.append(end)
-        sentence.append(number)
+        inner = pauses[bisect_right(pauses, start) : bisect_left(pauses, end)]
+        starts += start, *inner
+        ends += *inner, end
+        sentence += [number] * (len(inner) + 1)
         number += bool(mark.strip(", "))
     return starts, ends, sentence
 

@@ -12,12 +12,15 @@ from mieds.text.words import grammar
 
 SELF, CHILD, BYSTANDER = "self", "child", "bystander"
 _PASSING_REMARK = 20  # characters
-_LONGEST_LIST = 12
+_LONGEST_LIST, _LONGEST_NAME = 12, 20
 _TAKING, _PRESENT, _COMPANY = grammar("<taking>"), grammar("<present>"), grammar("<company>$")
 _ONLY_HELPING = grammar("们?(?:也|都|就|当时)?<only-helping>")
 _ONLY_AGE = grammar(r"(?:才|刚|现在)?<number>+个?多?(?:<period>|岁)[多半大了]*\W")
 _BEFORE_OWNER = grammar("<before-owner>?")
 _OWNER = grammar(r"[也都就]?(?:没?有|得的|得过)?的?(?:\W|$|不是我|我)")
+_DESCRIBING = grammar("(?:在床|多年)?的[^我]?")
+_NO_SUBJECT = grammar("(?:<when>|<filling>|<empty>|<lead-in>|<having>)*+$|.*<no-person>")
+_HAS = grammar("<having>$")
 _HAVING = {"person", "narrator", "affirmation", "past"}
 _NEW_MATTER = {"no", "normal", "unsure", "turnabout", "experience"}  # the family has been dealt with
 
@@ -57,6 +60,24 @@ def read_subjects(found: Scan, subjects: Sequence[Cue], lists: Sequence[TermList
                 reading.add(owner)
                 if found.sentence[entries.clause] > found.sentence[found.clause_at(owner.start)] + 1:
                     reading.doubts |= Flag.SOMEONE_ELSES
+    _mark_strangers(found, lists)
+
+
+def _mark_strangers(found: Scan, lists: Sequence[TermList]) -> None:
+    """老二在发烧，我自己是胸痛: a writer who turns to themself spoke of another, by whatever name."""
+    turn = next((cue.start for cue in found.cues if cue.rule.kind == "myself"), 0)
+    if not any(entries.start > turn and entries.readings[0].person == SELF for entries in lists):
+        return
+    clause = -1
+    for entries in lists:
+        if entries.clause == clause:
+            continue  # the subject of 彩超有积液 is no person
+        clause = entries.clause
+        lead = found.text[max(found.starts[clause], entries.start - _LONGEST_NAME) : entries.start]
+        has = _HAS.search(lead) or found.text.startswith("了", entries.end)
+        if entries.end <= turn and has and not _NO_SUBJECT.match(lead):
+            for reading in entries.readings:
+                reading.person = reading.person or BYSTANDER
 
 
 def _has_lapsed(found: Scan, subject: Cue, lists: Sequence[TermList], place: int) -> bool:
@@ -69,11 +90,13 @@ def _has_lapsed(found: Scan, subject: Cue, lists: Sequence[TermList], place: int
 
 
 def _is_named_after(text: str, person: Cue, lists: Sequence[TermList], place: int) -> bool:
-    """高血压是我妈有"""
+    """高血压是我妈有, 瘫痪在床的婆婆"""
     entries = lists[place]
     last = place + 1 == len(lists) or lists[place + 1].clause > entries.clause
     if not last or person.rule.who in ("", SELF):
         return False
+    if _DESCRIBING.fullmatch(text, entries.end, person.start + 1):
+        return True
     return bool(_BEFORE_OWNER.fullmatch(text, entries.end, person.start) and _OWNER.match(text, person.end))
 
 
@@ -89,6 +112,14 @@ def _is_asked_of(found: Scan, person: Cue) -> bool:
 
 def _says_plainly(found: Scan, kind: str) -> bool:
     return any(cue.rule.kind == kind and cue.rule.sure >= 0 for cue in found.cues)
+
+
+def _turns_to_self(found: Scan, persons: Sequence[str]) -> bool:
+    """Whether the writer turns to their own trouble, and does not come back to the other's."""
+    turn = next((cue.start for cue in found.cues if cue.rule.kind == "myself"), None)
+    if turn is None or "pronoun" in found.kinds(turn):
+        return False
+    return SELF in persons or (found.text.startswith("我自己", turn) and "heredity" in found.kinds())
 
 
 def _introduces(found: Scan, readings: Sequence[Reading]) -> bool:
@@ -127,7 +158,7 @@ class People:
             if not self._settled:
                 self._choose(found, others, readings)
             self._latest = others[-1] if others else self._latest
-            if others and self.patient == SELF:
+            if self.patient and (others or self.patient != SELF):
                 self._take_over(found, readings)
         for reading in readings:
             if self.patient and Flag.SOMEONE_ELSES in reading.doubts:
@@ -175,7 +206,7 @@ class People:
         candidates = [
             who for who in others if (not nursing if who == CHILD else not (history or who == BYSTANDER))
         ]
-        if plainly and not candidates:
+        if proxy and not candidates:
             candidates = [who for who in others if who == BYSTANDER]  # 帮同事问
         known, self._named = self._named, self._named or next(iter(candidates), "")
         if proxy and self._named:
@@ -184,7 +215,7 @@ class People:
             self.patient, self._settled = candidates[0], True  # 多大年纪？我婆婆，72岁
         elif not readings:
             return
-        elif "myself" in kinds and SELF in persons:
+        elif _turns_to_self(found, persons):
             self.patient, self._settled = SELF, True  # 孩子把我传染了，我现在咳嗽
         elif self.patient:
             # The first guess had little to go by.
@@ -227,18 +258,17 @@ class People:
         ours = {cue.rule.kind for cue in found.within(own, len(found.text)) if not cue.rule.weak}
         return bool(found.kinds(0, own) & {"age", "experience"}) and "experience" not in ours
 
-    @staticmethod
-    def _take_over(found: Scan, readings: Sequence[Reading]) -> None:
-        """我妈有高血压，我没有: the term speaks for the writer too."""
+    def _take_over(self, found: Scan, readings: Sequence[Reading]) -> None:
+        """我妈有高血压，我没有 and 她爸有高血压，她本人没有: the term speaks for the patient too."""
         for cue in found.cues:
-            if cue.rule.kind == "likewise":
+            if cue.rule.kind == "likewise" and (found.text[cue.start] == "我") == (self.patient == SELF):
                 earlier = readings[: bisect_left(readings, cue.start, key=attrgetter("start"))][
                     -_LONGEST_LIST:
                 ]
                 for reading in earlier:
                     same_clause = found.clause_at(reading.start) == found.clause_at(earlier[-1].start)
-                    if same_clause and reading.person not in ("", SELF):
-                        reading.person, reading.flags, reading.doubts = SELF, cue.rule.sets, Flag(0)
+                    if same_clause and reading.person not in ("", self.patient):
+                        reading.person, reading.flags, reading.doubts = self.patient, cue.rule.sets, Flag(0)
                         reading.cues = [cue]
 
     @staticmethod

@@ -12,7 +12,7 @@ from mieds.text.stance import ECHOES, Reading, Term
 from mieds.text.words import grammar, listed
 
 _ASSERTED = grammar(
-    r"(?:倒是|是|还|也)?"
+    r"(?:倒是?|是|还|也)?"
     r"(?:有(?:的|一?点点?)?(?!\w)|<asserting-after>|(?:病?史)?(?:已经|有|好)?<number>+个?多?<period>)"
 )
 _DENIED = grammar(r"也?没有?(?!\w)")
@@ -20,6 +20,7 @@ _CAUSING = grammar(r"<causing>\w{0,3}")
 _GIVEN, _OWNING = grammar("<given>"), grammar("<owning>$")
 _EXCEPTING = listed("excepting")
 _REACHING = {FORWARD, BACKWARD, BOTH, SEQUEL}
+_SUMMING_KINDS = {*STATES, "advice", "question", "hedge"}
 _NOT_HAD = Flag.DENIED | Flag.ASKED | Flag.SUPPOSED
 _SEQUEL_CLAUSES = 3
 _MOST_DIAGNOSES = 4  # in one list; a longer one is of the possible causes
@@ -29,13 +30,16 @@ def read_terms(found: Scan, terms: Sequence[Term]) -> list[Reading]:
     """A reading for each term of an utterance. Of terms that overlap, the longest speaks for all."""
     readings: dict[Term, Reading] = {}
     outer: list[Term] = []
+    shared: list[Reading] = []
     for term in sorted(terms, key=lambda term: (term.start, -term.end)):
         if not outer or term.start >= outer[-1].end:
             outer.append(term)
-            readings[term] = Reading.of(term)
-        readings[term] = readings[outer[-1]]
+            shared.append(Reading.of(term))
+        elif term.end > outer[-1].end:
+            outer[-1] = outer[-1]._replace(end=term.end)  # 血压高 and 高血脂 in 高血压高血脂
+        readings[term] = shared[-1]
     if outer and found.cues:
-        _read(found, outer, [readings[term] for term in outer])
+        _read(found, outer, shared)
     return [readings[term] for term in terms]
 
 
@@ -114,7 +118,12 @@ def _apply(cue: Cue, scopes: Scopes, following: int) -> None:
         for entries, sure in _corrected(cue, reached, scopes, following) if reached else ():
             for reading in entries.readings:
                 reading.add(cue, sure)
-    if reads != FORWARD and earlier and (far or earlier.end >= cue.start or earlier.clause == clause):
+    if reads == FORWARD or not earlier:
+        return
+    if rule.kind in _SUMMING_KINDS and (run := scopes.summed_up(cue, clause, following - 1)):
+        for reading in (reading for entries in run for reading in entries.readings):
+            reading.add(cue)
+    elif far or earlier.end >= cue.start or earlier.clause == clause:
         _apply_backward(cue, clause, scopes, following - 1)
 
 
@@ -131,7 +140,8 @@ def _corrected(cue: Cue, reached: list[Reach], scopes: Scopes, following: int) -
     rule, text = cue.rule, scopes.text
     earlier = scopes.lists[following - 1] if following else None
     if rule.kind == "denial":
-        return _denied(cue, reached, text, earlier if earlier and earlier.end == cue.start else None)
+        adjoins = earlier and cue.start - earlier.end < 2 and text[earlier.end : cue.start] in "还也倒并"
+        return _denied(cue, reached, text, earlier if adjoins else None)
     if rule.kind == "idiom":  # it takes back only a denial that follows it
         return [
             (entries, sure)
@@ -204,6 +214,8 @@ def _apply_backward(cue: Cue, clause: int, scopes: Scopes, nearest: int) -> None
 def _apply_sequel(cue: Cue, clause: int, scopes: Scopes, following: int) -> None:
     sets, said = cue.rule.sets, scopes.text[cue.start : cue.end]
     near = scopes.lists[max(following - _SEQUEL_CLAUSES, 0) : following]
+    if len(near) > 1 and near[-1].clause == clause and near[-1].readings[0].sort not in cue.rule.sorts:
+        near = near[:-1]  # 以前没有高血压，体检查出来了
     distance = clause - near[-1].clause
     if distance > (1 if Flag.ANSWERED in sets else _SEQUEL_CLAUSES):
         return

@@ -19,14 +19,17 @@ STATES = {"absent", "needless", "normal", "abnormal"}  # the kinds that follow a
 _TAIL = r"(?:<entry-tail>|\w<predicate>(?=、))?(?:[啊呀啦呢]|也[好罢])?"  # 头晕眼花、胸闷
 _OTHER_ENTRIES, _QUALIFIER = "(?:[^、]{1,6}[、/和及或])*", "(?:[^、,]{0,4}|[^、,]{4,7}[的性部样])"
 _JOINT = grammar(
-    rf"{_TAIL}(?:(?:[、/+·\\]|<and>){_OTHER_ENTRIES}{_QUALIFIER}|,? (?:or|and|nor) |, |<entry-verb>)?"
+    rf"{_TAIL}(?:(?:[、/+·\\]|<and>){_OTHER_ENTRIES}{_QUALIFIER}"
+    r"|,? (?:or|and|nor) |, |<entry-verb>|\w<ailing>)?"
 )
+_RECITING = re.compile(r"([啊呀啦])\w{0,2}\1")
 _ENTRY_START = grammar("<and>?<entry-verb>?")
 _ENTRY_END = grammar("[啊呀吗么嘛呢吧啦]?|也[好罢]|(?:[啊呀啦]?<list-end>|的).{0,7}|、.{1,8}")
 _LIST_START = grammar(r"(?:<and>|<list-lead>|\d[.、])?<entry-verb>?")
 LIST_END = grammar("<list-end>")
 _CHOICE, _ASKING_VERB = grammar("<choice>"), grammar("<asking-verb>")
 _TOGETHER, _THE_ABOVE = grammar("<together>"), grammar("<the-above>")
+_SUMMING_UP = grammar("(?:<when>|<the-above>|<together>|<summing-up>|<empty>){0,12}+")
 _ASSERTED = grammar("<asserting-before>")
 _BRIDGES = Matcher(dict.fromkeys(listed("bridge")))
 _WITHOUT_EMPTY = dict.fromkeys(map(ord, listed("empty")))
@@ -87,6 +90,22 @@ class Scopes:
                 yield entries, distance <= rule.sure or (rule.sure >= 0 and "、" in self.text[start:end])
             last = entries
 
+    def summed_up(self, cue: Cue, clause: int, nearest: int) -> list[TermList]:
+        """The bare entries, however parted, that a clause with no term speaks of: 头晕 恶心 通通没有."""
+        opening = self.found.starts[clause]
+        if not (
+            _TOGETHER.search(self.text, opening, cue.end)
+            and _SUMMING_UP.fullmatch(self.text, opening, cue.start)
+        ):
+            return []
+        run: list[TermList] = []
+        for entries in map(self.lists.__getitem__, range(nearest, -1, -1)):
+            adjoins = entries.clause == clause - len(run) - 1
+            if not (adjoins and self.opens(entries, _LIST_START) and self._closes(entries)):
+                break
+            run.append(entries)
+        return run if sum(len(entries.readings) for entries in run) > 1 else []
+
     def opens(self, entries: TermList, lead: re.Pattern[str] = _ENTRY_START) -> bool:
         """Whether nothing but `lead` stands before them in their clause."""
         return bool(lead.fullmatch(self.text, self.found.starts[entries.clause], entries.start))
@@ -101,6 +120,8 @@ class Scopes:
             return False  # 没有发烧头有点痛
         if earlier.end == later.start:
             return earlier.group == later.group or self.text.startswith("过敏", later.start)  # 没有青霉素过敏
+        if _RECITING.fullmatch(self.text[earlier.end : later.start] + self.text[later.end : later.end + 1]):
+            return True  # 抽搐啊嘴唇发紫啊
         return (
             later.start - earlier.end < _LONGEST_JOINT
             and self.found.clause_at(earlier.start) == self.found.clause_at(later.start)

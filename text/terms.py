@@ -48,10 +48,8 @@ class _Folding(dict[int, str]):
         return self.setdefault(code, folded if len(folded) == 1 else chr(code))
 
 
-# The last four stand in both scripts, but in talk of illness have their traditional sense.
-_FOLDING = _Folding(
-    str.maketrans({"疼": "痛", "’": "'", "\t": " ", "著": "着", "乾": "干", "後": "后", "麽": "么"})
-)
+# From 著 on, these stand in both scripts or are variants, but in talk of illness have one sense.
+_FOLDING = _Folding(zip(map(ord, "疼’\t著乾後麽菸"), "痛' 着干后么烟", strict=True))
 
 
 def fold(text: str) -> str:
