@@ -31,7 +31,8 @@ from mieds.schemas.ontology import Ontology
 from mieds.schemas.scores import Scores
 
 DEFAULT_ENCODER = "google-bert/bert-base-chinese"
-_ENCODER_SHARE = 0.5
+# Marked mentions teach the encoder more than window labels, which only hint at each mention's status.
+_ENCODER_SHARE, _SHARE_WITH_MARKS = 0.5, 0.7
 _BATCH_CHARACTERS = 1500
 _EPOCHS, _EPOCHS_AFTER_FICTION = 4, 2
 _DEFAULT_CHARACTERS = 400_000  # as many as two cores without bfloat16 learn from in about twelve minutes
@@ -132,10 +133,11 @@ class Bert:
             [passage for run in passages(candidates, candidates.shown_views) for passage in run],
             _BATCH_CHARACTERS,
         )
+        share = _SHARE_WITH_MARKS if self.base.span_stack else _ENCODER_SHARE
         with torch.no_grad(), autocast(best_device()):
             for batch in track(batches, "Reading"):
                 views = [view for passage in batch for view in passage.views]
-                logits[views] += _ENCODER_SHARE * (self.reader(batch).cpu().numpy() - logits[views])
+                logits[views] += share * (self.reader(batch).cpu().numpy() - logits[views])
         return logits
 
     def save(self, folder: Path) -> None:
