@@ -92,6 +92,19 @@ def _keep_no_exports() -> None:
                 path.unlink()
 
 
+def _restore_signals() -> None:
+    """Deleting a project mutes all signals. Django would remember that, and keep later exports' files."""
+    from core.utils.common import temporary_disconnect_all_signals as muting
+
+    reconnect = muting.reconnect
+
+    def reconnect_and_forget(muted: Any, signal: Any) -> None:
+        reconnect(muted, signal)
+        signal.sender_receivers_cache.clear()
+
+    muting.reconnect = reconnect_and_forget
+
+
 def _lock_no_tasks() -> None:
     """A project is one person's. A lock would only make them skip a task that the lead had looked at."""
     from tasks.models import Task, TaskLock
@@ -137,6 +150,7 @@ def main() -> None:
     def when_ready() -> None:
         _migrate(migrate, database, is_new)
         _keep_no_exports()
+        _restore_signals()
         _lock_no_tasks()
         _outlive_suggestions()
 

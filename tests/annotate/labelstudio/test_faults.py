@@ -151,6 +151,8 @@ def test_no_copy_of_the_text_stays_on_the_server(studio, proxy, cli, windows):
     before = set()
     before = copies()
     windows(3)
+    # Deleting a project mutes the server's signals for a moment.
+    studio.api("DELETE", f"projects/{studio.api('POST', 'projects/', {'title': 'other'})['id']}/")
     cli("export-labelstudio", "--annotators", "a")
     for when in "POST /api/projects/", "/download":
         proxy.fail("504", when)
