@@ -13,7 +13,9 @@ INTERNET = [
         "email",
         r"[@＠]|艾特|[(\[]at[)\]]",
         r"(?<![\w.+-])[\w.+-]{1,64} ?(?:@|艾特|[(\[]at[)\]]) ?"
-        r"(?:[a-z\d-]+(?:[.点][a-z\d-]+)*[.点。][a-z]{2,}|qq|163|126)",
+        # After a whole address, 。 ends the sentence.
+        rf"(?:[a-z\d-]+(?:[.点][a-z\d-]+)*(?:[.点][a-z]{{2,}}|。(?:{_DOMAINS})\b)"
+        r"|[a-z\d-]+。[a-z]{2,}|qq|163|126)",
     ),
     detector(
         "link",
