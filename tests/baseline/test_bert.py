@@ -36,7 +36,7 @@ def test_passages_hold_every_view_once_with_its_mention(job, cut):
 
 
 def test_the_encoder_learns(job, monkeypatch):
-    monkeypatch.setattr(bert, "_RATE", 3e-2)
+    monkeypatch.setattr(bert, "_RATE", 1e-2)
     monkeypatch.setattr(bert, "_ENCODER_SHARE", 1.0)
 
     def loss(epochs):
@@ -47,7 +47,7 @@ def test_the_encoder_learns(job, monkeypatch):
             candidates.view_targets(candidates.targets([w.labels for w in job.train])),
         )
 
-    assert loss(12) < 0.9 * loss(1)
+    assert loss(30) < 0.8 * loss(1)
 
 
 def test_merged_adapters_read_as_they_did(job):
