@@ -52,10 +52,16 @@ class Amounts:
         start, end = said.match[:2]
         number = found.clause_at(start)
         first, last = found.starts[number], max(found.ends[number], end)
-        times = list(times_of(found.text[first:last], start - first, end - first))
+        alike = [
+            (other.match.start - first, other.match.end - first)
+            for other in self._terms[said.turn]
+            if first <= other.match.start < other.match.end <= last
+            and other.reading.sort == said.reading.sort
+        ]
+        times = list(times_of(found.text[first:last], start - first, end - first, alike))
         for time, is_onset in sorted(times, key=lambda time: time[1]):
             if not is_onset or _ONSET_MARK.search(found.text, first, start):
-                return self._at(said.turn, time, max(first, start - 30) if is_onset else end)
+                return self._at(said.turn, time, max(first, start - 30))
         if self.transcript.turns[said.turn].speaker == DOCTOR:
             return self._reply_to_how_long(said.turn) if HOW_LONG.search(found.text, end, last) else None
         following = next(self._clauses(said.turn, number + 1), "")

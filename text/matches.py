@@ -14,6 +14,7 @@ from mieds.text.words import grammar
 
 _ECHO_WITHIN = 30  # characters of the start of a reply
 _FOLLOW_UP = grammar(r"\W*(?:那么?|[你您]好\W?)?<follow-up>\W*")
+_CANNOT_BRING_UP = re.compile("痰[^。!?]{0,8}不会$")  # 有痰不会吐 denies no vomiting
 _NO_DRUG_NAME = re.compile("药|灵|疫苗|门诊|科(?!学)|室")  # 胶囊 and the like may follow a drug's own name
 
 
@@ -24,7 +25,7 @@ def find_matches(
     found: dict[int, list[Match]] = {}
     for turn in turns:
         matches = book.read(transcript.texts[turn], doubtful)
-        found[turn] = _unmistaken(matches, transcript.scan(turn)) if matches else []
+        found[turn] = unmistaken(matches, transcript.scan(turn)) if matches else []
         if found[turn] and found.get(turn - 1) and transcript.as_lists[1][turn - 1] == turn:
             found[turn] = [m for m in found[turn] if not _is_echo(m, transcript.scan(turn), found[turn - 1])]
         if (
@@ -75,13 +76,13 @@ def listed_matches(book: PhraseBook, text: str) -> list[Match]:
     """The phrases that a folded text surely names."""
     matches = book.read(text, doubtful=False)
     return (
-        [m for m in _unmistaken(matches, scan(text)) if not _NO_DRUG_NAME.match(text, m.end)]
+        [m for m in unmistaken(matches, scan(text)) if not _NO_DRUG_NAME.match(text, m.end)]
         if matches
         else []
     )
 
 
-def _unmistaken(matches: Sequence[Match], found: Scan) -> list[Match]:
+def unmistaken(matches: Sequence[Match], found: Scan) -> list[Match]:
     """Without what only looks like a term: 供血不足 in 脑供血不足."""
     others = [cue for cue in found.cues if cue.rule.kind == "look-alike"]
     covered = {at: cue for cue in others for at in range(cue.start, cue.end)}
@@ -94,6 +95,10 @@ def _is_mistaken(match: Match, text: str, look_alikes: Mapping[int, Cue]) -> boo
     for at in range(start, end) if look_alikes else ():
         if at in look_alikes and (look_alikes[at].start < start or end < look_alikes[at].end):
             return True
+    if start and text[start] in "没不" and end - start > 1 and text[start - 1] == text[start + 1]:
+        return True  # 有没有食欲 does not ask about 没有食欲, to which a yes would mean the opposite
+    if text[start:end] in ("吐", "咳") and _CANNOT_BRING_UP.search(text, max(start - 11, 0), start):
+        return True
     if end - start == 1 and text.endswith((f"{phrase.text}不", ":不"), 0, start):
         return True  # only an echo: 痒不痒, 咳嗽：不咳
     if end - start > 2 or close or phrase.marked or not match.certain:

@@ -2,12 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from mieds.text.words import grammar
 
-_DIGITS = dict(zip("零一二三四五六七八九", range(10), strict=True)) | {"两": 2}
+_DIGITS = dict(zip("零一二三四五六七八九", range(10), strict=True)) | {"两": 2, "俩": 2}
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 )
@@ -40,14 +40,16 @@ _NUMBER = re.compile(
 # "1." before an item of a list, and the commas in 1,000.
 _NOT_PART = re.compile(r"(?:^|(?<=[\s。；;]))\d{1,2}[.、)](?!\d)|(?<=\d),(?=\d{3}\b)")
 
-_COUNT = r"(?:\d+(?:\.\d+)?|[一二两三四五六七八九十半]{1,3})"
+_COUNT = r"(?:\d+(?:\.\d+)?|[一二两三四五六七八九]?十几|[一二两俩三四五六七八九十半]{1,3})"
 _ENGLISH_COUNT = r"(?:\d+|a|one|two|three|four|five|six|seven|eight|nine|ten)"
 _DURATION = (
     rf"(?<![\d.第月一二两三四五六七八九十零-])(?:{_COUNT}[-~到至])?{_COUNT}[来多余]?个?[多半]?"
     r"(?:天|日|周(?!岁)|星期|礼拜|月(?![\d份])|年|小时)[多半余]?"
     rf"|(?<!ty )\b{_ENGLISH_COUNT} (?:hour|day|week|month|year)s?\b"
 )
-_ONSET = r"[今昨前][天日](?:早上|上午|中午|下午|晚上|夜里|半夜|凌晨)?|[今昨前][晚早晨夜]|\byesterday\b"
+_ONSET = (
+    r"[今昨前][天日](?:早上|早晨|上午|中午|下午|傍晚|晚上|夜里|半夜|凌晨)?|[今昨前][晚早晨夜]|\byesterday\b"
+)
 DURATION = re.compile(_DURATION, re.IGNORECASE)
 ONSET = re.compile(_ONSET, re.IGNORECASE)
 _AROUND_DURATION = re.compile(
@@ -55,10 +57,19 @@ _AROUND_DURATION = re.compile(
     re.IGNORECASE,
 )
 _TERM_TO_DURATION = re.compile(
-    r"(?:已经?|大概|差不多|持续|反复|将近|症状|咳嗽|发烧|有痰|流鼻涕|鼻塞|呕吐|[有了快都也约近咳烧拉、])*"
+    r"(?:已经?|大概|差不多|[持连]续|断断续续|反反复复|反复|将近|症状|[一总]共|[有了快都也约近咳烧拉伴和、])*"
     r"| for (?:about |the past |the last )?"
 )
-_ONSET_TO_TERM = re.compile(r"(?:开始|突然|出现|发现|宝宝|孩子|有点|有些|[就起有])*")
+_ONSET_TO_TERM = re.compile(
+    r"(?:开始|突然|出现|发[现生]|宝宝|孩子|有[点些]|轻微|一直|反复|到现在|到今天|夜里|半夜"
+    r"|[\d一二两三四五六七八九十]{1,2}点[多钟半]?(?:左右)?|[就起有发、])*"
+)
+_NTH_DAY = re.compile(rf"(?:今天|已经|是|了)*第({_COUNT}天)了?$")
+# 三天没大便. More days than these may be a baby's age.
+_DAYS_WITHOUT = re.compile(
+    r"(?<![\d一二两三四五六七八九十生满前])(?:[1-9]|10|十|[一二两俩三四五六七八九]{1,2})天(?=了?[都也还]?$)"
+)
+_DAYS_AGO = {"昨": "1天", "前": "2天"}
 # "Three times a day", "two days ago" and "three months old" are not how long something has lasted.
 _RATE_OR_AGE = re.compile(r"[前后大内]|的?[宝孩婴]|.{0,3}[\d一二两三四五六七八九十几多][次遍回]| (?:ago|old)")
 HOW_LONG = re.compile(r"几天|多久|多长时间|多少天|\bhow long\b", re.IGNORECASE)
@@ -144,8 +155,25 @@ def bare_duration(clause: str) -> str | None:
     return None
 
 
-def times_of(clause: str, start: int, end: int) -> Iterator[tuple[str, bool]]:
-    """The times that a clause's words tie to the term at `start` to `end`, and whether each is its onset."""
+def time_since(onset: str) -> str | None:
+    """As clinicians count it: what began yesterday has lasted 1天."""
+    return onset[:-1] if onset.endswith("前") else _DAYS_AGO.get(onset[0])
+
+
+def times_of(
+    clause: str, start: int, end: int, alike: Iterable[tuple[int, int]]
+) -> Iterator[tuple[str, bool]]:
+    """The times that a clause's words tie to the term at `start` to `end`, and whether each is its onset.
+
+    A time reaches it over the terms at `alike`: 咳嗽流鼻涕三天.
+    """
+    for first, last in alike:
+        if last <= start or end <= first:
+            clause = clause[:first] + "、" * (last - first) + clause[last:]
+    if clause[start] in "没不未" and (days := _DAYS_WITHOUT.search(clause, max(start - 6, 0), start)):
+        yield days[0], False
+    if nth := _NTH_DAY.match(clause, end):
+        yield nth[1], False
     for match in DURATION.finditer(clause, max(0, start - 30), end + 40):
         if match.start() >= end:
             tied = _TERM_TO_DURATION.fullmatch(clause, end, match.start())

@@ -18,6 +18,7 @@ _ASSERTED = grammar(
 _DENIED = grammar(r"也?没有?(?!\w)")
 _CAUSING = grammar(r"<causing>\w{0,3}")
 _GIVEN, _OWNING = grammar("<given>"), grammar("<owning>$")
+_OR_ELSE = grammar("了?[吗呢]?,还是有?")
 _EXCEPTING = listed("excepting")
 _REACHING = {FORWARD, BACKWARD, BOTH, SEQUEL}
 _SUMMING_KINDS = {*STATES, "advice", "question", "hedge"}
@@ -87,7 +88,7 @@ def _counts_inside(cue: Cue, said: str, term: Term) -> bool:
         )
     if rule.reads in ("", REPLY, SUBJECT) or rule.kind == "lesson":
         return False
-    own = said in term.words or (opens and said[0] in "没不无")
+    own = said in term.words or (said[0] in "没不无" and (opens or said[0] in term.words))  # 鼻子不太通
     return not own or (opens and rule.kind == "advice" and not rule.weak)
 
 
@@ -158,12 +159,22 @@ def _corrected(cue: Cue, reached: list[Reach], scopes: Scopes, following: int) -
     if rule.kind == "lesson":
         return reached if earlier and _is_subject(earlier, cue, scopes) else []
     if rule.kind == "verdict":
+        if earlier and _is_second_choice(cue, earlier, reached[0][0], text):
+            for reading in (*earlier.readings, *reached[0][0].readings):
+                reading.flags = reading.flags & ~Flag.DIAGNOSED | Flag.ASKED
+            return []
         if sum(len(entries.readings) for entries, _ in reached) > _MOST_DIAGNOSES:
             return []
         for effect in scopes.lists[following + len(reached) : following + len(reached) + 1]:
             if _CAUSING.fullmatch(text, reached[-1][0].end, effect.start):
                 return [*reached, (effect, False)]  # 考虑早搏引起的心肌病
     return reached
+
+
+def _is_second_choice(cue: Cue, first: TermList, second: TermList, text: str) -> bool:
+    """确诊是支气管炎，还是肺炎 asks without a mark. 有鼻塞，还是感冒 names unlike things, and does not."""
+    alike = first.readings[-1].group == second.readings[0].group != ""
+    return alike and cue.start > first.end and bool(_OR_ELSE.fullmatch(text, first.end, second.start))
 
 
 def _denied(cue: Cue, reached: list[Reach], text: str, just_before: TermList | None) -> list[Reach]:

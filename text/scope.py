@@ -30,6 +30,7 @@ LIST_END = grammar("<list-end>")
 _CHOICE, _ASKING_VERB = grammar("<choice>"), grammar("<asking-verb>")
 _TOGETHER, _THE_ABOVE = grammar("<together>"), grammar("<the-above>")
 _SUMMING_UP = grammar("(?:<when>|<the-above>|<together>|<summing-up>|<empty>){0,12}+")
+_THE_REST = re.compile("(?<![和及与或跟、者等])(?:其[他它余]|别的|剩下)")  # 有点咳嗽其他没有
 _ASSERTED = grammar("<asserting-before>")
 _BRIDGES = Matcher(dict.fromkeys(listed("bridge")))
 _WITHOUT_EMPTY = dict.fromkeys(map(ord, listed("empty")))
@@ -154,6 +155,8 @@ class Scopes:
         rule = cue.rule
         if rule.stops and any(other.rule.kind in rule.stops for other in self._between(start, end)):
             return None
+        if not forward and rule.kind in STATES and _THE_REST.search(self.text, start, end):
+            return None
         if not rule.barriers and end - start <= min(rule.reach, rule.sure):
             return end - start  # near enough, however it is counted
         gap = self._without_terms(start, end)
@@ -219,6 +222,8 @@ class Scopes:
     def _lists_after(self, cue: Cue, last: TermList, entries: TermList) -> bool:
         if not self._closes(last):
             return False
+        if Flag.DENIED in cue.rule.sets and _ASSERTED.search(self.text, entries.start, entries.end):
+            return False  # 没有咳嗽，喉咙有点发炎
         if cue.rule.sets & (Flag.HEDGED | Flag.ASKED) and self.opens(entries, _CHOICE):
             return True  # 不知道是肛裂，还是痔疮
         return self.opens(entries) and self._closes(entries)

@@ -238,7 +238,8 @@ def unshared(matches: list[Match]) -> list[Match]:
     outer, outer_at = None, 0
     for match in matches:
         if outer and outer.start < match.start < outer.end < match.end:
-            lends = outer.phrase.text[0] in _LENDING and match.start == outer.end - 1
+            first = outer.phrase.text[0]  # 没有大便困难 denies the one, and is no 没有大便
+            lends = first in _LENDING and (match.start == outer.end - 1 or (first == "没" and match.certain))
             if match.end - match.start < 3 and not lends:
                 continue
             if (lends or outer.end - outer.start < 3) and match.certain and not match.close:
