@@ -12,7 +12,7 @@ from mieds.schemas.ontology_file import general
 from mieds.text.clauses import HAN, sentences
 from mieds.text.cues import Flag
 from mieds.text.mentions import Said, Transcript, read_matches
-from mieds.text.quantities import find_numbers
+from mieds.text.quantities import ONSET, find_numbers, time_since
 from mieds.text.terms import Match, Phrase, TermFinder, fold, listed_terms, lower, outermost
 
 ABSENT, NEGATION, PERSON, ROUTE = FAULTS = "absent", "negation", "person", "route"
@@ -94,7 +94,7 @@ class SupportCheck:
         for match in _BY_ENDING.finditer(text):
             if not any(start < match.end() and match.start() < end for start, end, _ in listed):
                 yield Claim(match[0], "" if match[0] in said else ABSENT, match[0] in said)
-        given = list(find_numbers(said))
+        given = list(find_numbers(" ".join([said, *filter(None, map(time_since, ONSET.findall(said)))])))
         for number in find_numbers(text):
             if number.certain:
                 fault = "" if any(map(number.agrees_with, given)) else ABSENT

@@ -21,8 +21,13 @@ from mieds.text.stance import Reading
 
 _YEARS = re.compile(".{1,4}年")
 _IF = re.compile("如果|假如|若|要是|一旦|必要时|超过|以上")
+_IF_POSSIBLE = re.compile("方便|条件|担心|不过敏")
+_TESTS = re.compile("[查验测]")
+_LONG_OVER = re.compile(".*[月周期]前.*好了")
 _STILL = re.compile("现在|今天|目前|已经|了$")
-_LOOSELY = re.compile("[或像]")
+_LOOSELY = re.compile("[或像]|考虑")
+_TAKES = re.compile("(?:诊断|确诊).{2,8}(?:要|靠|得).+")  # 诊断痢疾要查大便
+_BY_CRITERIA = re.compile("即[使便]|就算|就属于|排除")  # 符合一项就属于病理性黄疸
 _LONGEST_GUESS = 14  # characters beside its term; a longer one is an explanation
 _DENIAL_REACH = 12
 _CLOSE = 3  # characters between a cue and its term
@@ -150,6 +155,8 @@ def by_patient(mention: Mention, reading: Reading, found: Scan) -> tuple[Stance,
         return _NO_CLAIM
     if not is_chinese(clause.text):
         return _NO_CLAIM if clause.asked else (stance, Role.HAS)
+    if _LONG_OVER.fullmatch(clause.text):
+        return _NO_CLAIM
     # 咳嗽吃什么药 opens a consultation with the cough as given. A later question may be about anything.
     if clause.asked and not (clause.opening and kind is Kind.SYMPTOM):
         return _NO_CLAIM
@@ -206,7 +213,9 @@ def by_doctor(mention: Mention, reading: Reading) -> tuple[Stance, Role]:
         return _NO_CLAIM
     if kind is Kind.TEST and flags & _FINDS and not (cued.unreal or Flag.GENERAL in flags):
         return stance, Role.DONE
-    verdict = reading.cue(Flag.DIAGNOSED)
+    if _BY_CRITERIA.search(clause.text, 0, mention.start) or _TAKES.fullmatch(clause.text):
+        return _NO_CLAIM
+    verdict = reading.cue(Flag.DIAGNOSED) if Flag.DIAGNOSED in flags else None
     # 考虑是感染引起的咳嗽 diagnoses no cough, and 注意继发肺炎可能 only warns.
     direct = verdict and abs(clause.span.start + mention.start - verdict.end) <= _CLOSE
     brief = len(clause.text) - len(mention.term) <= _LONGEST_GUESS
@@ -225,16 +234,20 @@ def _advised(mention: Mention, directive: Directive) -> tuple[Stance, Role]:
         return _NO_CLAIM
     # 必要时 can stand for an "if" or a threshold, but not for any words that may be a condition.
     needed = mention.kind in GIVEN and _IF.search(clause.text, 0, directive.start)
+    needed = needed and not _IF_POSSIBLE.search(clause.text, 0, directive.start)
     if mention.end == directive.plain_until < directive.end or not (
         needed if clause.conditional else directive.bare
     ):
         return _NO_CLAIM
     leads = mention.start == directive.start and not directive.listed
     if mention.kind in GIVEN:
-        about = leads or not (directive.care or Flag.DENIED in mention.flags)
+        qualified = mention.term.endswith(("药", "药物")) and clause.text.endswith("的", 0, mention.start)
+        about = leads or not (directive.care or qualified or Flag.DENIED in mention.flags)
     else:  # a phrase of the notes, such as 多喝水
         filling = 2 * len(mention.term) >= directive.end - directive.start
+        filling &= not _TESTS.search(clause.text, directive.start, mention.start)
         about = leads or (filling and not (directive.forbids or directive.listed or clause.cued.denies))
+        about &= len(mention.term) > 2 or filling
     if not about:
         return _NO_CLAIM
     return Stance.CONDITIONAL if clause.conditional else Stance.STATED, Role.ADVICE

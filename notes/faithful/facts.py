@@ -33,6 +33,12 @@ _LEANS = re.compile(
     r"(?:[前后]|时候?|期间|[以之]外|的话)$|^(?:[就才也再]|医生说|试试)|[我你您（(）)]|[这那][个样]|这些|什么"
 )
 _LACKS_OBJECT = tuple("吃用喂喝做")
+# Advice that names no term, and is no everyday care, has to say at least what kind of thing to do.
+_DEED = re.compile("药|医院|儿科|门诊|就[医诊]|复[诊查]|治疗|观察|[揉敷擦按晒洗喂查验食奶水泥粥淡]")
+# Words before a directive that set no condition.
+_ONLY_LEADS = re.compile(
+    "(?:那就?|等|一下|[还就]?是|需?要|可能|建议呢?|可以|现在|目前|能够?|最基本|其次的话|比如|并且?|尽量|最好|再|还好|[,，])*"
+)
 _SWALLOW = re.compile("^[吃喝喂](?!口服)")
 
 
@@ -117,6 +123,7 @@ def _term_facts(named: Sequence[Mention], times: Mapping[str, Time], book: Phras
         text = best.clause.text[best.start : best.end] if len(best.term) > 1 else best.concept
         last = [mention for mention in named if mention.speaker == speaker][-1]
         over = best.is_complaint and (last.takes_back or Flag.RESOLVED in last.flags)
+        telling = len(last.clause.text) <= _LONGEST_ACCOUNT and not _LEANS.search(last.clause.text)
         diagnosed = any(m.reported for m in same) and not any(m.ruled_out for m in named)
         own_idea = best.kind is Kind.DISEASE and best.is_complaint and not (diagnosed or best.answer)
         if own_idea and is_chinese(text) and not best.lasting:
@@ -135,7 +142,7 @@ def _term_facts(named: Sequence[Mention], times: Mapping[str, Time], book: Phras
             book.covers(best.term),
             same,
             times if best.is_complaint and not over else {},
-            last.clause if over and last.takes_back and not _LEANS.search(last.clause.text) else None,
+            last.clause if over and last.takes_back and telling else None,
             best.route,
             agreed=not over if best.kind is Kind.SYMPTOM else diagnosed,
         )
@@ -177,10 +184,13 @@ def _directives(clauses: Iterable[Clause], inside: _Inside) -> _Quotes:
         another = clause.person not in ("", "child")
         if another and "person" not in clause.cued.kinds and "妈" not in clause.text:
             continue  # 妈妈不要吃辣，清淡饮食 is all for the mother
-        text = quoted(clause.text[directive.start if directive.bare and not another else 0 : directive.end])
+        bare = directive.bare or _ONLY_LEADS.fullmatch(clause.text, 0, directive.start)
+        text = quoted(clause.text[directive.start if bare and not another else 0 : directive.end])
         if any(m.route is Route.ORAL and m.start - directive.start < 4 for m in named):
             text = _SWALLOW.sub("口服", text)
-        whole = not _LEANS.search(text) and (named or not text.endswith(_LACKS_OBJECT))
+        deed = clause.text[directive.start : directive.end]
+        definite = directive.care or any(m.start >= directive.start for m in named) or _DEED.search(deed)
+        whole = definite and not _LEANS.search(text) and (named or not text.endswith(_LACKS_OBJECT))
         if whole and 2 < len(text) <= _LONGEST_SENTENCE:
             yield text, Role.ADVICE, clause
 

@@ -149,7 +149,14 @@ class Phrasebook:
 
     @cached_property
     def finder(self) -> TermFinder:
-        return TermFinder(self.terms)
+        """Without such phrases as 咳嗽流鼻涕, whose parts may each be dated, denied or taken back."""
+        listed, every = _listed_kinds(), TermFinder(self.terms)
+
+        def is_list(term: str) -> bool:
+            parts = [m[2] for m in outermost(m for m in every.find_all(term) if m[2] in listed)]
+            return len(parts) > 1 and "".join(parts) == term and listed[parts[0]] is not Kind.TREATMENT
+
+        return TermFinder(term for term in self.terms if term in listed or not is_list(term))
 
     @cached_property
     def kinds(self) -> dict[str, Kind]:

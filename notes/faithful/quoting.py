@@ -22,6 +22,7 @@ _UNREAL = Flag.ASKED | Flag.SUPPOSED | Flag.PLANNED | Flag.ADVISED
 NOW = re.compile("目前|现在|暂时|这次|今天|昨|最近|这[两几]天")
 # In an opening account these begin the present illness. Later they may lead anywhere.
 _EARLIER = re.compile("[刚一最]开始|之前|原来|[天月岁]多?的时候")
+_AT_THE_AGE = re.compile("(?:个月|岁)[多半大]?的?时(?!.{0,3}开始)")
 _ELSEWHERE = re.compile(
     "当时|那时|那次|前一?段时间|出生[时后]|生后|[大二]宝(?![宝贝])|双胞胎|另外?一个|朋友家"
 )
@@ -33,7 +34,7 @@ _WHAT_NOW = re.compile(
 )
 
 # The grammar of a directive: 目前 + 建议 + 给宝宝 + 口服 + …. Whatever does not parse is no advice.
-_CHILD = "(?:[男女小]?(?:宝宝|宝贝|孩子|婴儿)|小孩子?)"
+_CHILD = "(?:[男女小]?(?:宝宝|宝贝|孩子|婴儿)|[男女小]孩子?)"
 _PREAMBLE = re.compile(
     rf"(?:{_CHILD}|[你您]好?|我们?(?:觉得|认为|个人)?|个人|家长|[嗯哦]|那么?(?!就)|然后|还有(?:就是)?|另外|其次|首先|所以说?"
     r"|但是?|不过|而且|并且|同时|以及|或者|目前|现在|平时|暂时|最近|这[两几]天|这段时间|这[种个样]?(?:情况|时候)?|的情况|的话|的"
@@ -47,7 +48,7 @@ _URGING = (
 )
 _MANNER = (
     rf"(?:[给带让]着?(?:{_CHILD}|[他她])|{_CHILD}|[你您]们?|首?先|同时|适当[的地]?|直接|考虑|自己|在家里?"
-    "|尽快|尽早|尽可能|[今明每]天|晚上|一起|进一步|合理|规范|顺便){0,5}"
+    "|给[你您]|尽快|尽早|尽可能|[今明每]天|晚上|一起|进一步|合理|规范|顺便){0,5}"
 )
 _FORBIDS = "不[要用](?![客谢担太着紧])|不能|不可以|不需要|不建议|暂不|别(?![的人客])|避免|忌|少[吃喝]|暂?停"
 _CARE = (
@@ -64,8 +65,12 @@ _DIRECTIVE = re.compile(
     rf"(?P<verb>(?P<care>{_CARE})|(?P<goes_on>{_GOES_ON})|{_ACTS}|(?<=建议|推荐|最好|必须)(?=\w\w))"
 )
 _URGED = re.compile(rf"{_URGING}|(?<=[话就再才])|(?<![不没未能])(?=及时)")
-_SOFTENED = re.compile("^先|[吃喝用加抹涂喂服]一?[点些]|[查拍做验贴]一?个|一下|看看|试试|观察|就[行可]")
+_SOFTENED = re.compile(
+    "^先|^口服|^加用|[吃喝用加抹涂喂服]一?[点些]|[查拍做验贴]一?个|一下|看看|试试|观察|就[行可]"
+)
 _FORBIDDING = re.compile(_FORBIDS)
+_ENDS_IN_THRESHOLD = re.compile(r"\d度?以[上下]$")  # a full stop after it is a slip
+_FORBIDS_NEXT = re.compile("(?:不要|不能|不建议|别|避免)$")  # 先不要，口服药
 # With one of these, 吃头孢 is the subject of a remark, or has a condition of its own.
 _PREDICATE = re.compile(
     r"[是会能有也都就才再了过后时没很对]|可以|可能|需要|效果|比较|一般|主要|的话|不(?!要)|[高低好]$|[助利]于|属于|提示|显示|说明|正常|[这那]么"
@@ -88,6 +93,7 @@ _AGE = rf"(?:{_COUNT}周?岁[半多]?(?:{_COUNT}个多?月)?|{_COUNT}个[多半]
 _LEAD_IN = re.compile(
     rf"""(?:
       (?:{_AGE}|{_COUNT}多?天)[大的]*{_CHILD} | {_CHILD}(?:现在|今年)?{_AGE}了?(?![没不]) | 问题(?=宝|孩|你)
+    | 新生儿(?:{_AGE})? | 请问
     | [你您]好 | 医生(?![说开给让诊建听看检也就还没不]) | 我们?家的? | (?:这个?)?{_CHILD}的? | [他她](?!们)
     | 那么?(?![个些种样就]) | 然后 | 还有就是 | 另外 | 所以 | 但是 | 可是 | 而且 | 同时 | 就是 | 主要是 | \s
     )*""",
@@ -97,7 +103,8 @@ _TAIL = re.compile(r"(?:[啊呀哦哈啦吧呢哟嘛奥~～、]|(?<![母父相])
 _SMALL_WORDS = re.compile(
     rf"""
       (?<![不没别])[给带让]着?(?:{_CHILD}|[他她])(?!的) | (?<=注意){_CHILD}的?
-    | (?<=[吃喝喂用加抹涂买开服])[上一]?[点些]儿?(?![点心滴]) | (?<=[吃喝用服])(?:[那这]个|上(?![述面火呼午]))
+    | (?<=[吃喝喂用加抹涂买开服])[上一]?[点些]儿?(?![点心滴])
+    | (?<=[吃喝用服])(?:[那这]个|上(?![述诉面火呼午]))
     | (?<=[查拍做验])一?个(?![月人]) | 一下(?!子) | 适当[的地]?
     """,
     re.VERBOSE,
@@ -205,7 +212,8 @@ def _clauses(
         if cued.supposes and _PREAMBLE.fullmatch(found.text, start, end):  # 治疗的话 only sets the topic
             cued = cued._replace(supposes=False)
         supposing = sentence if cued.supposes else supposing
-        earlier = cued.past or (number > 1 and speaker != DOCTOR and _EARLIER.search(found.text, start, end))
+        since = _EARLIER if number > 1 else _AT_THE_AGE
+        earlier = cued.past or (speaker != DOCTOR and since.search(found.text, start, end))
         past = bool(earlier) or (past and chinese and not NOW.search(found.text, start, end))
         person = "mother" if found.text.startswith("宝妈", start) else _last_person(person, cues, text)
         if end - start <= _LONGEST_CLAUSE:
@@ -239,7 +247,7 @@ def _with_directives(clauses: Sequence[Clause], text: str, folded: str, in_doubt
     for clause in clauses:
         _, start, end = clause.span
         same_sentence = bool(read) and read[-1].sentence == clause.sentence
-        if not same_sentence:
+        if not (same_sentence or (read and _ENDS_IN_THRESHOLD.search(read[-1].text))):
             waiting = None
         if clause.cued.supposes and waiting is None:
             waiting, in_doubt = len(read), in_doubt or "condition" in clause.cued.kinds
@@ -247,7 +255,10 @@ def _with_directives(clauses: Sequence[Clause], text: str, folded: str, in_doubt
             in_doubt = False
         directive = None if "?" in folded[end : end + 1] else _directive(folded[start:end])
         before = read[-1] if same_sentence else None
-        if directive and waiting is None and before and not directive.care and _may_be_condition(before):
+        if before and _FORBIDS_NEXT.search(before.text):
+            directive = None
+        follows = directive and not (directive.care or clause.text.startswith(("所以", "因此")))
+        if follows and waiting is None and before and _may_be_condition(before):
             waiting = len(read) - 1
         elif directive and waiting is None and not (before and before.directive):
             # 化验血常规 may as well tell what was done, and 不用退烧药 be a part of a longer thought.

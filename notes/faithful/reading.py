@@ -13,15 +13,16 @@ from mieds.notes.faithful.quoting import Clause, read_clauses
 from mieds.notes.routes import ORAL_FORM, OTHER_FORM, Route, is_bare_name, route_of, routes_in
 from mieds.schemas.dialogue import DOCTOR, PATIENT
 from mieds.text.cues import Flag, Scan
+from mieds.text.matches import unmistaken
 from mieds.text.mentions import Said, Transcript, read_matches
-from mieds.text.terms import Match, Phrase, fold, is_part_of_name, is_part_of_word, listed_terms
+from mieds.text.terms import Match, Phrase, fold, is_part_of_name, listed_terms
 
 _LONGEST_UTTERANCE = 4000
 _NEAR = 12  # matches on either side, among which one may hold another
 _SEEN_BY_DOCTOR = re.compile("(?:医生|大夫|医院|检查|拍片|查出).{0,3}[说是有]|住院|输液")
 _ASKS_DIAGNOSIS = re.compile("诊断|确诊|什么病|医生(?:怎么|有没有)?说|检查|看过医生")
 _SWALLOWED = re.compile("(?:颗粒|口服液|糖浆|胶囊|冲剂|合剂)$")
-_MAKER = re.compile("(?:小儿|儿童|盐酸|复方|磷酸)+$")
+_MAKER = re.compile("(?:小儿|儿童|盐酸|复方|磷酸|琥乙|依托|小)+$")
 _ANY_MORE = re.compile(r"还有(?:什么|别的|其他的?)?药?[吗么呢]?")
 # 是溶血引起的黄疸吗 asks of no jaundice.
 _OF_CAUSE = Flag.DIAGNOSED | Flag.NAMING | Flag.SUPPOSED | Flag.ADVISED
@@ -30,7 +31,9 @@ _OF_CAUSE = Flag.DIAGNOSED | Flag.NAMING | Flag.SUPPOSED | Flag.ADVISED
 def _terms(text: str, found: Scan, book: Phrasebook) -> Iterator[tuple[int, int, str, bool]]:
     """Where an utterance names a term, and whether that lies inside a longer one."""
     listed, spans = listed_terms(), book.finder.find_all(text) if len(text) <= _LONGEST_UTTERANCE else []
-    look_alikes = [cue for cue in found.cues if cue.rule.kind == "look-alike"] if spans else []
+    matches = [Match(start, end, Phrase(found.text[start:end], 0)) for start, end, _ in spans]
+    real = {match[:2] for match in unmistaken(sorted(matches, key=lambda m: (m.start, -m.end)), found)}
+    spans = [span for span in spans if span[:2] in real]
     for number, (start, end, term) in enumerate(spans):
         near, kind = spans[max(number - _NEAR, 0) : number + _NEAR], book.kinds[term]
         around = [other for left, right, other in near if left <= start and end <= right and other != term]
@@ -39,10 +42,6 @@ def _terms(text: str, found: Scan, book: Phrasebook) -> Iterator[tuple[int, int,
             continue
         if any(start < left < end < right and len(other) > len(term) for left, right, other in near):
             continue  # 验血 in 化验血常规
-        if any(start < c.end and c.start < end and not start <= c.start < c.end <= end for c in look_alikes):
-            continue
-        if end - start == 1 and (is_part_of_word(text, start, end) or text.endswith("不会", 0, start)):
-            continue
         # 糖耐 in 乳糖耐受, or 水样 alone, is a piece of something else, unless notes use it.
         piece = end - start == 2 and not book.terms[term] and term not in book.renamed
         if piece and (

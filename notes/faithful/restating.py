@@ -17,7 +17,15 @@ from mieds.text import quantities
 from mieds.text.clauses import is_chinese
 from mieds.text.cues import Flag, scan
 from mieds.text.mentions import Transcript
-from mieds.text.quantities import HOW_LONG, Number, bare_duration, find_numbers, temperatures, times_of
+from mieds.text.quantities import (
+    HOW_LONG,
+    Number,
+    bare_duration,
+    find_numbers,
+    temperatures,
+    time_since,
+    times_of,
+)
 from mieds.text.reading import read_terms
 from mieds.text.replies import read_reply
 from mieds.text.stance import Reading, Term
@@ -30,11 +38,15 @@ _VAGUE_HOW_LONG = re.compile(
 )
 _FOR_SO_LONG = re.compile(
     r"(?:今天|已经|断断续续|[连持]续|[最将]?近|好像|应该|大[约概]|差不多|[这是才得有快就都也])*"
-    rf"({quantities.DURATION.pattern})(?:左右|时间)?(?:了|[吧啊的]?$)"
+    rf"({quantities.DURATION.pattern})(?:左右|的?时间|的样子)?(?:了|[吧啊的]?$)"
 )
+_SINCE = re.compile(rf"[就是从]*({quantities.ONSET.pattern})(?:.{{0,4}}点.{{0,2}})?[才刚]*(?:开始|发现)的?$")
+_SINCE_WHEN = re.compile("从?什么时候(?:开始|出现)")
+_AGAIN_OR_WORSE = re.compile("[又再还也]|厉害|严重|加重")
 _LATELY = re.compile(
     rf"(?:最?近这?|这)({quantities.DURATION.pattern})来?(?:宝宝|孩子|开始|一直|总是?|老是?|有[点些]|[,，])*$"
 )
+_CHANGED = re.compile("[的得]?(?:[少好轻多]|减轻|加重|更|特别|厉害|严重|频繁)")
 _HOW_IS = re.compile(
     r"(?:请问|宝宝|宝贝|孩子|[现目][在前]|最近|平时|[那的])*((?:(?:精神|食欲|吃奶|吃饭|睡眠|大?小便|大便|胃口)(?:状态|情况)?[、和]?)+)"
     r"[都还]*(?:怎么?样|如何|好不好|(?:好|正常|可以)[吗么不吧])[呢啊呀]?"
@@ -51,9 +63,10 @@ _NO_TESTS = re.compile(
     rf"(?=.*[医诊做])(?:宝宝|孩子|[现目][在前]|暂时|[还也都])*没有?(?:带[他她]?)?{_EXAMINED}[呢啊]?"
 )
 _OF_AGE = re.compile("宝宝|孩子|出生|现在")  # a length of time after these, or in months, may be a baby's age
+_LASTING = re.compile("[持连]续")
 _HOW_MANY_DAYS_OLD = re.compile("(?:宝宝|宝贝|孩子)(?:现在|已经|有)*(?:几|多少)天")
 _NOT_SINCE = re.compile(
-    rf"{TREATED.pattern}|生后|出生|第几|上次|距离|(?:{HOW_LONG.pattern})(?:[前后]|的时候|出现|开始|[一拉大])"
+    rf"{TREATED.pattern}|生后|出生|第几|上次|距离|间隔|(?:{HOW_LONG.pattern})(?:[前后又再就才能会]|有.|的时候|出现|开始|[一拉大])"
 )
 _HOW_OLD = re.compile(r"多大|几岁|几个月|年龄")
 _SPEAKS_OF_FEVER = re.compile(r"体温|温度|[烧热度℃°]")
@@ -86,9 +99,9 @@ def read_exchanges(clauses: Sequence[Sequence[Clause]]) -> Iterator[Exchange]:
 
 
 def _how_long(exchange: Exchange) -> tuple[Clause, Clause, str] | None:
-    """The one question of how long, the one clause that answers it, and the length of time."""
+    """The one question of how long, the one clause that answers it, and the length of time or the onset."""
     turn, questions, reply = exchange
-    asking = [q for q in questions if HOW_LONG.search(q.text)]
+    asking = [q for q in questions if HOW_LONG.search(q.text) or _SINCE_WHEN.search(q.text)]
     if (
         len(asking) != 1
         or asking[0].past
@@ -97,6 +110,7 @@ def _how_long(exchange: Exchange) -> tuple[Clause, Clause, str] | None:
         return None
     echo = "".join(set(asking[0].text) & set("咳嗽发烧拉吐")) + "了"  # 咳了三天, to a question about a cough
     answers = [(c, duration) for c in reply[:3] if (duration := _for_so_long(c.text.lstrip(echo)))]
+    answers = answers or [(c, since[1]) for c in reply[:3] if (since := _SINCE.match(c.text))]
     if len(answers) != 1 or ("月" in answers[0][1] and any(_HOW_OLD.search(q.text) for q in questions)):
         return None
     return asking[0], *answers[0]
@@ -129,32 +143,50 @@ def find_times(
             meant = [m for m in complaints[:1] if m.clause.span < question.span and not named]
         else:
             meant = [m for m in named if m.clause is question]
+            # 吐泻咳嗽几天了？咳嗽两天
+            meant = [m for m in meant if m.term[0] in answer.text] or meant
         for mention in meant:
-            found[mention.concept, DURATION].append(Time(duration, (question.span, answer.span)))
+            slot = ONSET if quantities.ONSET.match(duration) else DURATION
+            found[mention.concept, slot].append(Time(duration, (question.span, answer.span)))
+    first_told = {m.concept: m for m in reversed(mentions) if m.speaker == PATIENT and not m.answer}
     for mention in complaints:
-        later = [c for c in clauses[mention.clause.span.utterance] if c.span > mention.clause.span]
-        for slot, time in _own_times(mention, later):
-            for concept in {mention.concept, BROADER.get(mention.concept, mention.concept)}:
-                found[concept, slot].append(time)
+        clause, concepts = mention.clause, {mention.concept, BROADER.get(mention.concept, mention.concept)}
+        later = [c for c in clauses[clause.span.utterance] if c.span > clause.span]
+        alike = [(m.start, m.end) for m in complaints if m.clause is clause]
+        # Once it has been told of, 昨晚发烧 is one more bout.
+        new = all(first_told.get(concept, mention).clause.span >= clause.span for concept in concepts)
+        begins = "开始" in clause.text or (clause.opening and new)
+        for slot, time in _own_times(mention, later, alike):
+            if slot == DURATION or (begins and not _AGAIN_OR_WORSE.search(clause.text, 0, mention.end + 3)):
+                for concept in concepts:
+                    found[concept, slot].append(time)
     times: defaultdict[str, dict[str, Time]] = defaultdict(dict)
     for (concept, slot), (first, *others) in found.items():
         numbers = list(find_numbers(first.text))
         if all(
-            o.text == first.text or any(map(Number.agrees_with, numbers, find_numbers(o.text)))
+            o.text == first.text
+            or (slot == ONSET and o.text[0] == first.text[0])
+            or any(map(Number.agrees_with, numbers, find_numbers(o.text)))
             for o in others
         ):
             times[concept][slot] = first
+    for concept, slots in times.items():
+        if (concept, DURATION) not in found and (since := time_since(slots[ONSET].text)):
+            slots[DURATION] = slots[ONSET]._replace(text=since)
     return times
 
 
-def _own_times(mention: Mention, later: Sequence[Clause]) -> Iterator[tuple[str, Time]]:
+def _own_times(
+    mention: Mention, later: Sequence[Clause], alike: Sequence[tuple[int, int]]
+) -> Iterator[tuple[str, Time]]:
     clause = mention.clause
-    for text, is_onset in times_of(clause.text, mention.start, mention.end):
+    for text, is_onset in times_of(clause.text, mention.start, mention.end, alike):
         bout = "小时" in text and mention.concept != "发热"  # a cough of an hour
         age = "月" in text and f"{text}了" not in clause.text  # 发烧七个半月男孩
         if not (bout or age):
             yield ONSET if is_onset else DURATION, Time(text, (clause.span,))
-    if lately := _LATELY.search(clause.text, max(mention.start - 16, 0), mention.start):
+    lately = _LATELY.search(clause.text, max(mention.start - 16, 0), mention.start)
+    if lately and not _CHANGED.match(clause.text, mention.end):
         yield DURATION, Time(lately[1], (clause.span,))
     after = next((c for c in later[:2] if not c.asked), None)
     # Later than the opening, a bare length of time may answer another question.
@@ -165,7 +197,8 @@ def _own_times(mention: Mention, later: Sequence[Clause]) -> Iterator[tuple[str,
         and not TREATED.search(clause.text, mention.end)
     ):
         duration = _for_so_long(after.text)
-        if duration and "月" not in duration and not _OF_AGE.search(clause.text, mention.end):
+        age = "月" in (duration or "") and not _LASTING.search(after.text)
+        if duration and not (age or _OF_AGE.search(clause.text, mention.end)):
             yield DURATION, Time(duration, (clause.span, after.span))
 
 

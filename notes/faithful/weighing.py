@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import pairwise
 
 from mieds.notes.faithful.claims import Mention, Role, Stance
 from mieds.notes.faithful.phrasebook import BROADER, Kind
@@ -12,6 +11,7 @@ from mieds.text.clauses import is_chinese
 from mieds.text.cues import Flag
 
 _ASKS_COMPLAINTS = re.compile("症状|不舒服|不适|表现|怎么?样|如何|什么样")
+_ONLY_HEDGES = re.compile("这?个?的?有?可能性?(?:比?较|很|最)?大?一?些?|应该是?|估计是?")
 _BRIEF = 10  # characters
 
 
@@ -22,8 +22,14 @@ def withdraw_doubtful(
     subject: str,
 ) -> None:
     """Doubt about how a term came up is settled first: what is withdrawn for it contradicts nothing."""
-    for mention in [*_asides(mentions, turns), *_choices(mentions), *_echoes(by_concept, subject)]:
+    for mention in [
+        *_asides(mentions, turns),
+        *_first_halves(mentions, turns),
+        *_echoes(by_concept, subject),
+    ]:
         mention.withdraw()
+    for mention in _hedged_afterwards(mentions, turns):
+        mention.stance = Stance.SUSPECTED
     doubtful: list[Mention] = []
     for concept, named in by_concept.items():
         narrower = [m for name in BROADER if BROADER[name] == concept for m in by_concept.get(name, ())]
@@ -48,13 +54,24 @@ def _asides(mentions: Sequence[Mention], turns: Sequence[Sequence[Clause]]) -> I
                 yield mention
 
 
-def _choices(mentions: Sequence[Mention]) -> Iterator[Mention]:
-    """是支气管炎，还是肺炎 asks, even without a mark."""
-    illnesses = [m for m in mentions if m.kind is Kind.DISEASE and m.speaker == DOCTOR and not m.nested]
-    for one, other in pairwise(illnesses):
-        (turn, _, end), (later_turn, start, _) = one.clause.span, other.clause.span
-        if (turn, end + 1) == (later_turn, start) and other.clause.text.startswith("还是"):
-            yield from (one, other)
+def _first_halves(mentions: Sequence[Mention], turns: Sequence[Sequence[Clause]]) -> Iterator[Mention]:
+    """化验过血常规，拍过胸片吗 asks about both."""
+    for mention in mentions:
+        clause = mention.clause
+        if mention.speaker == DOCTOR and mention.role is Role.DONE:
+            later = (c for c in turns[clause.span.utterance] if c.span > clause.span)
+            if any(c.asked and c.sentence == clause.sentence for c in later) and Flag.DONE in mention.flags:
+                yield mention
+
+
+def _hedged_afterwards(mentions: Sequence[Mention], turns: Sequence[Sequence[Clause]]) -> Iterator[Mention]:
+    """是支气管炎，可能性大"""
+    for mention in mentions:
+        if mention.role is Role.VERDICT and mention.stance is Stance.STATED:
+            span = mention.clause.span
+            after = next((c.text for c in turns[span.utterance] if c.span > span), "")
+            if _ONLY_HEDGES.fullmatch(after):
+                yield mention
 
 
 def _echoes(by_concept: Mapping[str, Sequence[Mention]], subject: str) -> Iterator[Mention]:
@@ -99,10 +116,21 @@ def _is_contradicted(mention: Mention, named: Sequence[Mention]) -> bool:
     against = [m for m in own if m.flags & (Flag.DENIED | Flag.PLANNED) or m.stance is Stance.DENIED]
     if mention.kind is Kind.SYMPTOM and any(m.clause.opening for m in alike):
         # The complaint with which the patient came stands, and is followed by the words that take it back.
-        against = [m for m in against if not m.takes_back and not m.answer]
+        against = [m for m in against if not (m.takes_back or m.answer or _is_of_another_time(m, alike[0]))]
     elif mention.is_complaint and own and Flag.RESOLVED in own[-1].flags:
         return True
     return bool(against) and len(against) >= len(alike)
+
+
+def _is_of_another_time(denial: Mention, complaint: Mention) -> bool:
+    """平时不发烧, 如果明天不咳嗽 and 本来不拉肚子."""
+    clause = denial.clause
+    return (
+        clause.past
+        or clause.conditional
+        or Flag.SUPPOSED in denial.flags
+        or clause.span < complaint.clause.span
+    )
 
 
 def may_have_had(mention: Mention) -> bool:
