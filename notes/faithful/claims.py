@@ -233,8 +233,8 @@ def _advised(mention: Mention, directive: Directive) -> tuple[Stance, Role]:
     if not directive.start <= mention.start < mention.end <= directive.plain_until:
         return _NO_CLAIM
     # 必要时 can stand for an "if" or a threshold, but not for any words that may be a condition.
-    needed = mention.kind in GIVEN and _IF.search(clause.text, 0, directive.start)
-    needed = needed and not _IF_POSSIBLE.search(clause.text, 0, directive.start)
+    before = clause.text[: directive.start]
+    needed = mention.kind in GIVEN and _IF.search(before) and not _IF_POSSIBLE.search(before)
     if mention.end == directive.plain_until < directive.end or not (
         needed if clause.conditional else directive.bare
     ):
