@@ -2,6 +2,7 @@
 
 import re
 from bisect import bisect_left, bisect_right
+from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import IntFlag, auto
@@ -11,6 +12,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from mieds.core.errors import MiedsError
+from mieds.core.progress import collector_paused
 from mieds.core.reading import parse_yaml, read_text
 from mieds.text.clauses import clauses, is_chinese, sentences
 from mieds.text.terms import Matcher, fold
@@ -110,7 +112,7 @@ class _Phrase(NamedTuple):
 
 
 class _Spelling(NamedTuple):
-    """What some words are a phrase of: rules that always hold, or else phrases that have to be checked."""
+    """The phrases that some words spell. If none has to be checked, their rules always hold."""
 
     rules: list[Rule]
     phrases: tuple[_Phrase, ...]
@@ -157,7 +159,7 @@ def scan(text: str, speaker: str = "") -> Scan:
     hits: list[_Hit] = []
     look_alikes: list[tuple[int, int, Rule]] = []
     for start, end, (rules, phrases) in _spellings_in(text, speaker):
-        if phrases:
+        if not rules:
             rules = []
             first, last = (
                 starts[bisect_right(starts, start, 1) - 1],
@@ -268,19 +270,20 @@ _NEVER_HIDDEN = {"likewise", "heredity", "proxy", "myself", "choice"}
 @cache
 def _spellings(speaker: str) -> tuple[Matcher[_Spelling], dict[str, _Spelling]]:
     """A speaker's phrases, and apart from them A不A and A没A."""
-    by_words: dict[str, tuple[_Phrase, ...]] = {}
-    for phrase, spellings in _written():
-        if not speaker or phrase.rule.speaker in ("", speaker):
-            for words in spellings:
-                by_words[words] = (*by_words.get(words, ()), phrase)
 
     @cache
     def spelling(phrases: tuple[_Phrase, ...]) -> _Spelling:
         plain = not any(phrase.opens or phrase.closes or phrase.look_alike for phrase in phrases)
-        return _Spelling([phrase.rule for phrase in phrases], ()) if plain else _Spelling([], phrases)
+        return _Spelling([phrase.rule for phrase in phrases] if plain else [], phrases)
 
-    repeated = {no: spelling(by_words.pop(f"A{no}A", ())) for no in "不没"}
-    return Matcher({words: spelling(phrases) for words, phrases in by_words.items()}), repeated
+    by_words: dict[str, _Spelling] = {}
+    with collector_paused():
+        for phrase, spellings in _written():
+            if not speaker or phrase.rule.speaker in ("", speaker):
+                shared = {w: spelling((*by_words[w].phrases, phrase)) for w in spellings if w in by_words}
+                by_words |= dict.fromkeys(spellings, spelling((phrase,))) | shared
+        repeated = {no: by_words.pop(f"A{no}A", spelling(())) for no in "不没"}
+        return Matcher(by_words), repeated
 
 
 @cache
@@ -289,19 +292,19 @@ def _written() -> list[tuple[_Phrase, list[str]]]:
     for entry in parse_yaml(read_text(CUES_FILE), CUES_FILE):
         rule = _rule(entry)
         for key in "phrases", "unless":
-            by_anchors: dict[tuple[str, bool], list[str]] = {}
+            by_anchors = defaultdict[tuple[str, bool], list[str]](list)
             for pattern in entry.get(key, "").split():
                 opens = pattern[0] if pattern[0] in "^~" else ""
-                for words in spelt(pattern.removeprefix(opens)):
-                    by_anchors.setdefault((opens, words.endswith("$")), []).append(words.removesuffix("$"))
+                spellings = spelt(pattern.removeprefix(opens))
+                by_anchors[opens, False] += [words for words in spellings if words[-1:] != "$"]
+                by_anchors[opens, True] += [words[:-1] for words in spellings if words[-1:] == "$"]
             for anchors, spellings in by_anchors.items():
                 lines = fold("\n".join(spellings))
                 lines = lines.replace("a不a", "A不A").replace("a没a", "A没A")
                 if "】" in lines:
                     lines += "\n" + lines.replace("【", "[").replace("】", "]")
-                found.append(
-                    (_Phrase(rule, *anchors, key == "unless"), [*filter(None, set(lines.split("\n")))])
-                )
+                if spellings:
+                    found.append((_Phrase(rule, *anchors, key == "unless"), [*set(lines.split("\n")) - {""}]))
     return found
 
 

@@ -1389,7 +1389,7 @@
   speaker: patient
   phrases: >
     想(再|干脆|直接|先|加)[做查拍]? 早知道 想[趁等] 想[后过][面几]天?[做查] 打算 准备 计划 预约 约[了好] 安排 想去?[做查拍测放] (明天|明早|后天)再?去? 下[周午]再?去 下周 下个?(月|星期|礼拜) 过[两几]天 改天 排队 等着 等床位 下一步 接下来 考虑[做放] 不想[做查放] 不愿意? 拒绝 犹豫
-    商量着? 决定[去做放] 即将 将[要于] <number>个?<period>[以之]?后[再去要做查放] 回头我? 有空了?我? 抽空 找个?时间 [年后完]再去 [一等待]会儿?[去就再] 我[就先再]去 马上[就去要] will going_to plan
+    商量着? 决定[去做放] 即将 将[要于] <number>个?<period>[以之]?后[再去] <period>[以之]?后[要做查放] 回头我? 有空了?我? 抽空 找个?时间 [年后完]再去 [一等待]会儿?[去就再] 我[就先再]去 马上[就去要] will going_to plan
 
 - kind: plan  # what waits on a time to come
   sets: [planned]
@@ -1740,7 +1740,7 @@
   only: [other]
   speaker: patient
   phrases: >
-    (<several><several>?天|一个?(周|星期|礼拜))[才只]?[有解拉]?一<times> [一每](天|晚上?|夜|宿)[要得拉解起]?(<several><several>|[四五六七八九十56789]|十几|好几)<times> (两|<several>)天都?没
+    ((<many>|两?三|3)天|一个?(周|星期|礼拜))[才只]?[有解拉]?一<times> [一每](天|晚上?|夜|宿)[要得拉解起]?<many><times> (两|<several>)天都?没
     硬$ [很干偏发]硬 羊(粪|屎) [像跟]水 水样 [解拉排尿]不(出|尽|干净|下来) 泡沫 刺痛 有血 黏液 浑浊 发红 憋不住
 
 - kind: abnormal  # 大便一天一次，就是很干
@@ -1758,7 +1758,7 @@
   needs: [normal]
   only: [other]
   speaker: patient
-  phrases: ^但?是?(<present>|如今|这周|这两天|这几天|这阵子)[却就]?(<very>|越来越|变得?)?(差|不行|不好|糟)了?$
+  phrases: ~(最近|近来|现在|目前|今天|如今|这周|这[两几]天|这阵子)[却就]?(<very>|越来越|变得?)?(差|不行|不好|糟)$
 
 - kind: normal
   sets: [normal]
@@ -1767,7 +1767,7 @@
   needs: [abnormal]
   only: [other]
   speaker: patient
-  phrases: ^但?是?(<present>|如今|这周|这两天|这几天|这阵子)(已经|<very>|恢复)?(好|正常)了?$
+  phrases: ~(最近|近来|现在|目前|今天|如今|这周|这[两几]天|这阵子)(已经|<very>|恢复)?(好|正常)$
 
 - kind: normal  # 去年失眠，今年睡得可香了
   sets: [normal]
@@ -1991,7 +1991,7 @@
     (宝宝|孩子|小孩|他|她|朋友|同事|同学)的?(哥哥?|姐姐?|弟弟?|妹妹?|爸爸?|妈妈?|爷爷|奶奶|父亲|母亲|外[公婆]|姥[姥爷])
     family friends? parents? mother mom father dad wife husband brother sister sibling grand(mother|father|ma|pa) aunt uncle cousin
     <somebody> (主任|教授)(自己|也)?[得患][了的过] (对面|旁边|邻)床
-  unless: "[他她]们[都也](说|让|叫|建议) ([当做干]过?|[十几多]年)<somebody> <somebody>[也就都还]?(说[我是的要可]|让|叫|建议|给|推荐|介绍|医生|大夫|主任|时) 老头[痛晕昏] 小[黄陈] 的人[流工参生中]"
+  unless: "[他她]们[都也](说|让|叫|建议) ([当做干]过?|[十几多]年)<somebody> <somebody>([也就都还]?(说[我是的]|让|叫|建议)|说[要可]|给|推荐|介绍|医生|大夫|主任|时) 老头[痛晕昏] 小[黄陈] 的人[流工参生中]"
 
 - kind: person
   who: bystander
