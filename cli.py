@@ -1,5 +1,7 @@
 """The root command. It imports a folder's `commands.py` only when one of its commands is called."""
 
+import atexit
+import gc
 import io
 import sys
 from importlib import import_module
@@ -99,6 +101,9 @@ def main(ctx: click.Context) -> None:
     from mieds.core.progress import messages_shown
 
     ctx.with_resource(messages_shown())
+    # Nearly all that a command makes lives until its end, so looking for garbage often, or then, only costs.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if "pyarrow" in sys.modules and "pandas" not in sys.modules:
         # Arrow imports pandas, in a fifth of a second, only to ask whether a list is a Series. Told once that
         # there is none, it stops asking, and still imports it to make a DataFrame.

@@ -42,7 +42,7 @@ EXTRACTOR_FOLDER = FolderFormat(
     "mieds extractor", 1, MANIFEST, "`mieds train-baseline` makes one; `lexicon` and `llm` need none."
 )
 DIGESTS = "digests.json"
-_JOB_WINDOWS, _PARALLEL_WINDOWS = 5000, 15_000
+_JOB_WINDOWS, _PARALLEL_WINDOWS = 5000, 30_000
 
 
 # A patient's message; or messages as pairs or as objects with `speaker` and `text`; or a dialogue.
