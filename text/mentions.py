@@ -120,6 +120,8 @@ def _keep_topic(
 ) -> None:
     """冠心病怎么治 takes the illness as given, but not once it has come up as a mere possibility."""
     flags = term.flags
+    if "occasion" in term.kinds and Flag.DENIED in flags:
+        return  # 白天不咳嗽 leaves the nights open
     if (
         not by_doctor
         and flags & (QUESTION | ABSENT) == Flag.QUERIED

@@ -26,8 +26,9 @@ _TESTS = re.compile("[查验测]")
 _LONG_OVER = re.compile(".*[月周期]前.*好了")
 _STILL = re.compile("现在|今天|目前|已经|了$")
 _LOOSELY = re.compile("[或像]|考虑")
+_WARNS = re.compile("注意|不一定")
 _TAKES = re.compile("(?:诊断|确诊).{2,8}(?:要|靠|得).+")  # 诊断痢疾要查大便
-_BY_CRITERIA = re.compile("即[使便]|就算|就属于|排除")  # 符合一项就属于病理性黄疸
+_BY_CRITERIA = re.compile("即[使便]|就算|就属于|排除|只能")  # 符合一项就属于病理性黄疸
 _LONGEST_GUESS = 14  # characters beside its term; a longer one is an explanation
 _DENIAL_REACH = 12
 _CLOSE = 3  # characters between a cue and its term
@@ -172,8 +173,8 @@ def _follows_denial(mention: Mention, found: Scan) -> bool:
     """Further than the reader takes a denial to reach: 没有听说幼儿园有手足口病."""
     first = mention.clause.span.start
     for cue in reversed(found.within(first + max(mention.start - _DENIAL_REACH, 0), first + mention.start)):
-        if cue.rule.kind in ("denial", "needless", "turnabout"):
-            return cue.rule.kind != "turnabout"
+        if cue.rule.kind in ("denial", "needless", "turnabout", "occasion"):
+            return cue.rule.kind in ("denial", "needless")
     return False
 
 
@@ -220,7 +221,7 @@ def by_doctor(mention: Mention, reading: Reading) -> tuple[Stance, Role]:
     direct = verdict and abs(clause.span.start + mention.start - verdict.end) <= _CLOSE
     brief = len(clause.text) - len(mention.term) <= _LONGEST_GUESS
     suspected = (
-        brief and stance is Stance.SUSPECTED and Flag.ADVISED not in flags and "注意" not in clause.text
+        brief and stance is Stance.SUSPECTED and Flag.ADVISED not in flags and not _WARNS.search(clause.text)
     )
     if not (direct if kind is Kind.SYMPTOM else kind is Kind.DISEASE and (verdict or suspected)):
         return _NO_CLAIM

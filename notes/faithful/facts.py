@@ -30,7 +30,7 @@ _NEWBORN = re.compile(
 _BODY = re.compile("[大小]便|便便|粑粑|[拉尿痰鼻嗓喉咽肚腹胸脸眼嘴舌]|精神|食欲|胃口|吃奶|睡|皮肤|喂养")
 # These lean on another clause, or on the speaker.
 _LEANS = re.compile(
-    r"(?:[前后]|时候?|期间|[以之]外|的话)$|^(?:[就才也再]|医生说|试试)|[我你您（(）)]|[这那][个样]|这些|什么"
+    r"(?:[前后]|时候?|期间|[以之]外|的话)$|^(?:[就才也再]|只要|估计|医生说|试试)|网[上络]|[我你您（(）)]|[这那][个样]|这些|什么"
 )
 _LACKS_OBJECT = tuple("吃用喂喝做")
 # Advice that names no term, and is no everyday care, has to say at least what kind of thing to do.

@@ -26,6 +26,8 @@ _AT_THE_AGE = re.compile("(?:个月|岁)[多半大]?的?时(?!.{0,3}开始)")
 _ELSEWHERE = re.compile(
     "当时|那时|那次|前一?段时间|出生[时后]|生后|[大二]宝(?![宝贝])|双胞胎|另外?一个|朋友家"
 )
+# Who says this, and names nobody, speaks of herself.
+_NURSING = re.compile("[了是我]在喂奶(?!的?[时前后])|哺乳期|[能以][喂哺](?:奶|母?乳)[吗么不]")
 _HABIT = re.compile("平[时常]|一般都")
 # What a patient asks about an account, which still stands without it.
 _WHAT_NOW = re.compile(
@@ -77,7 +79,7 @@ _PREDICATE = re.compile(
 )
 _NO_PREDICATE = re.compile("及时|[顺逆]时针|按时|小时|对症|对乙|过敏|功能|备好")
 _PURPOSE = re.compile(
-    r"(?:来|去|以便)?(?:看看|看一?下|看是|看有|看.{0,8}是否|分析|了解|明确|排除|以免|防止|这样|试试|就[行好可]|即可)"
+    r"(?:来|去|以便)?(?:看看|看一?下|看是|看有|看.{0,8}是否|分析|了解|明确|排除|以免|防止|这样|试试|就[行好可]|即可|可以了$)"
 )
 _QUESTION = re.compile(
     r"(?:[吗么嘛呢不]|没有?|什么.{0,3}|[几多][天次少久]了?)$|^.{0,4}(?:需不需|要不要|用不用|是否)"
@@ -198,6 +200,7 @@ def _clauses(
         if cue.start not in hidden or cue.end - 1 not in hidden:
             own[found.clause_at(cue.start)].append(cue)
     chinese, person, past, supposing = is_chinese(text), "", False, -1
+    nursing = "mother" if speaker != DOCTOR and _NURSING.search(found.text) else ""
     following = [*found.starts[1:], len(text)]
     for start, end, stop, sentence, cues in zip(
         found.starts, found.ends, following, found.sentence, own, strict=True
@@ -216,6 +219,7 @@ def _clauses(
         earlier = cued.past or (speaker != DOCTOR and since.search(found.text, start, end))
         past = bool(earlier) or (past and chinese and not NOW.search(found.text, start, end))
         person = "mother" if found.text.startswith("宝妈", start) else _last_person(person, cues, text)
+        person = person or nursing
         if end - start <= _LONGEST_CLAUSE:
             span, conditional = Span(number, start, end), supposing == sentence
             not_now = past or (speaker != DOCTOR and bool(_HABIT.search(found.text, start, end)))
@@ -303,7 +307,7 @@ def _directive(text: str) -> Directive | None:
     if not match or _QUESTION.search(text):
         return None
     start, purpose = match.start("verb"), _PURPOSE.search(text, match.end())
-    end = purpose.start() if purpose else len(text.rstrip("的啊呀哦哈啦吧奥亲"))
+    end = purpose.start() if purpose else len(text.rstrip("的了啊呀哦哈啦吧奥亲"))
     predicate = _PREDICATE.search(_NO_PREDICATE.sub(lambda m: "_" * len(m[0]), text), match.end(), end)
     urged = bool(match["urged"] or match["care"] or match["goes_on"] or not bare)
     if predicate and not urged:

@@ -69,6 +69,7 @@ _NOT_SINCE = re.compile(
     rf"{TREATED.pattern}|生后|出生|第几|上次|距离|间隔|(?:{HOW_LONG.pattern})(?:[前后又再就才能会]|有.|的时候|出现|开始|[一拉大])"
 )
 _HOW_OLD = re.compile(r"多大|几岁|几个月|年龄")
+_BARE_DEGREES = re.compile("^(?:3[89]|4[01])(?=多|左右|$)")  # a reply that may well be a temperature
 _SPEAKS_OF_FEVER = re.compile(r"体温|温度|[烧热度℃°]")
 
 
@@ -236,7 +237,8 @@ def _highest_temperature(clauses: Sequence[Clause], transcript: Transcript) -> I
             and stance_of(meant, PATIENT) is Stance.STATED
         ):
             known = {reading[0] for reading in readings}
-            highest = degrees == max(known) and (len(known) > 1 or "最高" in clause.text)
+            bare = (int(number) for c in clauses for number in _BARE_DEGREES.findall(c.text))
+            highest = degrees == max([*known, *bare]) and (len(known) > 1 or "最高" in clause.text)
             yield Restatement(f"体温{'最高' * highest}{clause.text[start:end]}", (clause,))
             return
 

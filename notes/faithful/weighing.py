@@ -12,6 +12,7 @@ from mieds.text.cues import Flag
 
 _ASKS_COMPLAINTS = re.compile("症状|不舒服|不适|表现|怎么?样|如何|什么样")
 _ONLY_HEDGES = re.compile("这?个?的?有?可能性?(?:比?较|很|最)?大?一?些?|应该是?|估计是?")
+_BUT_THIS_PATIENT = re.compile("(?:但是?|不过|可是)(?:[你您他她]|宝|孩)")
 _BRIEF = 10  # characters
 
 
@@ -28,8 +29,9 @@ def withdraw_doubtful(
         *_echoes(by_concept, subject),
     ]:
         mention.withdraw()
-    for mention in _hedged_afterwards(mentions, turns):
-        mention.stance = Stance.SUSPECTED
+    for mention in mentions:
+        if mention.role is Role.VERDICT:
+            _qualify(mention, turns)
     doubtful: list[Mention] = []
     for concept, named in by_concept.items():
         narrower = [m for name in BROADER if BROADER[name] == concept for m in by_concept.get(name, ())]
@@ -64,14 +66,14 @@ def _first_halves(mentions: Sequence[Mention], turns: Sequence[Sequence[Clause]]
                 yield mention
 
 
-def _hedged_afterwards(mentions: Sequence[Mention], turns: Sequence[Sequence[Clause]]) -> Iterator[Mention]:
-    """是支气管炎，可能性大"""
-    for mention in mentions:
-        if mention.role is Role.VERDICT and mention.stance is Stance.STATED:
-            span = mention.clause.span
-            after = next((c.text for c in turns[span.utterance] if c.span > span), "")
-            if _ONLY_HEDGES.fullmatch(after):
-                yield mention
+def _qualify(verdict: Mention, turns: Sequence[Sequence[Clause]]) -> None:
+    """By the next clause: 是支气管炎，可能性大 is a suspicion, and 肺炎可能大，但他已三个月 is none."""
+    span = verdict.clause.span
+    after = next((c.text for c in turns[span.utterance] if c.span > span), "")
+    if verdict.stance is Stance.STATED and _ONLY_HEDGES.fullmatch(after):
+        verdict.stance = Stance.SUSPECTED
+    elif verdict.start == 0 and _BUT_THIS_PATIENT.match(after):
+        verdict.withdraw()
 
 
 def _echoes(by_concept: Mapping[str, Sequence[Mention]], subject: str) -> Iterator[Mention]:
@@ -128,6 +130,7 @@ def _is_of_another_time(denial: Mention, complaint: Mention) -> bool:
     return (
         clause.past
         or clause.conditional
+        or "occasion" in clause.cued.kinds
         or Flag.SUPPOSED in denial.flags
         or clause.span < complaint.clause.span
     )
