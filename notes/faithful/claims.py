@@ -27,7 +27,8 @@ _LONG_OVER = re.compile(".*[月周期]前.*好了")
 _STILL = re.compile("现在|今天|目前|已经|了$")
 _LOOSELY = re.compile("[或像]|考虑")
 _WARNS = re.compile("注意|不一定")
-_TAKES = re.compile("(?:诊断|确诊).{2,8}(?:要|靠|得).+")  # 诊断痢疾要查大便
+# 诊断痢疾要查大便, 是细菌引起的用头孢
+_TAKES = re.compile("(?:诊断|确诊).{2,8}(?:要|靠|得).+|是.{2,8}引起的(?:[就才用吃]|可以|需?要).+")
 _BY_CRITERIA = re.compile("即[使便]|就算|就属于|排除|只能")  # 符合一项就属于病理性黄疸
 _LONGEST_GUESS = 14  # characters beside its term; a longer one is an explanation
 _DENIAL_REACH = 12
@@ -156,7 +157,7 @@ def by_patient(mention: Mention, reading: Reading, found: Scan) -> tuple[Stance,
         return _NO_CLAIM
     if not is_chinese(clause.text):
         return _NO_CLAIM if clause.asked else (stance, Role.HAS)
-    if _LONG_OVER.fullmatch(clause.text):
+    if _LONG_OVER.fullmatch(clause.text) or clause.text.startswith("的话", mention.end):
         return _NO_CLAIM
     # 咳嗽吃什么药 opens a consultation with the cough as given. A later question may be about anything.
     if clause.asked and not (clause.opening and kind is Kind.SYMPTOM):

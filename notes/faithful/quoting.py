@@ -22,12 +22,14 @@ _UNREAL = Flag.ASKED | Flag.SUPPOSED | Flag.PLANNED | Flag.ADVISED
 NOW = re.compile("目前|现在|暂时|这次|今天|昨|最近|这[两几]天")
 # In an opening account these begin the present illness. Later they may lead anywhere.
 _EARLIER = re.compile("[刚一最]开始|之前|原来|[天月岁]多?的时候")
-_AT_THE_AGE = re.compile("(?:个月|岁)[多半大]?的?时(?!.{0,3}开始)")
+_AT_THE_AGE = re.compile("(?:个月|岁)[多半大]?的?时(?!.{0,3}开始)|之前因")
 _ELSEWHERE = re.compile(
     "当时|那时|那次|前一?段时间|出生[时后]|生后|[大二]宝(?![宝贝])|双胞胎|另外?一个|朋友家"
 )
 # Who says this, and names nobody, speaks of herself.
 _NURSING = re.compile("[了是我]在喂奶(?!的?[时前后])|哺乳期|[能以][喂哺](?:奶|母?乳)[吗么不]")
+_I_HAVE = re.compile("(?:[之以]前|现在|最近)我(?:就是|也|是)?有")
+_OPENS_IF = re.compile("(?:如果|假如|要是)[^就则要可]*$")
 _HABIT = re.compile("平[时常]|一般都")
 # What a patient asks about an account, which still stands without it.
 _WHAT_NOW = re.compile(
@@ -180,7 +182,10 @@ def read_clauses(transcript: Transcript, terms: Sequence[Sequence[tuple[int, int
             # The answer to "what if?" is as conditional as the question.
             last = read[-1] if read else []
             what_if = any(c.asked for c in last) and any(c.conditional or "的话" in c.text for c in last)
-            clauses = _with_directives(clauses, text, found.text, what_if)
+            # So are the words that finish an "if" into which the patient broke.
+            own = read[-2][-1:] if len(read) > 1 else []
+            unfinished = any(_OPENS_IF.match(c.text) and not (c.directive or c.asked) for c in own)
+            clauses = _with_directives(clauses, text, found.text, what_if or unfinished)
         for clause in clauses if is_chinese(text) else ():
             # A doctor's explanation turns nothing; nor does an opening account, which ends in the present.
             speaks = number > 1 if speaker != DOCTOR else clause.asked
@@ -199,15 +204,16 @@ def _clauses(
     for cue in found.cues:
         if cue.start not in hidden or cue.end - 1 not in hidden:
             own[found.clause_at(cue.start)].append(cue)
-    chinese, person, past, supposing = is_chinese(text), "", False, -1
+    chinese, person, past, supposing, asked = is_chinese(text), "", False, -1, False
     nursing = "mother" if speaker != DOCTOR and _NURSING.search(found.text) else ""
     following = [*found.starts[1:], len(text)]
     for start, end, stop, sentence, cues in zip(
         found.starts, found.ends, following, found.sentence, own, strict=True
     ):
         cued = _cued(frozenset([cue.rule for cue in cues]))
+        other_choice = asked and found.text.startswith("还是", start)
         # Without its mark, English is not taken for a question.
-        asked = "?" in found.text[end:stop] or (chinese and cued.asks)
+        asked = "?" in found.text[end:stop] or (chinese and cued.asks) or other_choice
         if asked and speaker != DOCTOR and (cut := _WHAT_NOW.search(found.text, start + 2, end)):
             head = _cued(frozenset([cue.rule for cue in cues if cue.end <= cut.start()]))
             if not head.asks:
@@ -219,7 +225,7 @@ def _clauses(
         earlier = cued.past or (speaker != DOCTOR and since.search(found.text, start, end))
         past = bool(earlier) or (past and chinese and not NOW.search(found.text, start, end))
         person = "mother" if found.text.startswith("宝妈", start) else _last_person(person, cues, text)
-        person = person or nursing
+        person = "self" if speaker != DOCTOR and _I_HAVE.match(found.text, start) else person or nursing
         if end - start <= _LONGEST_CLAUSE:
             span, conditional = Span(number, start, end), supposing == sentence
             not_now = past or (speaker != DOCTOR and bool(_HABIT.search(found.text, start, end)))

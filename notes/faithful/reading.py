@@ -23,6 +23,8 @@ _SEEN_BY_DOCTOR = re.compile("(?:医生|大夫|医院|检查|拍片|查出).{0,3
 _ASKS_DIAGNOSIS = re.compile("诊断|确诊|什么病|医生(?:怎么|有没有)?说|检查|看过医生")
 _SWALLOWED = re.compile("(?:颗粒|口服液|糖浆|胶囊|冲剂|合剂)$")
 _MAKER = re.compile("(?:小儿|儿童|盐酸|复方|磷酸|琥乙|依托|小)+$")
+_HEARD = "嗯", "恩", "嗯嗯"  # before other words, these may only acknowledge an earlier message
+_PRONE = re.compile("经常|容易|平[时常]")  # to be prone to colds is not to have one
 _ANY_MORE = re.compile(r"还有(?:什么|别的|其他的?)?药?[吗么呢]?")
 # 是溶血引起的黄疸吗 asks of no jaundice.
 _OF_CAUSE = Flag.DIAGNOSED | Flag.NAMING | Flag.SUPPOSED | Flag.ADVISED
@@ -85,7 +87,7 @@ def read_mentions(transcript: Transcript, book: Phrasebook) -> tuple[list[list[C
             questions.setdefault(turn, []).append((mention, said))
     for turn, asked in questions.items():
         if turn + 1 < len(clauses) and (reply := clauses[turn + 1]) and reply[0].speaker == PATIENT:
-            mentions += _answered(clauses[turn], asked, reply[0])
+            mentions += _answered(clauses[turn], asked, reply)
     return clauses, mentions, subject
 
 
@@ -141,23 +143,29 @@ def _find_route(mention: Mention, found: Scan, prompt: Clause | None) -> None:
 
 
 def _answered(
-    turn: Sequence[Clause], asked: Sequence[tuple[Mention, Said]], reply: Clause
+    turn: Sequence[Clause], asked: Sequence[tuple[Mention, Said]], reply: Sequence[Clause]
 ) -> Iterator[Mention]:
     """A no denies every term of a lone question. A yes to a list does not say which, and so states none."""
-    if sum(clause.asked for clause in turn) > 1 and not reply.text.startswith("都"):
+    if sum(clause.asked for clause in turn) > 1 and not reply[0].text.startswith("都"):
         return
     alone = sum(not mention.nested for mention, _ in asked) == 1
     for mention, said in asked:
         answer, flags, given = said.answer, mention.flags, mention.kind in GIVEN
         if not (answer and answer.cues and answer.flags & (Flag.ANSWERED | Flag.QUERIED) == Flag.ANSWERED):
             continue
-        if answer.cues[0].end > reply.span.end + 1 or (given and not (mention.route or Flag.DONE in flags)):
+        if answer.cues[0].end > reply[0].span.end + 1 or (
+            given and not (mention.route or Flag.DONE in flags)
+        ):
             continue
         if "还" in mention.clause.text and Flag.DENIED in answer.flags:
             continue  # it was there before
+        if len(reply) > 1 and reply[0].text in _HEARD and not any(mention.term in c.text for c in reply):
+            continue
+        if mention.kind is Kind.DISEASE and _PRONE.search(mention.clause.text):
+            continue
         if flags & _OF_CAUSE or mention.clause.cued.kinds & {"verdict", "explanation", "occasion"}:
             continue
         stance = stance_of(answer, PATIENT, mention.kind)
         if stance is Stance.DENIED or (alone and Flag.DENIED not in flags):
             role = Role.DONE if given else Role.HAS
-            yield replace(mention, speaker=PATIENT, stance=stance, role=role, answer=reply)
+            yield replace(mention, speaker=PATIENT, stance=stance, role=role, answer=reply[0])

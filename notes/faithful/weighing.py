@@ -13,6 +13,7 @@ from mieds.text.cues import Flag
 _ASKS_COMPLAINTS = re.compile("症状|不舒服|不适|表现|怎么?样|如何|什么样")
 _ONLY_HEDGES = re.compile("这?个?的?有?可能性?(?:比?较|很|最)?大?一?些?|应该是?|估计是?")
 _BUT_THIS_PATIENT = re.compile("(?:但是?|不过|可是)(?:[你您他她]|宝|孩)")
+_AGAIN = re.compile("[再复]|继续")
 _BRIEF = 10  # characters
 
 
@@ -27,6 +28,7 @@ def withdraw_doubtful(
         *_asides(mentions, turns),
         *_first_halves(mentions, turns),
         *_echoes(by_concept, subject),
+        *_denied_inside(mentions, turns),
     ]:
         mention.withdraw()
     for mention in mentions:
@@ -56,6 +58,20 @@ def _asides(mentions: Sequence[Mention], turns: Sequence[Sequence[Clause]]) -> I
                 yield mention
 
 
+def _denied_inside(mentions: Sequence[Mention], turns: Sequence[Sequence[Clause]]) -> Iterator[Mention]:
+    """尿液不黄 does not name 尿液黄, and yet speaks against it."""
+    own = "\n".join(c.text for turn in turns for c in turn if c.speaker == PATIENT and not c.asked)
+    for mention in mentions:
+        term = mention.term
+        if (
+            mention.is_complaint
+            and not mention.clause.opening
+            and len(term) > 2
+            and f"{term[:-1]}不{term[-1]}" in own
+        ):
+            yield mention
+
+
 def _first_halves(mentions: Sequence[Mention], turns: Sequence[Sequence[Clause]]) -> Iterator[Mention]:
     """化验过血常规，拍过胸片吗 asks about both."""
     for mention in mentions:
@@ -72,7 +88,7 @@ def _qualify(verdict: Mention, turns: Sequence[Sequence[Clause]]) -> None:
     after = next((c.text for c in turns[span.utterance] if c.span > span), "")
     if verdict.stance is Stance.STATED and _ONLY_HEDGES.fullmatch(after):
         verdict.stance = Stance.SUSPECTED
-    elif verdict.start == 0 and _BUT_THIS_PATIENT.match(after):
+    elif after.startswith("才") or (verdict.start == 0 and _BUT_THIS_PATIENT.match(after)):
         verdict.withdraw()
 
 
@@ -93,6 +109,9 @@ def _is_overruled(mention: Mention, named: Sequence[Mention]) -> bool:
     """Whether the doctor later rules it out, or has first tied it to a condition."""
     if any(m.ruled_out and m.clause.span > mention.clause.span for m in named):
         return True
+    if mention.role is Role.DONE and not any(m.speaker == PATIENT for m in named):
+        # 查过过敏原 lacks its question mark, if the test is then advised as if for the first time.
+        return any(m.role is Role.ADVICE and not _AGAIN.search(m.clause.text) for m in named)
     if mention.role is Role.VERDICT:
         own = {m.stance for m in named if m.speaker == PATIENT}
         # "Such infections show as fever" diagnoses nobody.
@@ -131,6 +150,7 @@ def _is_of_another_time(denial: Mention, complaint: Mention) -> bool:
         clause.past
         or clause.conditional
         or "occasion" in clause.cued.kinds
+        or "睡" in clause.text[: denial.start]
         or Flag.SUPPOSED in denial.flags
         or clause.span < complaint.clause.span
     )

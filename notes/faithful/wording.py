@@ -140,7 +140,7 @@ def _ways(claim: Claim, style: SectionStyle, purpose: Purpose) -> Iterator[Way]:
     # A symptom that notes do not give as a diagnosis can only be one that is still to be explained.
     unexplained = purpose is Purpose.ASSESSMENT and claim.role is Role.HAS and usage.share < _LEAST_SHARE
     patterns = {frame.pattern for frame in style.frames if not frame.after}
-    verb = claim.term.startswith(tuple("有没不未"))  # 没有大便 cannot appear
+    verb = claim.term.startswith(tuple("有没不未"))  # 没有大便 cannot appear, nor be of 三天前
     for frame in style.frames:
         pattern = frame.pattern
         fit = min((usage.company.get(j, 0) / (usage.times or 1) for j in joints(*frame[:2])), default=0.0)
@@ -152,7 +152,7 @@ def _ways(claim: Claim, style: SectionStyle, purpose: Purpose) -> Iterator[Way]:
             and pattern + "出现" in patterns
         ):
             continue  # 患儿出现奶瓣, not 患儿奶瓣
-        if (verb and "出现" in pattern) or frame.before.endswith(DURATION):
+        if (verb and ("出现" in pattern or DURATION + "前" in pattern)) or frame.before.endswith(DURATION):
             continue
         if unexplained and not pattern.endswith(UNEXPLAINED):
             continue
