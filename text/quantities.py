@@ -40,7 +40,7 @@ _NUMBER = re.compile(
 # "1." before an item of a list, and the commas in 1,000.
 _NOT_PART = re.compile(r"(?:^|(?<=[\s。；;]))\d{1,2}[.、)](?!\d)|(?<=\d),(?=\d{3}\b)")
 
-_COUNT = r"(?:\d+(?:\.\d+)?|[一二两三四五六七八九]?十几|[一二两俩三四五六七八九十半]{1,3})"
+_COUNT = r"(?:\d+(?:\.\d+)?|[一二两三四五六七八九]?十几|[一二两俩三四五六七八九十]{1,3}|半)"
 _ENGLISH_COUNT = r"(?:\d+|a|one|two|three|four|five|six|seven|eight|nine|ten)"
 _DURATION = (
     rf"(?<![\d.第月一二两三四五六七八九十零-])(?:{_COUNT}[-~到至])?{_COUNT}[来多余]?个?[多半]?"
