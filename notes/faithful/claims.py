@@ -23,13 +23,23 @@ _YEARS = re.compile(".{1,4}年")
 _IF = re.compile("如果|假如|若|要是|一旦|必要时|超过|以上")
 _IF_POSSIBLE = re.compile("方便|条件|担心|不过敏")
 _TESTS = re.compile("[查验测]")
+_OWNS = re.compile("的(?!检|化验|治疗|药|$)")  # 可以减少胆红素的循环 advises no test
 _LONG_OVER = re.compile(".*[月周期]前.*好了")
+_FORESEEN = re.compile("说还?会|一感冒就")
 _STILL = re.compile("现在|今天|目前|已经|了$")
 _LOOSELY = re.compile("[或像]|考虑")
 _WARNS = re.compile("注意|不一定")
-# 诊断痢疾要查大便, 是细菌引起的用头孢
-_TAKES = re.compile("(?:诊断|确诊).{2,8}(?:要|靠|得).+|是.{2,8}引起的(?:[就才用吃]|可以|需?要).+")
-_BY_CRITERIA = re.compile("即[使便]|就算|就属于|排除|只能")  # 符合一项就属于病理性黄疸
+_WEIGHED = re.compile("考虑|诊断|确诊")
+# A criterion, a further possibility, a choice or a cause in general: 就属于, 再就是, 感冒多是病毒感染.
+_ONLY_TEACHES = re.compile(
+    "即[使便]|就算|就属于|(?<![不全])排除|只能|[进发]展|(?:诊断|确诊).{2,8}(?:要|靠|得).|^(?:再就是|还有(?!考虑)|另一个|或者|病因|也有?可能)"
+    "|是[^还]{2,14}还是|(?:[多都]是|是由|(?:病|疹|感冒)属于).*(?:病毒|细菌|霉菌)"
+)
+# What may follow a diagnosis. With any other words it is their subject: 尿路感染也可以出现发热, 哮喘的原理.
+_AFTER_VERDICT = re.compile(
+    r"(?:的?(?:一个)?(?:症状|表现|情况|状态|现象|缘故|原因|恢复期|诊断明确)|咳嗽|发[烧热]|一些|[的都]?有?可能性?(?:是|非常|比较|[较很最大])*|也?不能?(?:完全)?(?:排除|除外)"
+    r"|(?:引起来?|导致|造成)(?:的(?![就才用吃可需要]).{0,8}|[^的]{0,8})|(?:或|合并|伴|加上).{2,12}|[(（].*|[了的啊呀吧呢哦奥啦后])*"
+)
 _LONGEST_GUESS = 14  # characters beside its term; a longer one is an explanation
 _DENIAL_REACH = 12
 _CLOSE = 3  # characters between a cue and its term
@@ -157,6 +167,8 @@ def by_patient(mention: Mention, reading: Reading, found: Scan) -> tuple[Stance,
         return _NO_CLAIM
     if not is_chinese(clause.text):
         return _NO_CLAIM if clause.asked else (stance, Role.HAS)
+    if _FORESEEN.search(clause.text, 0, mention.start):
+        return _NO_CLAIM
     if _LONG_OVER.fullmatch(clause.text) or clause.text.startswith("的话", mention.end):
         return _NO_CLAIM
     # 咳嗽吃什么药 opens a consultation with the cough as given. A later question may be about anything.
@@ -215,7 +227,10 @@ def by_doctor(mention: Mention, reading: Reading) -> tuple[Stance, Role]:
         return _NO_CLAIM
     if kind is Kind.TEST and flags & _FINDS and not (cued.unreal or Flag.GENERAL in flags):
         return stance, Role.DONE
-    if _BY_CRITERIA.search(clause.text, 0, mention.start) or _TAKES.fullmatch(clause.text):
+    weighed = _WEIGHED.search(clause.text, 0, mention.start)
+    if _ONLY_TEACHES.search(clause.text) or not (
+        weighed or _AFTER_VERDICT.fullmatch(clause.text, mention.end)
+    ):
         return _NO_CLAIM
     verdict = reading.cue(Flag.DIAGNOSED) if Flag.DIAGNOSED in flags else None
     # 考虑是感染引起的咳嗽 diagnoses no cough, and 注意继发肺炎可能 only warns.
@@ -245,6 +260,7 @@ def _advised(mention: Mention, directive: Directive) -> tuple[Stance, Role]:
     if mention.kind in GIVEN:
         qualified = mention.term.endswith(("药", "药物")) and clause.text.endswith("的", 0, mention.start)
         about = leads or not (directive.care or qualified or Flag.DENIED in mention.flags)
+        about &= not _OWNS.match(clause.text, mention.end)
     else:  # a phrase of the notes, such as 多喝水
         filling = 2 * len(mention.term) >= directive.end - directive.start
         filling &= not _TESTS.search(clause.text, directive.start, mention.start)

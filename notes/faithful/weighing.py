@@ -86,8 +86,11 @@ def _qualify(verdict: Mention, turns: Sequence[Sequence[Clause]]) -> None:
     """By the next clause: 是支气管炎，可能性大 is a suspicion, and 肺炎可能大，但他已三个月 is none."""
     span = verdict.clause.span
     after = next((c.text for c in turns[span.utterance] if c.span > span), "")
+    before = max((c.sentence for c in turns[span.utterance] if c.span < span), default=None)
     if verdict.stance is Stance.STATED and _ONLY_HEDGES.fullmatch(after):
         verdict.stance = Stance.SUSPECTED
+    elif verdict.clause.text.startswith("是") and verdict.clause.sentence == before:
+        verdict.withdraw()  # the rest of a sentence: 确定不了，是肠炎的
     elif after.startswith("才") or (verdict.start == 0 and _BUT_THIS_PATIENT.match(after)):
         verdict.withdraw()
 
