@@ -1,10 +1,12 @@
 """Notes, the evidence behind them, and the interface that every writer stands behind."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeVar
 
+from mieds.core.parallel import in_parallel
 from mieds.schemas.dialogue import Dialogue
 from mieds.text.clauses import is_chinese, join_clauses
 
@@ -16,7 +18,10 @@ TRAIN, DEV = "train", "dev"
 
 SPEECH_MODEL = "openai/whisper-small"
 
+_DIALOGUES_AT_ONCE = 300
+_WORTH_PROCESSES = 10_000  # utterances
 
+T = TypeVar("T")
 Note = Mapping[str, str]  # each section's text, in order
 
 DRAFT_NOTICE = "Draft written by a program. A clinician must check it against the dialogue."
@@ -92,3 +97,17 @@ class TrainedWriter(Writer, Protocol):
     def save(self, folder: Path) -> None:
         """Write JSON and safetensors files into an existing folder."""
         ...
+
+
+def in_parts(
+    work: Callable[..., T],
+    items: Sequence[Any],
+    dialogues: Sequence[Dialogue],
+    description: str,
+    *more: object,
+) -> Iterator[T]:
+    """`work(part, *more)` for each part of the items. They are even, and the same on every machine."""
+    count = 2 * -(-len(items) // (2 * _DIALOGUES_AT_ONCE)) if len(items) > _DIALOGUES_AT_ONCE else 1
+    bounds = [len(items) * part // count for part in range(count + 1)]
+    jobs = [(items[start:stop], *more) for start, stop in pairwise(bounds) if start < stop]
+    return in_parallel(work, jobs, description, sum(len(d.utterances) for d in dialogues) > _WORTH_PROCESSES)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -12,15 +13,16 @@ from mieds import __version__
 from mieds.baseline.evaluation.evaluate import Seen, dialogues_to_leave_out
 from mieds.core.bootstrap import RESAMPLES, interval, resampled_sums
 from mieds.core.errors import MiedsError
-from mieds.core.progress import log, track
+from mieds.core.progress import collector_paused, log
 from mieds.core.writing import to_frame
 from mieds.dataset.identity import identities
 from mieds.notes.corpus import Written, read_examples, read_written
 from mieds.notes.drafting import Drafting, trained_drafts
-from mieds.notes.drafts import DEV, TRAIN, Draft, Example, Note, section_names
+from mieds.notes.drafts import DEV, TRAIN, Draft, Example, Note, in_parts, section_names
 from mieds.notes.rouge import MEASURES, joined, rouge
-from mieds.notes.support import FAULTS, SupportCheck
+from mieds.notes.support import FAULTS, Claim, SupportCheck
 from mieds.notes.training import NoteModel, NoteTraining, open_writer
+from mieds.schemas.dialogue import Dialogue
 from mieds.schemas.ontology import Ontology
 from mieds.schemas.ontology_file import load_ontology
 from mieds.schemas.parquet import is_path
@@ -174,6 +176,14 @@ def _matched(
     return matched
 
 
+def _claims(written: Sequence[tuple[str, Dialogue]], ontology: Ontology | None) -> list[list[Claim]]:
+    check = SupportCheck(ontology)
+    with collector_paused():
+        return [
+            list(check.claims(text, dialogue)) if dialogue.utterances else [] for text, dialogue in written
+        ]
+
+
 def score_notes(
     notes: Mapping[str, Note],
     examples: Sequence[Example],
@@ -182,11 +192,13 @@ def score_notes(
     seed: int = 0,
 ) -> NoteEvaluation:
     """Score notes, given by dialogue id. Intervals come from resampling dialogues."""
-    order, check = section_names(examples), SupportCheck(ontology)
+    order, dialogues = section_names(examples), [example.dialogue for example in examples]
+    written = [(joined(notes.get(dialogue.id, {}), order, "\n"), dialogue) for dialogue in dialogues]
+    checks = chain.from_iterable(in_parts(_claims, written, dialogues, "Checking", ontology))
     whole, counts, unsupported = [], [], Counter[str]()
     faults = Counter[str]()
     by_section: dict[str, list[tuple[float, float, float]]] = {name: [] for name in order}
-    for example in track(examples, "Scoring"):
+    for example, claims in zip(examples, checks, strict=True):
         note = notes.get(example.dialogue.id, {})
         text = joined(note, order)
         whole.append(rouge(text, [joined(reference, order) for reference in example.notes]))
@@ -195,11 +207,6 @@ def score_notes(
             theirs = [r.get(name, "") for r in example.notes if r.get(name) or note.get(name)]
             if theirs:
                 scores.append(rouge(note.get(name, ""), theirs))
-        claims = (
-            list(check.claims(joined(note, order, "\n"), example.dialogue))
-            if example.dialogue.utterances
-            else []
-        )
         unsupported.update(claim.text for claim in claims if not claim.supported)
         faults.update(claim.fault for claim in claims)
         counts.append(

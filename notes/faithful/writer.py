@@ -5,24 +5,23 @@ Rules find what a note may say: `quoting` parses clauses, `reading` finds terms,
 (`phrasebook`, `wording`), and what is worth saying where (`relevance`, `ranking`, `composing`).
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, pairwise
+from itertools import chain
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import safetensors.numpy
 from numpy.typing import NDArray
 
 from mieds.core.errors import MiedsError
-from mieds.core.parallel import in_parallel
 from mieds.core.progress import collector_paused, log
 from mieds.core.reading import read_json
 from mieds.core.trees import Trees
 from mieds.core.writing import to_json
-from mieds.notes.drafts import Draft, Example, NoteJob, Statement
+from mieds.notes.drafts import Draft, Example, NoteJob, Statement, in_parts
 from mieds.notes.faithful.composing import Candidate, compose, statements
 from mieds.notes.faithful.facts import read_case
 from mieds.notes.faithful.phrasebook import Phrasebook, learn_phrasebook
@@ -41,14 +40,11 @@ from mieds.notes.rouge import mean_rouge_l
 from mieds.schemas.dialogue import Dialogue
 from mieds.schemas.scores import expit
 
-T = TypeVar("T")
 Sections = dict[str, list[Statement]]
 
 # The first stands if there is no dev set.
 _THRESHOLDS = (0.24, 0.0, 0.04, 0.08, 0.12, 0.16, 0.2, 0.28)
 _LEAST_SHARE = 0.02
-_DIALOGUES_AT_ONCE = 300
-_WORTH_PROCESSES = 10_000  # utterances
 _MOST_PLACES = 200_000  # the trees gain nothing from more
 
 
@@ -70,7 +66,7 @@ class FaithfulWriter:
     logistic: bool = False  # format 1's trees give logits
 
     def write(self, dialogues: Sequence[Dialogue]) -> list[Draft]:
-        parts = _in_parts(self._sections, dialogues, dialogues, "Drafting")
+        parts = in_parts(self._sections, dialogues, dialogues, "Drafting")
         return list(map(Draft, dialogues, chain.from_iterable(parts)))
 
     def _sections(self, dialogues: Sequence[Dialogue]) -> list[Sections]:
@@ -143,20 +139,6 @@ def load(folder: Path) -> FaithfulWriter:
     return FaithfulWriter(Phrasebook.from_data(data), *models, data["threshold"], logistic)
 
 
-def _in_parts(
-    work: Callable[..., T],
-    items: Sequence[Any],
-    dialogues: Sequence[Dialogue],
-    description: str,
-    *more: object,
-) -> Iterator[T]:
-    """The parts are even in number and size, and the same on every machine."""
-    count = 2 * -(-len(items) // (2 * _DIALOGUES_AT_ONCE)) if len(items) > _DIALOGUES_AT_ONCE else 1
-    bounds = np.linspace(0, len(items), count + 1).astype(int).tolist()
-    jobs = [(items[start:stop], *more) for start, stop in pairwise(bounds) if start < stop]
-    return in_parallel(work, jobs, description, sum(len(d.utterances) for d in dialogues) > _WORTH_PROCESSES)
-
-
 def _present(examples: Sequence[Example], book: Phrasebook) -> list[list[bool]]:
     """Per dialogue, the sections that its notes have, empty or not."""
     return [[any(name in note for note in example.notes) for name in book.styles] for example in examples]
@@ -189,7 +171,7 @@ def _fit(parts: Sequence[Options], repeated: Sequence[Floats], seed: int) -> tup
 def train(job: NoteJob) -> FaithfulWriter:
     with collector_paused():
         book, dialogues = learn_phrasebook(job.train), [example.dialogue for example in job.train]
-    parts, repeated = zip(*_in_parts(_lesson, job.train, dialogues, "Reading", book), strict=True)
+    parts, repeated = zip(*in_parts(_lesson, job.train, dialogues, "Reading", book), strict=True)
     if (
         sum(len(np.unique(o.dialogue[shares[:, -1] > 0])) for o, shares in zip(parts, repeated, strict=True))
         < 2
@@ -205,5 +187,5 @@ def train(job: NoteJob) -> FaithfulWriter:
     writer = FaithfulWriter(book, presence, *models)
     if not job.dev:
         return writer
-    sums = list(_in_parts(writer._scores, job.dev, [example.dialogue for example in job.dev], "Tuning"))
+    sums = list(in_parts(writer._scores, job.dev, [example.dialogue for example in job.dev], "Tuning"))
     return replace(writer, threshold=_THRESHOLDS[int(np.sum(sums, axis=0).argmax())])

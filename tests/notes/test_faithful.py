@@ -351,10 +351,10 @@ def test_drugs_that_were_taken_alike_share_a_statement(faithful, talk):
 
 def test_notes_do_not_depend_on_the_number_of_cores(corpora, monkeypatch, tmp_path):
     examples = read_examples(corpora / "train.jsonl")
-    monkeypatch.setattr(writer, "_DIALOGUES_AT_ONCE", 20)
+    monkeypatch.setattr("mieds.notes.drafts._DIALOGUES_AT_ONCE", 20)
     results = []
     for utterances in 0, 10**9:
-        monkeypatch.setattr(writer, "_WORTH_PROCESSES", utterances)
+        monkeypatch.setattr("mieds.notes.drafts._WORTH_PROCESSES", utterances)
         trained = writer.train(NoteJob(examples))
         trained.save(tmp_path)
         results.append(
