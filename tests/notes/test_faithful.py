@@ -388,6 +388,11 @@ def test_words_that_repeat_without_end_are_read_to_the_end(faithful, talk, words
     assert draft.note["来由"] == "咳嗽。"
 
 
+def test_a_directive_after_endless_filler_is_read_to_the_end(faithful, talk):
+    (draft,) = faithful.write([talk("宝宝咳嗽", "那就是" * 60 + "呵建议多喝水")])
+    assert draft.note["来由"] == "咳嗽。"
+
+
 CHECK = SupportCheck()
 PIECES = [
     "宝宝",
