@@ -235,11 +235,6 @@ def by_doctor(mention: Mention, reading: Reading) -> tuple[Stance, Role]:
         return _NO_CLAIM
     if kind is Kind.TEST and flags & _FINDS and not (cued.unreal or Flag.GENERAL in flags):
         return stance, Role.DONE
-    weighed = _WEIGHED.search(clause.text, 0, mention.start)
-    if _ONLY_TEACHES.search(clause.text) or not (
-        weighed or _AFTER_VERDICT.fullmatch(clause.text, mention.end)
-    ):
-        return _NO_CLAIM
     verdict = reading.cue(Flag.DIAGNOSED) if Flag.DIAGNOSED in flags else None
     # 考虑是感染引起的咳嗽 diagnoses no cough, and 注意继发肺炎可能 only warns.
     direct = verdict and abs(clause.span.start + mention.start - verdict.end) <= _CLOSE
@@ -248,6 +243,10 @@ def by_doctor(mention: Mention, reading: Reading) -> tuple[Stance, Role]:
         brief and stance is Stance.SUSPECTED and Flag.ADVISED not in flags and not _WARNS.search(clause.text)
     )
     if not (direct if kind is Kind.SYMPTOM else kind is Kind.DISEASE and (verdict or suspected)):
+        return _NO_CLAIM
+    weighed = _WEIGHED.search(clause.text, 0, mention.start)
+    ends_verdict = weighed or _AFTER_VERDICT.fullmatch(clause.text, mention.end)
+    if not ends_verdict or _ONLY_TEACHES.search(clause.text):
         return _NO_CLAIM
     return stance if direct and not _LOOSELY.search(clause.text) else Stance.SUSPECTED, Role.VERDICT
 

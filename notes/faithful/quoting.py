@@ -22,7 +22,8 @@ _UNREAL = Flag.ASKED | Flag.SUPPOSED | Flag.PLANNED | Flag.ADVISED
 NOW = re.compile("目前|现在|暂时|这次|今天|昨|最近|这[两几]天")
 # In an opening account these begin the present illness. Later they may lead anywhere.
 _EARLIER = re.compile("[刚一最]开始|之前|原来|[天月岁]多?的时候")
-_AT_THE_AGE = re.compile("(?:个月|岁)[多半大]?的?时(?!.{0,3}开始)|之前因")
+# These are past even in an opening account: 三个月时, 之前因肺炎住院.
+_ANOTHER_ILLNESS = re.compile("(?:个月|岁)[多半大]?的?时(?!.{0,3}开始)|之前因")
 _ELSEWHERE = re.compile(
     "当时|那时|那次|前一?段时间|出生[时后]|生后|[大二]宝(?![宝贝])|双胞胎|另外?一个|朋友家"
 )
@@ -159,6 +160,10 @@ class Clause:
         """Whether it is in the account with which the patient came. The doctor may have spoken first."""
         return self.span.utterance < 2
 
+    def later(self, turns: Sequence[Sequence["Clause"]]) -> list["Clause"]:
+        """The rest of its utterance."""
+        return [clause for clause in turns[self.span.utterance] if clause.span > self.span]
+
 
 @lru_cache(maxsize=1 << 13)
 def _cued(rules: frozenset[Rule]) -> Cued:
@@ -221,7 +226,7 @@ def _clauses(
         if cued.supposes and _PREAMBLE.fullmatch(found.text, start, end):  # 治疗的话 only sets the topic
             cued = cued._replace(supposes=False)
         supposing = sentence if cued.supposes else supposing
-        since = _EARLIER if number > 1 else _AT_THE_AGE
+        since = _EARLIER if number > 1 else _ANOTHER_ILLNESS
         earlier = cued.past or (speaker != DOCTOR and since.search(found.text, start, end))
         past = bool(earlier) or (past and chinese and not NOW.search(found.text, start, end))
         person = "mother" if found.text.startswith("宝妈", start) else _last_person(person, cues, text)

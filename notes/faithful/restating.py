@@ -152,12 +152,11 @@ def find_times(
     first_told = {m.concept: m for m in reversed(mentions) if m.speaker == PATIENT and not m.answer}
     for mention in complaints:
         clause, concepts = mention.clause, {mention.concept, BROADER.get(mention.concept, mention.concept)}
-        later = [c for c in clauses[clause.span.utterance] if c.span > clause.span]
         alike = [(m.start, m.end) for m in complaints if m.clause is clause]
         # Once it has been told of, 昨晚发烧 is one more bout.
         new = all(first_told.get(concept, mention).clause.span >= clause.span for concept in concepts)
         begins = "开始" in clause.text or (clause.opening and new)
-        for slot, time in _own_times(mention, later, alike):
+        for slot, time in _own_times(mention, clause.later(clauses), alike):
             if slot == DURATION or (begins and not _AGAIN_OR_WORSE.search(clause.text, 0, mention.end + 3)):
                 for concept in concepts:
                     found[concept, slot].append(time)

@@ -76,22 +76,22 @@ def _first_halves(mentions: Sequence[Mention], turns: Sequence[Sequence[Clause]]
     """化验过血常规，拍过胸片吗 asks about both."""
     for mention in mentions:
         clause = mention.clause
-        if mention.speaker == DOCTOR and mention.role is Role.DONE:
-            later = (c for c in turns[clause.span.utterance] if c.span > clause.span)
-            if any(c.asked and c.sentence == clause.sentence for c in later) and Flag.DONE in mention.flags:
-                yield mention
+        done = mention.speaker == DOCTOR and mention.role is Role.DONE and Flag.DONE in mention.flags
+        if done and any(c.asked and c.sentence == clause.sentence for c in clause.later(turns)):
+            yield mention
 
 
 def _qualify(verdict: Mention, turns: Sequence[Sequence[Clause]]) -> None:
-    """By the next clause: 是支气管炎，可能性大 is a suspicion, and 肺炎可能大，但他已三个月 is none."""
-    span = verdict.clause.span
-    after = next((c.text for c in turns[span.utterance] if c.span > span), "")
-    before = max((c.sentence for c in turns[span.utterance] if c.span < span), default=None)
+    """By the clauses around it: 是支气管炎，可能性大 is a suspicion, and 肺炎可能大，但他已三个月 is none."""
+    clause = verdict.clause
+    after = next((c.text for c in clause.later(turns)), "")
+    goes_on = any(
+        c.span < clause.span and c.sentence == clause.sentence for c in turns[clause.span.utterance]
+    )
+    fragment = goes_on and clause.text.startswith("是")  # 确定不了，是肠炎的
     if verdict.stance is Stance.STATED and _ONLY_HEDGES.fullmatch(after):
         verdict.stance = Stance.SUSPECTED
-    elif verdict.clause.text.startswith("是") and verdict.clause.sentence == before:
-        verdict.withdraw()  # the rest of a sentence: 确定不了，是肠炎的
-    elif after.startswith("才") or (verdict.start == 0 and _BUT_THIS_PATIENT.match(after)):
+    elif fragment or after.startswith("才") or (verdict.start == 0 and _BUT_THIS_PATIENT.match(after)):
         verdict.withdraw()
 
 
