@@ -172,7 +172,7 @@ def _corrected(cue: Cue, reached: list[Reach], scopes: Scopes, following: int) -
 
 
 def _is_second_choice(cue: Cue, first: TermList, second: TermList, text: str) -> bool:
-    """确诊是支气管炎，还是肺炎 asks without a mark. 有鼻塞，还是感冒 names unlike things, and does not."""
+    """确诊是胃炎，还是胃溃疡 asks without a mark. 有鼻塞，还是感冒 names unlike things, and does not."""
     alike = first.readings[-1].group == second.readings[0].group != ""
     return alike and cue.start > first.end and bool(_OR_ELSE.fullmatch(text, first.end, second.start))
 

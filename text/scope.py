@@ -223,7 +223,7 @@ class Scopes:
         if not self._closes(last):
             return False
         if Flag.DENIED in cue.rule.sets and _ASSERTED.search(self.text, entries.start, entries.end):
-            return False  # 没有咳嗽，喉咙有点发炎
+            return False  # 没有头晕，嗓子有点发炎
         if cue.rule.sets & (Flag.HEDGED | Flag.ASKED) and self.opens(entries, _CHOICE):
             return True  # 不知道是肛裂，还是痔疮
         return self.opens(entries) and self._closes(entries)
@@ -260,7 +260,7 @@ class Scopes:
         if Flag.ASKED in rule.sets:
             if rule.speaker == PATIENT and rule.sure >= 0:
                 return self.opens(last) and self.opens(entries)
-            # 查过血常规，拍过胸片吗
+            # 查过心电图，做过彩超吗
             return self.opens(last) or (self.opens(last, _ASKING_VERB) and self.opens(entries, _ASKING_VERB))
         together = bool(_TOGETHER.search(self.text, last.end, cue.end)) or last.readings[0].sort == MEASURE
         # 头晕，恶心呕吐都没有: the last clause is a list already.

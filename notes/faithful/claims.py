@@ -38,7 +38,7 @@ _ONLY_TEACHES = re.compile(
     """,
     re.VERBOSE,
 )
-# What may follow a diagnosis. With any other words it is their subject: 尿路感染也可以出现发热, 哮喘的原理.
+# What may follow a diagnosis. With any other words it is their subject: 中耳炎也会让人发烧, 哮喘的原理.
 _AFTER_VERDICT = re.compile(
     """(?:
       的?(?:一个)?(?:症状|表现|情况|状态|现象|缘故|原因|恢复期|诊断明确) | 咳嗽 | 发[烧热]
@@ -191,7 +191,7 @@ def by_patient(mention: Mention, reading: Reading, found: Scan) -> tuple[Stance,
 
 
 def _follows_denial(mention: Mention, found: Scan) -> bool:
-    """Further than the reader takes a denial to reach: 没有听说幼儿园有手足口病."""
+    """Further than the reader takes a denial to reach: 没有听说小区里有手足口病."""
     first = mention.clause.span.start
     for cue in reversed(found.within(first + max(mention.start - _DENIAL_REACH, 0), first + mention.start)):
         if cue.rule.kind in ("denial", "needless", "turnabout", "occasion"):

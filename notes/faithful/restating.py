@@ -144,7 +144,7 @@ def find_times(
             meant = [m for m in complaints[:1] if m.clause.span < question.span and not named]
         else:
             meant = [m for m in named if m.clause is question]
-            # 吐泻咳嗽几天了？咳嗽两天
+            # 头晕乏力多久了？头晕一周
             meant = [m for m in meant if m.term[0] in answer.text] or meant
         for mention in meant:
             slot = ONSET if quantities.ONSET.match(duration) else DURATION

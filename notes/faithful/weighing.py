@@ -73,7 +73,7 @@ def _denied_inside(mentions: Sequence[Mention], turns: Sequence[Sequence[Clause]
 
 
 def _first_halves(mentions: Sequence[Mention], turns: Sequence[Sequence[Clause]]) -> Iterator[Mention]:
-    """化验过血常规，拍过胸片吗 asks about both."""
+    """做过心电图，照过彩超吗 asks about both."""
     for mention in mentions:
         clause = mention.clause
         done = mention.speaker == DOCTOR and mention.role is Role.DONE and Flag.DONE in mention.flags
